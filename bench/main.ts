@@ -1,0 +1,23 @@
+import { table } from '../src/report/table.js';
+import type { Measure } from './measure.js';
+
+/** Each is a file here that exports `measure`. */
+const PARTS = ['throughput', 'api-server', 'scaling', 'endurance', 'check', 'audit'];
+
+const asked = process.argv.slice(2);
+const unknown = asked.find((name) => !PARTS.includes(name));
+if (unknown) {
+  console.error(`There is no benchmark "${unknown}". Name any of: ${PARTS.join(', ')}.`);
+  process.exit(2);
+}
+
+const measures: Measure[] = [];
+for (const name of asked.length > 0 ? asked : PARTS) {
+  console.error(`Measuring ${name} ...`);
+  measures.push(...(await (await import(`./${name}.js`)).measure()));
+}
+
+const verdict = ({ target }: Measure) => (target === undefined ? '' : target.met ? 'met' : 'MISSED');
+const rows = measures.map((measure) => [measure.name, measure.result, measure.target?.text ?? '', verdict(measure)]);
+console.log(table([['Measure', 'Result', 'Target', ''], ...rows]).join('\n'));
+process.exit(measures.some(({ target }) => target?.met === false) ? 1 : 0);

@@ -1,0 +1,4 @@
+import type { Command } from 'commander';
+
+/** In the order of --help. Each declares its flags and loads its heavy parts only when it runs. */
+export const COMMANDS: readonly ((program: Command) => void)[] = [];

@@ -1,0 +1,95 @@
+import type { Container, EmptyDir, Pod } from './pod.js';
+import type { Quantity } from './quantity.js';
+import { DISK, MEMORY, nonZero, type Amount, type CoreResource, type Side } from './resources.js';
+import { podTotal, sum, type Total } from './totals.js';
+
+type PerResource<Value> = Record<CoreResource, Value | undefined>;
+
+const unknownYet = <Value>(): PerResource<Value> => ({
+  'ephemeral-storage': undefined,
+  memory: undefined,
+  cpu: undefined,
+});
+
+const NO_CONTAINERS: readonly Container[] = [];
+
+/** A pod with its totals. Each is worked out once, when first asked for, so rules stay linear in the pod's size. */
+export class Footprint {
+  private readonly totals = { requests: unknownYet<Total>(), limits: unknownYet<Total>() };
+  private readonly limitsEverywhere = unknownYet<boolean>();
+  private readonly limitFigures = unknownYet<Amount[]>();
+  private mountersByVolume: Map<string, Container[]> | undefined;
+
+  constructor(readonly pod: Pod) {}
+
+  total(side: Side, resource: CoreResource): Total {
+    return (this.totals[side][resource] ??= podTotal(this.pod, side, resource));
+  }
+
+  /**
+   * The limit that the kubelet holds the whole pod to. Any one container's disk limit makes one, even a limit of 0.
+   * For memory and CPU there is one only if the pod sets it or every container has one.
+   */
+  enforcedLimit(resource: CoreResource): Quantity | undefined {
+    const { value, setByPod } = this.total('limits', resource);
+    if (resource === DISK || value === undefined) return value;
+    if (setByPod) return value.isZero ? undefined : value;
+    this.limitsEverywhere[resource] ??= this.pod.containers.every(({ limits }) => nonZero(limits.get(resource)));
+    return this.limitsEverywhere[resource] ? value : undefined;
+  }
+
+  /** Every limit on a resource that the pod or a container sets. */
+  limitsOn(resource: CoreResource): readonly Amount[] {
+    return (this.limitFigures[resource] ??= [this.pod.podLevel, ...this.pod.containers]
+      .map((holder) => holder?.limits.get(resource))
+      .filter((amount) => amount !== undefined));
+  }
+
+  mounters(volume: EmptyDir): readonly Container[] {
+    this.mountersByVolume ??= indexMounters(this.pod.containers);
+    return this.mountersByVolume.get(volume.name) ?? NO_CONTAINERS;
+  }
+
+  /** The most memory that can be written to a tmpfs: the pod's limit, or else the sum over those that mount it. */
+  memoryBound(volume: EmptyDir): Quantity | undefined {
+    const podLimit = this.enforcedLimit(MEMORY);
+    if (podLimit !== undefined) return podLimit;
+    let bound: Quantity | undefined;
+    for (const container of this.mounters(volume)) {
+      const limit = nonZero(container.limits.get(MEMORY));
+      if (limit === undefined) return undefined;
+      bound = sum(bound, limit);
+    }
+    return bound;
+  }
+
+  /** The size that the kubelet mounts a Memory emptyDir with. Undefined where only the node bounds it. */
+  tmpfsSize(volume: EmptyDir, nodeAllocatableMemory?: Quantity): Quantity | undefined {
+    let size: Quantity | undefined;
+    for (const bound of [nonZero(volume.sizeLimit), this.enforcedLimit(MEMORY), nodeAllocatableMemory]) {
+      if (bound !== undefined && (size === undefined || size.exceeds(bound))) size = bound;
+    }
+    return size;
+  }
+
+  /** What the disk emptyDirs' sizeLimits add up to. */
+  diskEmptyDirTotal(): Quantity | undefined {
+    let total: Quantity | undefined;
+    for (const volume of this.pod.emptyDirs) {
+      if (volume.medium === 'disk') total = sum(total, volume.sizeLimit?.quantity);
+    }
+    return total;
+  }
+}
+
+function indexMounters(containers: readonly Container[]): Map<string, Container[]> {
+  const index = new Map<string, Container[]>();
+  for (const container of containers) {
+    for (const volume of container.mounts) {
+      const mounters = index.get(volume);
+      if (mounters === undefined) index.set(volume, [container]);
+      else if (mounters.at(-1) !== container) mounters.push(container);
+    }
+  }
+  return index;
+}

@@ -1,0 +1,74 @@
+import type { FieldPath } from './json.js';
+import type { Amount, Requirements, ResourceList, Side } from './resources.js';
+import type { Toleration } from './tolerations.js';
+
+/** A sidecar is an init container with `restartPolicy: Always`. */
+export type Role = 'app' | 'sidecar' | 'init';
+
+export interface Container extends Requirements {
+  readonly name: string;
+  readonly image: string;
+  readonly role: Role;
+  /** Its place in `containers` or `initContainers`. */
+  readonly index: number;
+  /** The names of the volumes that it mounts. */
+  readonly mounts: readonly string[];
+}
+
+export type Medium = 'disk' | 'memory' | 'huge-pages' | 'unknown';
+
+export interface EmptyDir {
+  readonly name: string;
+  /** Its place in `volumes`. */
+  readonly index: number;
+  readonly medium: Medium;
+  readonly writtenMedium: string;
+  readonly sizeLimit: Amount | undefined;
+}
+
+/** Something that the API server would refuse. The model leaves the value out. */
+export interface Problem {
+  readonly field: FieldPath;
+  readonly message: string;
+  readonly fix: string;
+}
+
+/** The part of a pod spec that decides its footprint. Ephemeral (debug) containers are left out. */
+export interface Pod {
+  /** From the object's root to this pod spec. */
+  readonly path: FieldPath;
+  /** Init containers and sidecars in their order, then the app containers. */
+  readonly containers: readonly Container[];
+  readonly emptyDirs: readonly EmptyDir[];
+  /** `spec.resources`. Even an empty one changes the QoS class. */
+  readonly podLevel: Requirements | undefined;
+  readonly overhead: ResourceList;
+  readonly runtimeClassName: string | undefined;
+  readonly priority: number | undefined;
+  readonly priorityClassName: string | undefined;
+  readonly tolerations: readonly Toleration[];
+  readonly problems: readonly Problem[];
+}
+
+const SYSTEM_CRITICAL_PRIORITY = 2_000_000_000;
+
+export const isLongRunning = (container: Container): boolean => container.role !== 'init';
+
+/** The kubelet never evicts a critical pod. Templates carry only the class name. */
+export function isCritical({ priority, priorityClassName }: Pick<Pod, 'priority' | 'priorityClassName'>): boolean {
+  if (priority !== undefined) return priority >= SYSTEM_CRITICAL_PRIORITY;
+  return priorityClassName === 'system-cluster-critical' || priorityClassName === 'system-node-critical';
+}
+
+export function containerPath(pod: Pick<Pod, 'path'>, container: Pick<Container, 'role' | 'index'>): FieldPath {
+  return [...pod.path, container.role === 'app' ? 'containers' : 'initContainers', container.index];
+}
+
+/** The field of a container's request or limit, or with no container, of the pod-level one. */
+export function resourcePath(pod: Pod, container: Container | undefined, side: Side, resource: string): FieldPath {
+  return [...(container === undefined ? pod.path : containerPath(pod, container)), 'resources', side, resource];
+}
+
+export function emptyDirPath(pod: Pod, volume: EmptyDir, key: 'sizeLimit' | 'medium'): FieldPath {
+  return [...pod.path, 'volumes', volume.index, 'emptyDir', key];
+}

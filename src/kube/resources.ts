@@ -1,0 +1,58 @@
+import { readableBytes, readableCores } from '../text/figures.js';
+import { asObject } from './json.js';
+import { parseQuantity } from './parse-quantity.js';
+import type { Quantity } from './quantity.js';
+
+export const DISK = 'ephemeral-storage';
+export const MEMORY = 'memory';
+export const CPU = 'cpu';
+
+export type CoreResource = typeof DISK | typeof MEMORY | typeof CPU;
+export const CORE_RESOURCES: readonly CoreResource[] = [DISK, MEMORY, CPU];
+
+/** Who put a value there. `containers` is a pod-level request that the API server sums from the containers. */
+export type Origin = 'written' | 'limit' | 'containers' | 'limit-range' | 'overhead' | 'defaults';
+
+/** One figure in a pod. Each is an object of its own, so findings that rest on the same figure can be told by identity. */
+export interface Amount {
+  readonly quantity: Quantity;
+  readonly origin: Origin;
+}
+
+/** By resource name: the core ones, huge pages and extended resources. */
+export type ResourceList = ReadonlyMap<string, Amount>;
+
+export const NO_RESOURCES: ResourceList = new Map();
+
+export type Side = 'requests' | 'limits';
+
+export interface Requirements {
+  readonly requests: ResourceList;
+  readonly limits: ResourceList;
+}
+
+/** The quantities of a map that the API server has already validated, such as a node's allocatable. */
+export function readQuantities(list: unknown): Map<string, Quantity> {
+  const quantities = new Map<string, Quantity>();
+  for (const [name, value] of Object.entries(asObject(list) ?? {})) {
+    const parsed = parseQuantity(value ?? 0);
+    if (parsed !== undefined) quantities.set(name, parsed.roundedUpToMilli());
+  }
+  return quantities;
+}
+
+/** Kubernetes treats zero as unset in most places. */
+export function nonZero(amount: Amount | undefined): Quantity | undefined {
+  return amount === undefined || amount.quantity.isZero ? undefined : amount.quantity;
+}
+
+/** A figure as a person writes it. It depends on the value alone, so a file and its stored object read the same. */
+export function readable(quantity: Quantity, resource: string = DISK): string {
+  return resource === CPU ? readableCores(quantity.nanos) : readableBytes(quantity.nanos);
+}
+
+/** Two figures that a message compares. They are spelt out in full where rounding would make them look equal. */
+export function readablePair(first: Quantity, second: Quantity, resource: string = DISK): [string, string] {
+  const pair: [string, string] = [readable(first, resource), readable(second, resource)];
+  return pair[0] === pair[1] && !first.equals(second) ? [`${first.units}`, `${second.units}`] : pair;
+}

@@ -1,0 +1,69 @@
+import type { Identity } from './identity.js';
+import { asObject, isObject, type FieldPath, type JsonObject } from './json.js';
+import { follow, parseTemplatePath, type TemplatePath } from './template-path.js';
+
+/** A kind whose objects hold pod templates. */
+export interface WorkloadKind {
+  readonly group: string;
+  readonly kind: string;
+  /** The plural in its API path. */
+  readonly resource: string;
+  /** Paths to its pod templates: the objects that hold `metadata` and `spec`. */
+  readonly templates: readonly string[];
+}
+
+export interface PodSpecAt {
+  readonly spec: JsonObject;
+  readonly path: FieldPath;
+}
+
+const TEMPLATE = ['spec.template'];
+const POD_SPEC_PATH: FieldPath = ['spec'];
+
+export const BUILT_IN_WORKLOADS: readonly WorkloadKind[] = [
+  { group: 'apps', kind: 'Deployment', resource: 'deployments', templates: TEMPLATE },
+  { group: 'apps', kind: 'ReplicaSet', resource: 'replicasets', templates: TEMPLATE },
+  { group: 'apps', kind: 'StatefulSet', resource: 'statefulsets', templates: TEMPLATE },
+  { group: 'apps', kind: 'DaemonSet', resource: 'daemonsets', templates: TEMPLATE },
+  { group: 'batch', kind: 'Job', resource: 'jobs', templates: TEMPLATE },
+  { group: 'batch', kind: 'CronJob', resource: 'cronjobs', templates: ['spec.jobTemplate.spec.template'] },
+  { group: '', kind: 'ReplicationController', resource: 'replicationcontrollers', templates: TEMPLATE },
+  { group: '', kind: 'PodTemplate', resource: 'podtemplates', templates: ['template'] },
+];
+
+type GroupKind = Pick<Identity, 'group' | 'kind'>;
+
+export const isPod = ({ group, kind }: GroupKind): boolean => group === '' && kind === 'Pod';
+
+const keyOf = ({ group, kind }: GroupKind): string => `${group}/${kind}`;
+
+/** The kinds that we can find pods in. Where two entries name one kind, the later wins. */
+export class WorkloadCatalog {
+  private readonly entries = new Map<string, { kind: WorkloadKind; paths: TemplatePath[] }>();
+
+  constructor(kinds: readonly WorkloadKind[]) {
+    for (const kind of kinds) {
+      const paths = kind.templates.map(parseTemplatePath).filter((path) => path !== undefined);
+      this.entries.set(keyOf(kind), { kind, paths });
+    }
+  }
+
+  get kinds(): WorkloadKind[] {
+    return [...this.entries.values()].map(({ kind }) => kind);
+  }
+
+  knows(type: GroupKind): boolean {
+    return isPod(type) || this.entries.has(keyOf(type));
+  }
+
+  podSpecs(type: GroupKind, object: JsonObject): PodSpecAt[] {
+    if (isPod(type)) return [{ spec: asObject(object.spec) ?? {}, path: POD_SPEC_PATH }];
+    const templates = this.entries.get(keyOf(type))?.paths.flatMap((path) => follow(object, path)) ?? [];
+    return templates.flatMap(({ value, path }): PodSpecAt[] => {
+      if (!isObject(value)) return [];
+      if (isObject(value.spec)) return [{ spec: value.spec, path: [...path, 'spec'] }];
+      // Some operators embed a bare pod spec where others have a template.
+      return 'containers' in value ? [{ spec: value, path }] : [];
+    });
+  }
+}

@@ -1,0 +1,152 @@
+import type { Footprint } from '../../kube/footprint.js';
+import type { LimitRange } from '../../kube/limit-range.js';
+import { isLongRunning, type Container } from '../../kube/pod.js';
+import { DISK } from '../../kube/resources.js';
+import { SMALLEST_PLAUSIBLE_SIZE, type Settings } from '../settings.js';
+import { atMost, floorBytes } from './bytes.js';
+
+export interface RequestOptions {
+  readonly settings: Settings;
+  readonly limitRanges: readonly LimitRange[];
+  /** The containers that have no disk request and may be given one. */
+  readonly needy: readonly Container[];
+  /** Whether to lift the long-running total to an init container's request, which the pod is charged for anyway. */
+  readonly matchInit: boolean;
+}
+
+const SMALLEST = SMALLEST_PLAUSIBLE_SIZE.units;
+const MEBIBYTE = 1n << 20n;
+
+/** Each of `parts` gets this much of `room`, in round figures. */
+function evenShare(room: bigint, parts: number): bigint {
+  if (parts === 1) return room;
+  const share = room / BigInt(parts);
+  return share - (share % (share >= MEBIBYTE ? MEBIBYTE : SMALLEST));
+}
+
+/** The pod's disk requests, in bytes and without overhead, as they stand while defaults are added. */
+class Ledger {
+  readonly added = new Map<Container, bigint>();
+
+  constructor(private readonly containers: readonly Container[]) {}
+
+  of(container: Container): bigint {
+    return this.added.get(container) ?? container.requests.get(DISK)?.quantity.units ?? 0n;
+  }
+
+  add(container: Container, bytes: bigint): void {
+    if (bytes > 0n) this.added.set(container, this.of(container) + bytes);
+  }
+
+  longRunning(): bigint {
+    let total = 0n;
+    for (const container of this.containers) if (isLongRunning(container)) total += this.of(container);
+    return total;
+  }
+
+  /** The largest init stage, or the largest of those that run beside the sidecar `after`. */
+  initPeak(after?: Container): bigint {
+    let sidecars = 0n;
+    let peak = 0n;
+    for (const container of this.containers) {
+      if (container.role === 'app') break;
+      const bytes = this.of(container);
+      if (container.role === 'sidecar') sidecars += bytes;
+      else if (container.index > (after?.index ?? -1) && bytes + sidecars > peak) peak = bytes + sidecars;
+    }
+    return peak;
+  }
+
+  /** How much more a long-running container can request before the pod's request passes `cap`. */
+  roomFor(container: Container, cap: bigint): bigint {
+    const room = cap - this.longRunning();
+    return container.role === 'app' ? room : atMost(room, cap - this.initPeak(container));
+  }
+}
+
+/** Bounds on the pod's request. Admission refuses a pod above `hard`; `soft` also takes in the pod's disk limit. */
+interface Caps {
+  readonly hard: bigint | undefined;
+  readonly soft: bigint | undefined;
+}
+
+function capsOf(footprint: Footprint, { settings, limitRanges }: RequestOptions, overhead: bigint): Caps {
+  const least = (bounds: (bigint | undefined)[]): bigint | undefined => {
+    const first = bounds.find((bound) => bound !== undefined);
+    return first === undefined ? undefined : atMost(first, ...bounds) - overhead;
+  };
+  const refusing = [settings.maximum.podDiskRequest, ...limitRanges.map(({ maxPodDisk }) => maxPodDisk)].map(
+    floorBytes,
+  );
+  return { hard: least(refusing), soft: least([...refusing, floorBytes(footprint.enforcedLimit(DISK))]) };
+}
+
+function addLongRunning(ledger: Ledger, needy: readonly Container[], wanted: bigint, { soft, hard }: Caps): void {
+  const sidecars = needy.filter(({ role }) => role === 'sidecar');
+  const shareUnder = (cap: bigint | undefined, role: Container['role']): bigint | undefined => {
+    if (cap === undefined) return wanted;
+    const beside = role === 'sidecar' ? evenShare(cap - ledger.initPeak(sidecars[0]), sidecars.length) : undefined;
+    const share = atMost(wanted, evenShare(cap - ledger.longRunning(), needy.length), beside);
+    return share >= SMALLEST ? share : undefined;
+  };
+  const shareFor = (role: Container['role']): bigint => shareUnder(soft, role) ?? shareUnder(hard, role) ?? 0n;
+  const appShare = shareFor('app');
+  const sidecarShare = sidecars.length === 0 ? 0n : shareFor('sidecar');
+  for (const container of needy) ledger.add(container, container.role === 'app' ? appShare : sidecarShare);
+}
+
+function coverEmptyDirs(ledger: Ledger, footprint: Footprint, target: bigint): void {
+  if (target <= ledger.longRunning() || target <= ledger.initPeak()) return;
+  const { containers, emptyDirs } = footprint.pod;
+  const sized = new Set(
+    emptyDirs
+      .filter(({ medium, sizeLimit }) => medium === 'disk' && sizeLimit?.quantity.isZero === false)
+      .map(({ name }) => name),
+  );
+  const takes = (container: Container): boolean =>
+    ledger.added.has(container) && container.mounts.some((name) => sized.has(name));
+  const receiver = containers.find((each) => each.role === 'app' && takes(each)) ?? containers.find(takes);
+  if (receiver !== undefined) ledger.add(receiver, ledger.roomFor(receiver, target));
+}
+
+function addInits(
+  ledger: Ledger,
+  containers: readonly Container[],
+  needy: ReadonlySet<Container>,
+  wanted: bigint,
+): void {
+  const longRunning = ledger.longRunning();
+  const peak = ledger.initPeak();
+  let sidecars = 0n;
+  for (const container of containers) {
+    if (container.role === 'sidecar') sidecars += ledger.of(container);
+    if (container.role !== 'init' || !needy.has(container)) continue;
+    // It may stay below the init container that sets the pod's request, but must not take that one's place.
+    const bytes = wanted + sidecars < peak ? wanted : atMost(wanted, longRunning - sidecars);
+    ledger.added.set(container, bytes >= SMALLEST ? bytes : 0n);
+  }
+}
+
+/** The disk request, in bytes, for each container that gets one. `footprint` already has its default volume sizes. */
+export function defaultRequests(footprint: Footprint, options: RequestOptions): ReadonlyMap<Container, bigint> {
+  const { settings, needy, matchInit } = options;
+  const { containers } = footprint.pod;
+  const ledger = new Ledger(containers);
+  const overhead = footprint.pod.overhead.get(DISK)?.quantity.units ?? 0n;
+  const caps = capsOf(footprint, options, overhead);
+  const wanted = settings.defaults.diskRequest.units;
+
+  const longRunning = needy.filter(isLongRunning);
+  if (longRunning.length > 0) {
+    addLongRunning(ledger, longRunning, wanted, caps);
+    const promised = atMost(
+      footprint.diskEmptyDirTotal()?.units ?? 0n,
+      floorBytes(settings.defaults.maxPodDiskRequest),
+    );
+    coverEmptyDirs(ledger, footprint, atMost(promised - overhead, caps.soft));
+    const app = matchInit ? longRunning.find((each) => each.role === 'app' && ledger.added.has(each)) : undefined;
+    if (app !== undefined) ledger.add(app, ledger.roomFor(app, ledger.initPeak()));
+  }
+  if (longRunning.length < needy.length) addInits(ledger, containers, new Set(needy), wanted);
+  return ledger.added;
+}

@@ -1,0 +1,39 @@
+import { asString, valueAt } from '../kube/json.js';
+
+export const MODE_LABEL = 'ephemeral-guard/mode';
+export const DEFAULTS_LABEL = 'ephemeral-guard/defaults';
+
+/** From the strictest to the laxest. */
+export const MODES = ['enforce', 'warn', 'audit', 'disabled'] as const;
+export const DEFAULTS_VALUES = ['enabled', 'disabled'] as const;
+
+export type Mode = (typeof MODES)[number];
+
+/** Our two labels on a namespace, as written. */
+export interface NamespaceLabels {
+  readonly mode: string | undefined;
+  readonly defaults: string | undefined;
+}
+
+export const NO_LABELS: NamespaceLabels = { mode: undefined, defaults: undefined };
+
+export function readNamespaceLabels(namespace: unknown): NamespaceLabels {
+  const label = (key: string): string | undefined => asString(valueAt(namespace, ['metadata', 'labels', key]));
+  const [mode, defaults] = [label(MODE_LABEL), label(DEFAULTS_LABEL)];
+  return mode === undefined && defaults === undefined ? NO_LABELS : { mode, defaults };
+}
+
+const isMode = (text: string): text is Mode => (MODES as readonly string[]).includes(text);
+
+const stricter = (first: Mode, second: Mode): Mode => (MODES.indexOf(first) <= MODES.indexOf(second) ? first : second);
+
+export function effectiveMode(label: string | undefined, policyMode: Mode, locked: boolean): Mode {
+  if (label === undefined) return policyMode;
+  // A misspelt label must neither silence us nor block pods that the policy would admit.
+  if (!isMode(label)) return stricter('warn', policyMode);
+  return locked ? stricter(label, policyMode) : label;
+}
+
+export function effectiveDefaults(label: string | undefined, policyEnabled: boolean): boolean {
+  return label === 'enabled' || (policyEnabled && label !== 'disabled');
+}

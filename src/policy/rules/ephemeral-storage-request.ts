@@ -1,0 +1,45 @@
+import { resourcePath } from '../../kube/pod.js';
+import { DISK } from '../../kube/resources.js';
+import { describe, violationsOf, type Rule } from '../rule.js';
+
+export const ephemeralStorageRequest: Rule = {
+  name: 'ephemeral-storage-request',
+  defaultSetting: 'error',
+  summary: 'A container (app, sidecar or init) has no ephemeral-storage request, or the requests total 0.',
+  why:
+    'The scheduler reserves only what is requested, so pods with no request can fill a node. When its disk runs low, ' +
+    'the kubelet first evicts pods that use more than they requested, and a pod with no request always does.',
+  remedy:
+    "Set `resources.requests.ephemeral-storage` on every container to cover its logs, its writable layer and its share of the pod's " +
+    'disk emptyDirs. `ephemeral-guard recommend` measures it. A limit alone also passes, as it becomes the request.',
+  supersededBy: ['implausible-size'],
+
+  check({ footprint }) {
+    const { pod } = footprint;
+    const missing = violationsOf(pod.containers, (container) => {
+      if (container.requests.has(DISK)) return undefined;
+      return {
+        subject: container,
+        resource: DISK,
+        field: resourcePath(pod, container, 'requests', DISK),
+        message: `${describe(container)} has no ephemeral-storage request`,
+        fix: 'set resources.requests.ephemeral-storage',
+      };
+    });
+    if (missing.length > 0) return missing;
+
+    // Overhead is the runtime's share, so it does not make up for containers that ask for nothing.
+    const requests = pod.containers.map((container) => container.requests.get(DISK));
+    const app = pod.containers.find(({ role }) => role === 'app');
+    if (app === undefined || requests.some((request) => request?.quantity.isZero === false)) return [];
+    return [
+      {
+        resource: DISK,
+        field: resourcePath(pod, app, 'requests', DISK),
+        message: "the pod's ephemeral-storage requests total 0",
+        fix: 'request what it writes, logs included, such as 50Mi',
+        restsOn: requests,
+      },
+    ];
+  },
+};

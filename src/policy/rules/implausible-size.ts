@@ -1,0 +1,98 @@
+import type { Footprint } from '../../kube/footprint.js';
+import { quantity } from '../../kube/parse-quantity.js';
+import { emptyDirPath, resourcePath, type Container, type EmptyDir, type Pod } from '../../kube/pod.js';
+import { NANO, type Quantity } from '../../kube/quantity.js';
+import { DISK, MEMORY, readable, type Amount, type CoreResource } from '../../kube/resources.js';
+import { describe, violationsOf, type Rule, type Violation } from '../rule.js';
+import { SMALLEST_PLAUSIBLE_SIZE } from '../settings.js';
+
+const SMALLEST_PLAUSIBLE_LIMIT = quantity('1Mi');
+// A bare 2 was more likely meant as gibibytes, and a bare 512 as mebibytes.
+const LARGEST_BARE_GIBIBYTES = 16n;
+
+function isBelow(amount: Amount | undefined, smallest: Quantity): amount is Amount {
+  return amount !== undefined && !amount.quantity.isZero && smallest.exceeds(amount.quantity);
+}
+
+function inBytes(size: Quantity): string {
+  if (size.nanos < NANO) return `${readable(size)}, less than one byte`;
+  if (size.nanos % NANO !== 0n) return `${readable(size)}, about ${size.units} bytes`;
+  return size.units < 1000n ? `${size.units} ${size.units === 1n ? 'byte' : 'bytes'}` : `only ${readable(size)}`;
+}
+
+function fixFor(size: Quantity): string {
+  if (size.nanos % NANO !== 0n) return `m means thousandths; did you mean ${size.millis}Mi?`;
+  const bytes = size.units;
+  if (bytes <= LARGEST_BARE_GIBIBYTES) return `add a unit; did you mean ${bytes}Gi?`;
+  if (bytes % 1024n === 0n && bytes > 4096n) return `did you mean ${bytes / 1024n}Mi?`;
+  if (bytes % 1000n === 0n && bytes > 4096n) return `did you mean ${bytes / 1000n}M?`;
+  return `add a unit; did you mean ${bytes}Mi?`;
+}
+
+/** With no container, it checks the pod-level resources. */
+function checkRequirements(pod: Pod, container: Container | undefined, resource: CoreResource): Violation | undefined {
+  const holder = container ?? pod.podLevel;
+  const limit = holder?.limits.get(resource);
+  const request = holder?.requests.get(resource);
+  const tinyLimit = isBelow(limit, SMALLEST_PLAUSIBLE_LIMIT) ? limit : undefined;
+  const tiny = tinyLimit ?? (isBelow(request, SMALLEST_PLAUSIBLE_SIZE) ? request : undefined);
+  if (tiny === undefined) return undefined;
+  // A pod-level request that only sums tiny container requests is their mistake over again.
+  if (container === undefined && !tinyLimit && pod.containers.some(({ requests }) => requests.has(resource))) {
+    return undefined;
+  }
+  return {
+    subject: container,
+    resource,
+    field: resourcePath(pod, container, tinyLimit ? 'limits' : 'requests', resource),
+    message: `the ${resource} ${tinyLimit ? 'limit' : 'request'} of ${describe(container)} is ${inBytes(tiny.quantity)}`,
+    fix: fixFor(tiny.quantity),
+    blames: [tiny, request],
+  };
+}
+
+function checkSizeLimit(pod: Pod, volume: EmptyDir): Violation | undefined {
+  if (!isBelow(volume.sizeLimit, SMALLEST_PLAUSIBLE_SIZE)) return undefined;
+  return {
+    subject: volume,
+    resource: volume.medium === 'memory' ? MEMORY : DISK,
+    field: emptyDirPath(pod, volume, 'sizeLimit'),
+    message: `the sizeLimit of ${describe(volume)} is ${inBytes(volume.sizeLimit.quantity)}`,
+    fix: fixFor(volume.sizeLimit.quantity),
+    blames: [volume.sizeLimit],
+  };
+}
+
+function checkZeroPodLimit(footprint: Footprint): Violation[] {
+  if (footprint.enforcedLimit(DISK)?.isZero !== true) return [];
+  const limited = footprint.pod.containers.filter(({ limits }) => limits.has(DISK));
+  return limited.slice(0, 1).map((container) => ({
+    subject: container,
+    resource: DISK,
+    field: resourcePath(footprint.pod, container, 'limits', DISK),
+    message: `${describe(container)} makes the pod's ephemeral-storage limit 0, so its first byte evicts it`,
+    fix: 'remove the limit or give it a size; an empty value, or a unit with no number, reads as 0',
+    blames: limited.flatMap(({ requests, limits }) => [requests.get(DISK), limits.get(DISK)]),
+  }));
+}
+
+export const implausibleSize: Rule = {
+  name: 'implausible-size',
+  defaultSetting: 'error',
+  summary:
+    "The pod's disk limit is 0, a non-zero memory or disk limit is under 1Mi, or a non-zero memory or disk request or sizeLimit is under 1Ki.",
+  why:
+    '`400m` is 0.4 bytes, `512` is 512 bytes, and a template that renders to a bare `Gi` is 0. The API server accepts ' +
+    'them all, and the pod is then evicted or killed at once. The rule goes by value: `1288490188800m` is a fine 1.2Gi.',
+  remedy: 'Write the unit that was meant: `400Mi`, not `400m`.',
+
+  check({ footprint }) {
+    const { pod } = footprint;
+    return [
+      ...checkZeroPodLimit(footprint),
+      ...violationsOf(pod.containers, (container) => checkRequirements(pod, container, DISK)),
+      ...violationsOf([undefined, ...pod.containers], (container) => checkRequirements(pod, container, MEMORY)),
+      ...violationsOf(pod.emptyDirs, (volume) => checkSizeLimit(pod, volume)),
+    ];
+  },
+};

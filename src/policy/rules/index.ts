@@ -1,0 +1,39 @@
+import type { Rule } from '../rule.js';
+import { cpuMemoryResources } from './cpu-memory-resources.js';
+import { diskEmptyDirSizeLimit } from './disk-emptydir-size-limit.js';
+import { emptyDirExceedsLimit } from './emptydir-exceeds-limit.js';
+import { emptyDirExceedsRequest } from './emptydir-exceeds-request.js';
+import { emptyDirMedium } from './emptydir-medium.js';
+import { ephemeralStorageLimit } from './ephemeral-storage-limit.js';
+import { ephemeralStorageRequest } from './ephemeral-storage-request.js';
+import { implausibleSize } from './implausible-size.js';
+import { initDominatesLimit } from './init-dominates-limit.js';
+import { initDominatesRequest } from './init-dominates-request.js';
+import { jobTtl } from './job-ttl.js';
+import { logBudget } from './log-budget.js';
+import { maximumSize } from './maximum-size.js';
+import { memoryEmptyDirSizeLimit } from './memory-emptydir-size-limit.js';
+import { partialEphemeralStorageLimit } from './partial-ephemeral-storage-limit.js';
+import { tmpfsExceedsMemory } from './tmpfs-exceeds-memory.js';
+import { toleratesDiskPressure } from './tolerates-disk-pressure.js';
+
+/** In the order that findings are reported and the reference lists them. */
+export const RULES: readonly Rule[] = [
+  ephemeralStorageRequest,
+  memoryEmptyDirSizeLimit,
+  initDominatesLimit,
+  initDominatesRequest,
+  partialEphemeralStorageLimit,
+  implausibleSize,
+  emptyDirMedium,
+  emptyDirExceedsLimit,
+  tmpfsExceedsMemory,
+  logBudget,
+  toleratesDiskPressure,
+  maximumSize,
+  ephemeralStorageLimit,
+  diskEmptyDirSizeLimit,
+  emptyDirExceedsRequest,
+  cpuMemoryResources,
+  jobTtl,
+];

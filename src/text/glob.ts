@@ -1,0 +1,23 @@
+export type Matcher = (text: string) => boolean;
+
+/** Compiles a pattern in which `*` matches any run of characters. It never backtracks, however many stars there are. */
+export function glob(pattern: string): Matcher {
+  const [prefix = '', ...middle] = pattern.split('*');
+  const suffix = middle.pop();
+  if (suffix === undefined) return (text) => text === pattern;
+  return (text) => {
+    if (!text.startsWith(prefix) || !text.endsWith(suffix)) return false;
+    let position = prefix.length;
+    for (const part of middle) {
+      const found = text.indexOf(part, position);
+      if (found < 0) return false;
+      position = found + part.length;
+    }
+    return position <= text.length - suffix.length;
+  };
+}
+
+export function anyGlob(patterns: readonly string[]): Matcher {
+  const matchers = patterns.map(glob);
+  return (text) => matchers.some((matches) => matches(text));
+}
