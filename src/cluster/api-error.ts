@@ -6,6 +6,8 @@ export class ApiError extends UserError {
     /** The HTTP status, or 0 if there was no answer. */
     readonly status: number,
     message: string,
+    /** The Status object that came with it, if any. */
+    readonly reply?: unknown,
   ) {
     super(message);
   }

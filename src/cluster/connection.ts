@@ -29,6 +29,8 @@ export interface Page {
   readonly resourceVersion: string;
   /** How many items are still to come, where the API server says. */
   readonly remaining: number | undefined;
+  /** Pass it as the query's `continue` to resume after this page. */
+  readonly token: string | undefined;
 }
 
 /** Asks for names and labels alone, which keeps a list of namespaces small. */
@@ -78,13 +80,14 @@ async function readReply(response: IncomingMessage): Promise<unknown> {
   const text = (await buffer(gunzip ?? response)).toString();
   const status = response.statusCode ?? 0;
   if (status >= 200 && status < 300) return JSON.parse(text);
-  let message = text;
+  let reply: unknown;
   try {
-    message = asString(valueAt(JSON.parse(text), ['message'])) ?? text;
+    reply = JSON.parse(text);
   } catch {
     // Proxies and kubelets answer in plain text.
   }
-  throw new ApiError(status, printable(truncate(message.trim() || `HTTP ${status}`, 500)));
+  const message = asString(valueAt(reply, ['message'])) ?? text;
+  throw new ApiError(status, printable(truncate(message.trim() || `HTTP ${status}`, 500)), reply);
 }
 
 /**
@@ -134,13 +137,13 @@ export class Connection {
 
   /** A list, a page at a time. The next page is fetched while the caller works on this one. */
   async *pages(path: string, options: CallOptions = {}): AsyncGenerator<Page> {
-    const fetchPage = (token: string | undefined): Promise<JsonObject> => {
+    const fetchPage = (token = options.query?.continue): Promise<JsonObject> => {
       const page = this.call(path, { ...options, query: { limit: PAGE_SIZE, ...options.query, continue: token } });
       // The caller may stop early, and the failure of a page that nobody waits for is no crash.
       page.catch(() => undefined);
       return page;
     };
-    for (let next: Promise<JsonObject> | undefined = fetchPage(undefined); next !== undefined;) {
+    for (let next: Promise<JsonObject> | undefined = fetchPage(); next !== undefined;) {
       const list: JsonObject = await next;
       const metadata = asObject(list.metadata) ?? {};
       const token = asString(metadata.continue);
@@ -149,6 +152,7 @@ export class Connection {
         items: asList(list.items).filter(isObject),
         resourceVersion: asString(metadata.resourceVersion) ?? '',
         remaining: typeof metadata.remainingItemCount === 'number' ? metadata.remainingItemCount : undefined,
+        token,
       };
     }
   }
