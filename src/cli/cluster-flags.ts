@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { InvalidArgumentError, type Command } from 'commander';
 import type { Connection } from '../cluster/connection.js';
 
 export interface ConnectionFlags {
@@ -17,9 +17,15 @@ export function withConnectionFlags(command: Command): Command {
     .option('--context <name>', "the kubeconfig's context to use");
 }
 
+/** An empty name, as from an unset shell variable, must not pass for some other scope. */
+export function parseNamespace(text: string): string {
+  if (/^[a-z\d](?:[a-z\d-]{0,61}[a-z\d])?$/.test(text)) return text;
+  throw new InvalidArgumentError('A namespace name has 1 to 63 lower-case letters, digits and inner dashes.');
+}
+
 export function withScopeFlags(command: Command): Command {
   return command
-    .option('-n, --namespace <name>', "the namespace (default: the context's)")
+    .option('-n, --namespace <name>', "the namespace (default: the context's)", parseNamespace)
     .option('-A, --all-namespaces', 'all namespaces');
 }
 
