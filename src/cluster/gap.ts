@@ -1,0 +1,19 @@
+export interface Permission {
+  readonly verb: 'get' | 'list';
+  readonly group: string;
+  /** With its subresource, as a Role writes it: `nodes/proxy`. */
+  readonly resource: string;
+  /** Undefined for the whole cluster. */
+  readonly namespace: string | undefined;
+}
+
+/** Something that a command wanted to read and could not. Its texts are printable. */
+export interface Gap {
+  /** `cronjobs.batch`, or `node "a1"`. */
+  readonly missing: string;
+  /** What the result lacks for it: `their templates were not judged`. */
+  readonly effect: string;
+  readonly reason: string;
+  /** Set when access was refused. */
+  readonly permission: Permission | undefined;
+}

@@ -1,0 +1,240 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { identityOf, type Identity } from '../kube/identity.js';
+import { asList, asNumber, asString, isObject, valueAt, type JsonObject } from '../kube/json.js';
+import { UserError } from '../text/errors.js';
+import { printable, quote } from '../text/escape.js';
+import { nearest } from '../text/suggest.js';
+import { ApiError, hasStatus } from './api-error.js';
+import { METADATA_ONLY, type CallOptions, type Connection } from './connection.js';
+import type { Gap, Permission } from './gap.js';
+import { fullName, NAMESPACES, pathOf, type ApiResource } from './resources.js';
+import { Slots } from './slots.js';
+
+export interface ReaderOptions {
+  /** For each request. A list makes one for each page. */
+  readonly timeoutMs: number;
+  /** Called often. It takes a function, so that text which nobody shows costs nothing. */
+  readonly onProgress?: (describe: () => string) => void;
+}
+
+export interface ReadOptions {
+  /** Undefined for all namespaces, and for a kind that has none. */
+  readonly namespace?: string | undefined;
+  /** What the result lacks if this read fails. Undefined where it loses nothing: no gap is then recorded. */
+  readonly effect: string | undefined;
+}
+
+export interface ListOptions extends ReadOptions {
+  readonly fieldSelector?: string | undefined;
+  readonly labelSelector?: string | undefined;
+  readonly metadataOnly?: boolean;
+}
+
+export interface GetOptions extends ReadOptions {
+  /** Such as `proxy/stats/summary`. */
+  readonly subpath?: string;
+}
+
+/** List items do not say what kind they are, so each comes with its identity. */
+export type Visitor = (object: JsonObject, identity: Identity) => void;
+
+const CONCURRENT_READS = 8;
+const MOST_RETRIES = 3;
+const LONGEST_PAUSE_SECONDS = 5;
+
+/**
+ * Reads for a command that goes on when a part fails. What cannot be read is recorded in `gaps`; only an API server that
+ * is out of reach from the start, or bad credentials, throws. Call it as often as you like at once: it queues the reads.
+ */
+export class ClusterReader {
+  private readonly recorded = new Map<string, Gap>();
+  private readonly slots = new Slots(CONCURRENT_READS);
+  private readonly discovered = new Map<string, Promise<JsonObject | undefined>>();
+  private groups: readonly JsonObject[] = [];
+
+  private constructor(
+    readonly connection: Connection,
+    private readonly options: ReaderOptions,
+  ) {}
+
+  static async open(connection: Connection, options: ReaderOptions): Promise<ClusterReader> {
+    const reader = new ClusterReader(connection, options);
+    try {
+      const reply = await reader.call('/apis');
+      if (!Array.isArray(reply.groups))
+        throw new UserError(`${printable(connection.server)} is not a Kubernetes API server`);
+      reader.groups = reply.groups.filter(isObject);
+    } catch (error) {
+      // Kubernetes lets every known user read this path, so a refusal means that it does not know this one.
+      if (hasStatus(error, 401) || hasStatus(error, 403)) throw reader.badCredentials(error as ApiError);
+      if (!(error instanceof ApiError) || error.status === 0) throw error;
+      throw new UserError(`${printable(connection.server)} answered with HTTP ${error.status}: ${error.message}`);
+    }
+    return reader;
+  }
+
+  /** In an order that does not depend on which read failed first. */
+  get gaps(): readonly Gap[] {
+    return [...this.recorded.values()].sort((first, second) => first.missing.localeCompare(second.missing, 'en'));
+  }
+
+  /** Visits each item and keeps none. False if some or all could not be read. */
+  async each(type: ApiResource, options: ListOptions, visit: Visitor): Promise<boolean> {
+    return (await this.eachIfNeeded(type, options, visit))();
+  }
+
+  /** For a list that may turn out not to matter. A failure becomes a gap only when the returned function is called. */
+  async eachIfNeeded(type: ApiResource, options: ListOptions, visit: Visitor): Promise<() => boolean> {
+    try {
+      await this.slots.run(() => this.walk(type, options, visit));
+      return () => true;
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      const needed: Permission = {
+        verb: 'list',
+        group: type.group,
+        resource: type.resource,
+        namespace: options.namespace,
+      };
+      return () => {
+        this.record(error, fullName(type), options.effect, needed);
+        return false;
+      };
+    }
+  }
+
+  /** For short lists. Undefined if it could not be read in full. */
+  async list(type: ApiResource, options: ListOptions): Promise<JsonObject[] | undefined> {
+    const items: JsonObject[] = [];
+    return (await this.each(type, options, (item) => items.push(item))) ? items : undefined;
+  }
+
+  /** Undefined if it could not be read. An object that does not exist is `absent`, and no gap; a missing subpath is one. */
+  async get(type: ApiResource, name: string, options: GetOptions): Promise<JsonObject | 'absent' | undefined> {
+    const { namespace, subpath, effect } = options;
+    // A URL would take these for a step up or for the whole list.
+    if (/^\.{0,2}$/.test(name) || /[/%]/.test(name)) return 'absent';
+    try {
+      return await this.call(pathOf(type, namespace, name) + (subpath === undefined ? '' : `/${subpath}`));
+    } catch (error) {
+      if (subpath === undefined && hasStatus(error, 404)) return 'absent';
+      const resource = [type.resource, ...(subpath?.split('/', 1) ?? [])].join('/');
+      const missing = `${type.kind.toLowerCase()} ${quote(name)}`;
+      this.record(error, missing, effect, { verb: 'get', group: type.group, resource, namespace });
+      return undefined;
+    }
+  }
+
+  /** An object that the user named. If there is none, that is an error, with the nearest name that exists. */
+  async named(type: ApiResource, name: string, options: ReadOptions): Promise<JsonObject | undefined> {
+    const object = await this.get(type, name, options);
+    if (object !== 'absent') return object;
+    const { namespace } = options;
+    const others = (await this.list(type, { namespace, metadataOnly: true, effect: undefined })) ?? [];
+    const meant = nearest(
+      name,
+      others.map((other) => identityOf(other).name),
+    );
+    const place = namespace === undefined ? 'the cluster' : `namespace ${quote(namespace)}`;
+    const hint = meant === undefined ? '' : `; did you mean ${quote(meant)}?`;
+    throw new UserError(`${place} has no ${type.kind.toLowerCase()} ${quote(name)}${hint}`);
+  }
+
+  /** Call it for -n: a list in a namespace that does not exist is merely empty. */
+  namespace(name: string, effect = 'it may not exist'): Promise<JsonObject | undefined> {
+    return this.named(NAMESPACES, name, { effect });
+  }
+
+  /** The most preferred version in which the cluster serves a namespaced kind of a named group, if it does. */
+  async served({ group, kind }: Pick<ApiResource, 'group' | 'kind'>): Promise<ApiResource | undefined> {
+    for (const entry of asList(this.groups.find(({ name }) => name === group)?.versions)) {
+      const version = asString(valueAt(entry, ['version'])) ?? '';
+      const found = asList((await this.discover(`${group}/${version}`))?.resources)
+        .filter(isObject)
+        .find((other) => other.kind === kind && other.namespaced === true && !String(other.name).includes('/'));
+      if (found !== undefined) return { group, version, kind, resource: String(found.name) };
+    }
+    return undefined;
+  }
+
+  private discover(groupVersion: string): Promise<JsonObject | undefined> {
+    const reply =
+      this.discovered.get(groupVersion) ??
+      this.call(`/apis/${groupVersion}`).catch((error: unknown) => {
+        this.record(error, `the kinds of ${printable(groupVersion)}`, 'its workloads were not read', undefined);
+        return undefined;
+      });
+    this.discovered.set(groupVersion, reply);
+    return reply;
+  }
+
+  private call(path: string): Promise<JsonObject> {
+    return this.slots.run(async () => {
+      for (let retries = 0; ; retries++) {
+        try {
+          return await this.connection.call(path, { timeoutMs: this.options.timeoutMs });
+        } catch (error) {
+          await pauseIfThrottled(error, retries);
+        }
+      }
+    });
+  }
+
+  private async walk(type: ApiResource, options: ListOptions, visit: Visitor): Promise<void> {
+    const { namespace, fieldSelector, labelSelector, metadataOnly = false } = options;
+    const { group, kind } = type;
+    const call: CallOptions = { timeoutMs: this.options.timeoutMs, ...(metadataOnly && { accept: METADATA_ONLY }) };
+    let token: string | undefined;
+    let seen = 0;
+    for (let retries = 0; ; retries++) {
+      try {
+        const query = { fieldSelector, labelSelector, continue: token };
+        for await (const page of this.connection.pages(pathOf(type, namespace), { ...call, query })) {
+          for (const item of page.items) visit(item, { ...identityOf(item), group, kind });
+          [token, retries] = [page.token, 0];
+          seen += page.items.length;
+          const total = page.remaining === undefined ? '' : ` of ${seen + page.remaining}`;
+          this.options.onProgress?.(() => `Reading ${fullName(type)}: ${seen}${total}`);
+        }
+        return;
+      } catch (error) {
+        const fresh = retries < MOST_RETRIES ? freshToken(error) : undefined;
+        if (fresh === undefined) await pauseIfThrottled(error, retries);
+        else token = fresh;
+      }
+    }
+  }
+
+  private record(error: unknown, missing: string, effect: string | undefined, needed: Permission | undefined): void {
+    if (!(error instanceof ApiError)) throw error;
+    // A kubelet's 401 comes through the API server's proxy, and says nothing about the user.
+    if (error.status === 401 && needed?.resource.endsWith('/proxy') !== true) throw this.badCredentials(error);
+    if (effect === undefined) return;
+    const forbidden = error.status === 403 && needed !== undefined;
+    const reason = forbidden ? 'forbidden' : error.message;
+    // A read that is repeated and fails again is still one gap.
+    const key = `${missing} ${needed?.namespace ?? ''} ${effect}`;
+    this.recorded.set(key, { missing, effect, reason, permission: forbidden ? needed : undefined });
+  }
+
+  private badCredentials({ message }: ApiError): UserError {
+    const server = printable(this.connection.server);
+    return new UserError(
+      `${server} did not accept the kubeconfig's credentials (${message}); log in again or pick another --context`,
+    );
+  }
+}
+
+/** With an expired token comes a new one, which goes on after the same item in the cluster as it is now. */
+function freshToken(error: unknown): string | undefined {
+  if (!(error instanceof ApiError) || error.status !== 410) return undefined;
+  const token = asString(valueAt(error.reply, ['metadata', 'continue']));
+  return token === '' ? undefined : token;
+}
+
+/** Waits as long as a busy API server asks. Any other failure is thrown on. */
+async function pauseIfThrottled(error: unknown, retries: number): Promise<void> {
+  if (!(error instanceof ApiError) || error.status !== 429 || retries >= MOST_RETRIES) throw error;
+  const seconds = asNumber(valueAt(error.reply, ['details', 'retryAfterSeconds'])) ?? 1;
+  await sleep(Math.min(seconds, LONGEST_PAUSE_SECONDS) * 1000);
+}

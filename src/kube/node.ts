@@ -1,0 +1,95 @@
+import { asList, asObject, asString, isObject, valueAt, type JsonObject } from './json.js';
+import type { Container } from './pod.js';
+import type { Quantity } from './quantity.js';
+import { readPod } from './read-pod.js';
+import { readQuantities } from './resources.js';
+import { readTolerations, type Taint } from './tolerations.js';
+import { podTotals } from './totals.js';
+
+export interface Node {
+  readonly name: string;
+  readonly labels: ReadonlyMap<string, string>;
+  /** What pods may request. It holds the pod count too, under `pods`. */
+  readonly allocatable: ReadonlyMap<string, Quantity>;
+  readonly capacity: ReadonlyMap<string, Quantity>;
+  readonly taints: readonly Taint[];
+  /** `True`, `False` or `Unknown`, by type: `Ready`, `DiskPressure` and so on. */
+  readonly conditions: ReadonlyMap<string, string>;
+  readonly cordoned: boolean;
+  readonly kubeletVersion: string | undefined;
+  /** The 34 of v1.34.3. */
+  readonly kubeletMinor: number | undefined;
+}
+
+export const POD_COUNT = 'pods';
+
+/** The field selector for the pods that `nodeOccupiedBy` gives a node for. */
+export const OCCUPYING_PODS = 'spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed';
+
+export function readLabels(labels: unknown): Map<string, string> {
+  return new Map(Object.entries(asObject(labels) ?? {}).map(([key, value]) => [key, asString(value) ?? '']));
+}
+
+export function readNode(object: JsonObject): Node {
+  const status = asObject(object.status) ?? {};
+  const conditions = asList(status.conditions).filter(isObject);
+  const version = asString(valueAt(status, ['nodeInfo', 'kubeletVersion'])) ?? '';
+  const minor = /^v?1\.(\d{1,3})\b/.exec(version)?.[1];
+  return {
+    name: asString(valueAt(object, ['metadata', 'name'])) ?? '',
+    labels: readLabels(valueAt(object, ['metadata', 'labels'])),
+    // API defaulting does the same for a node that reports only its capacity.
+    allocatable: readQuantities(status.allocatable ?? status.capacity),
+    capacity: readQuantities(status.capacity),
+    taints: readTolerations(valueAt(object, ['spec', 'taints'])).map(({ key, value, effect }) => ({
+      key,
+      value,
+      effect,
+    })),
+    conditions: new Map(conditions.map((entry) => [asString(entry.type) ?? '', asString(entry.status) ?? 'Unknown'])),
+    cordoned: valueAt(object, ['spec', 'unschedulable']) === true,
+    kubeletVersion: version === '' ? undefined : version,
+    kubeletMinor: minor === undefined ? undefined : Number(minor),
+  };
+}
+
+/** As `kubectl taint` takes it: `key=value:NoSchedule`. */
+export const taintText = ({ key, value, effect }: Taint): string =>
+  `${key}${value === '' ? '' : `=${value}`}:${effect}`;
+
+export function hasFinished(pod: JsonObject): boolean {
+  const phase = asObject(pod.status)?.phase;
+  return phase === 'Succeeded' || phase === 'Failed';
+}
+
+/** The node that a pod counts against. A pod that is being deleted still counts; a finished one does not. */
+export function nodeOccupiedBy(pod: JsonObject): string | undefined {
+  const name = asString(asObject(pod.spec)?.nodeName);
+  return name === '' || hasFinished(pod) ? undefined : name;
+}
+
+/** While a resize is under way, the larger of the old and the new request is held. One that cannot be met holds the old. */
+function whileResizing(container: Container, status: JsonObject): Container {
+  const statuses = asList(container.role === 'app' ? status.containerStatuses : status.initContainerStatuses);
+  const own = statuses.filter(isObject).find(({ name }) => name === container.name);
+  if (container.role === 'init' || !isObject(own?.resources)) return container;
+  const infeasible = asList(status.conditions).some(
+    (entry) => isObject(entry) && entry.type === 'PodResizePending' && entry.reason === 'Infeasible',
+  );
+  const requests = new Map(infeasible ? [] : container.requests);
+  for (const [name, quantity] of [
+    ...readQuantities(own.resources.requests),
+    ...readQuantities(own.allocatedResources),
+  ]) {
+    if (requests.get(name)?.quantity.exceeds(quantity) !== true) requests.set(name, { quantity, origin: 'written' });
+  }
+  return { ...container, requests };
+}
+
+/** What the scheduler holds on a node for a pod that exists. */
+export function reservedBy(object: JsonObject): Map<string, Quantity> {
+  const pod = readPod(asObject(object.spec) ?? {}, ['spec']);
+  const status = asObject(object.status) ?? {};
+  const containers = pod.containers.map((container) => whileResizing(container, status));
+  return podTotals({ ...pod, containers }, 'requests');
+}
