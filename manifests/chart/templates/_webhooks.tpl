@@ -1,0 +1,56 @@
+{{- define "ephemeral-guard.webhookMetadata" -}}
+name: ephemeral-guard
+labels:
+  {{- include "ephemeral-guard.labels" . | nindent 2 }}
+annotations:
+  # Argo CD registers the webhooks once the replicas are ready, and removes them first.
+  argocd.argoproj.io/sync-wave: "1"
+  {{- if eq .Values.certificates.source "cert-manager" }}
+  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/ephemeral-guard
+  {{- end }}
+{{- end }}
+
+{{/*
+How a webhook is called. Takes the root context and the path.
+caBundle is left out where something else writes it, so that no apply owns, wipes or reports it.
+*/}}
+{{- define "ephemeral-guard.call" -}}
+{{- $root := index . 0 -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+timeoutSeconds: 3
+clientConfig:
+  service:
+    name: ephemeral-guard
+    namespace: {{ $root.Release.Namespace | quote }}
+    path: {{ index . 1 }}
+    port: 443
+  {{- if eq $root.Values.certificates.source "secret" }}
+  caBundle: {{ $root.Values.certificates.secret.caBundle | b64enc }}
+  {{- end }}
+{{- end }}
+
+{{/* Ends in the list of match conditions, so that a webhook can add its own. */}}
+{{- define "ephemeral-guard.newPods" -}}
+rules:
+  - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+matchConditions:
+  - name: not-a-mirror-pod
+    expression: >-
+      !(request.userInfo.username.startsWith('system:node:')
+      && has(request.userInfo.groups) && 'system:nodes' in request.userInfo.groups
+      && has(object.metadata.annotations) && 'kubernetes.io/config.mirror' in object.metadata.annotations)
+{{- end }}
+
+{{/* Only system-cluster-critical and system-node-critical reach this priority. */}}
+{{- define "ephemeral-guard.isCritical" -}}
+has(object.spec.priority) && object.spec.priority >= 2000000000
+{{- end }}
+
+{{- define "ephemeral-guard.workloadRule" -}}
+- operations: [CREATE, UPDATE]
+  apiGroups: [{{ index . 0 | quote }}]
+  apiVersions: [{{ index . 1 | quote }}]
+  resources: {{ slice . 2 | toJson }}
+  scope: Namespaced
+{{- end }}

@@ -1,0 +1,10 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "ephemeral-guard.metadata" (list . "ephemeral-guard") | nindent 2 }}
+data:
+  policy.yaml: |
+    {{- toYaml .Values.policy | nindent 4 }}
+  {{- with .Values.certificates.clientCA }}
+  client-ca.crt: {{ quote . }}
+  {{- end }}

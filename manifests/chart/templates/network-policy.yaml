@@ -1,0 +1,28 @@
+{{- if .Values.networkPolicy.enabled -}}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "ephemeral-guard.metadata" (list . "ephemeral-guard") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "ephemeral-guard.selector" . | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    {{- range $port, $peers := dict "https" .Values.networkPolicy.webhookFrom "metrics" .Values.networkPolicy.metricsFrom }}
+    - ports:
+        - {port: {{ $port }}, protocol: TCP}
+      {{- with $peers }}
+      from:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
+  # Only the API server is ever called. Some clusters give pods its name in place of its address.
+  egress:
+    - ports:
+        {{- range .Values.networkPolicy.apiServerPorts }}
+        - {port: {{ . }}, protocol: TCP}
+        {{- end }}
+        - {port: 53, protocol: UDP}
+        - {port: 53, protocol: TCP}
+{{- end }}

@@ -1,0 +1,59 @@
+{{- $selfManaged := eq .Values.certificates.source "self-managed" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "ephemeral-guard.metadata" (list . "ephemeral-guard") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ephemeral-guard
+  labels:
+    {{- include "ephemeral-guard.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  {{- if $selfManaged }}
+  # To keep caBundle right.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    resourceNames: [ephemeral-guard]
+    verbs: [get, list, watch, update]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ephemeral-guard
+  labels:
+    {{- include "ephemeral-guard.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ephemeral-guard}
+subjects:
+  - {kind: ServiceAccount, name: ephemeral-guard, namespace: {{ .Release.Namespace | quote }}}
+{{- if $selfManaged }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "ephemeral-guard.metadata" (list . "ephemeral-guard") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [ephemeral-guard-certificates]
+    verbs: [get, list, watch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "ephemeral-guard.metadata" (list . "ephemeral-guard") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ephemeral-guard}
+subjects:
+  - {kind: ServiceAccount, name: ephemeral-guard, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}

@@ -1,0 +1,8 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - install.yaml
+# No image is published. Name the one that you built:
+# images:
+#   - name: ephemeral-guard
+#     newName: registry.example.com/ephemeral-guard
