@@ -38,6 +38,8 @@ export const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=me
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const PAGE_SIZE = 500;
+// Load balancers drop idle connections without a word, and a call on such a one would hang.
+const IDLE_CONNECTION_MS = 5000;
 
 function loadConfig(credentials: Credentials): KubeConfig {
   const config = new KubeConfig();
@@ -163,7 +165,7 @@ export class Connection {
 
   /** Asked for on every call, since tokens rotate. The agent is kept while the TLS identity stays, to reuse connections. */
   private async requestOptions(headers: Record<string, string>): Promise<RequestOptions> {
-    const options: RequestOptions = { headers };
+    const options: RequestOptions = { headers, timeout: IDLE_CONNECTION_MS };
     await this.config.applyToHTTPSOptions(options);
     const identity = JSON.stringify(
       [options.ca, options.cert].map((pem) => (pem as Buffer | string | undefined)?.toString()),

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { registerServe } from './serve.js';
 
 /** In the order of --help. Each declares its flags and loads its heavy parts only when it runs. */
-export const COMMANDS: readonly ((program: Command) => void)[] = [];
+export const COMMANDS: readonly ((program: Command) => void)[] = [registerServe];

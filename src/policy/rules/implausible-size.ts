@@ -15,18 +15,18 @@ function isBelow(amount: Amount | undefined, smallest: Quantity): amount is Amou
 }
 
 function inBytes(size: Quantity): string {
-  if (size.nanos < NANO) return `${readable(size)}, less than one byte`;
+  if (size.nanos < NANO) return `${readable(size)}, under one byte`;
   if (size.nanos % NANO !== 0n) return `${readable(size)}, about ${size.units} bytes`;
   return size.units < 1000n ? `${size.units} ${size.units === 1n ? 'byte' : 'bytes'}` : `only ${readable(size)}`;
 }
 
 function fixFor(size: Quantity): string {
-  if (size.nanos % NANO !== 0n) return `m means thousandths; did you mean ${size.millis}Mi?`;
+  if (size.nanos % NANO !== 0n) return `did you mean ${size.millis}Mi?`;
   const bytes = size.units;
-  if (bytes <= LARGEST_BARE_GIBIBYTES) return `add a unit; did you mean ${bytes}Gi?`;
+  if (bytes <= LARGEST_BARE_GIBIBYTES) return `did you mean ${bytes}Gi?`;
   if (bytes % 1024n === 0n && bytes > 4096n) return `did you mean ${bytes / 1024n}Mi?`;
   if (bytes % 1000n === 0n && bytes > 4096n) return `did you mean ${bytes / 1000n}M?`;
-  return `add a unit; did you mean ${bytes}Mi?`;
+  return `did you mean ${bytes}Mi?`;
 }
 
 /** With no container, it checks the pod-level resources. */
@@ -45,7 +45,7 @@ function checkRequirements(pod: Pod, container: Container | undefined, resource:
     subject: container,
     resource,
     field: resourcePath(pod, container, tinyLimit ? 'limits' : 'requests', resource),
-    message: `the ${resource} ${tinyLimit ? 'limit' : 'request'} of ${describe(container)} is ${inBytes(tiny.quantity)}`,
+    message: `${describe(container)} has a ${resource === DISK ? 'disk' : resource} ${tinyLimit ? 'limit' : 'request'} of ${inBytes(tiny.quantity)}`,
     fix: fixFor(tiny.quantity),
     blames: [tiny, request],
   };
@@ -57,7 +57,7 @@ function checkSizeLimit(pod: Pod, volume: EmptyDir): Violation | undefined {
     subject: volume,
     resource: volume.medium === 'memory' ? MEMORY : DISK,
     field: emptyDirPath(pod, volume, 'sizeLimit'),
-    message: `the sizeLimit of ${describe(volume)} is ${inBytes(volume.sizeLimit.quantity)}`,
+    message: `${describe(volume)} has a sizeLimit of ${inBytes(volume.sizeLimit.quantity)}`,
     fix: fixFor(volume.sizeLimit.quantity),
     blames: [volume.sizeLimit],
   };

@@ -1,0 +1,18 @@
+/** A certificate, or a chain that starts with it, and its private key. Both are PEM. */
+export interface KeyPair {
+  readonly cert: string;
+  readonly key: string;
+}
+
+export interface CertificateListener {
+  /** The pair to serve from now on. */
+  use(pair: KeyPair): void;
+  /** Something failed, and the last pair stays in use. */
+  warn(message: string): void;
+}
+
+/** Where the serving certificate comes from. */
+export interface CertificateSource {
+  /** Resolves once `listener.use` has had a first pair, and goes on to hand it each new one until `stop` is aborted. */
+  start(listener: CertificateListener, stop: AbortSignal): Promise<void>;
+}

@@ -1,0 +1,62 @@
+import type { PatchOperation } from '../../policy/defaults/patch.js';
+import type { Finding } from '../../policy/judge.js';
+import type { Mode } from '../../policy/modes.js';
+import { REVIEW_VERSION } from './review.js';
+import { auditSummary } from './wording.js';
+
+/** `skipped` was not judged; `warned` and `audited` were admitted with findings. */
+export type Outcome = 'skipped' | 'allowed' | 'warned' | 'audited' | 'denied' | 'patched';
+
+export interface Decision {
+  readonly outcome: Outcome;
+  readonly mode: Mode | undefined;
+  readonly findings: readonly Finding[];
+  readonly warnings: readonly string[];
+  readonly denial: string | undefined;
+  readonly patch: readonly PatchOperation[];
+}
+
+export const SKIPPED: Decision = {
+  outcome: 'skipped',
+  mode: undefined,
+  findings: [],
+  warnings: [],
+  denial: undefined,
+  patch: [],
+};
+
+export const ALLOWED: Decision = { ...SKIPPED, outcome: 'allowed' };
+
+/** The findings behind a decision, which are recorded whatever the client is told. */
+interface Grounds {
+  readonly mode: Mode;
+  readonly findings: readonly Finding[];
+}
+
+export const audited = (grounds: Grounds): Decision => ({ ...SKIPPED, outcome: 'audited', ...grounds });
+
+export function warned(warnings: readonly string[], grounds?: Grounds): Decision {
+  return { ...SKIPPED, outcome: 'warned', warnings, ...grounds };
+}
+
+export function denied(denial: string, warnings: readonly string[] = [], grounds?: Grounds): Decision {
+  return { ...SKIPPED, outcome: 'denied', denial, warnings, ...grounds };
+}
+
+export const patched = (patch: readonly PatchOperation[]): Decision => ({ ...SKIPPED, outcome: 'patched', patch });
+
+/** The AdmissionReview that answers the request `uid`. */
+export function serializeDecision(uid: string, { mode, findings, warnings, denial, patch }: Decision): string {
+  const isPatched = patch.length > 0;
+  const response = {
+    uid,
+    allowed: denial === undefined,
+    // With no code the client would get a 400.
+    status: denial === undefined ? undefined : { code: 403, reason: 'Forbidden', message: denial },
+    warnings: warnings.length > 0 ? warnings : undefined,
+    auditAnnotations: findings.length > 0 ? { mode, findings: auditSummary(findings) } : undefined,
+    patchType: isPatched ? 'JSONPatch' : undefined,
+    patch: isPatched ? Buffer.from(JSON.stringify(patch)).toString('base64') : undefined,
+  };
+  return JSON.stringify({ apiVersion: REVIEW_VERSION, kind: 'AdmissionReview', response });
+}

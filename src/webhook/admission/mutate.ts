@@ -1,0 +1,17 @@
+import { isPod } from '../../kube/workloads.js';
+import { evaluateObject, patchOf } from '../../policy/pipeline.js';
+import { isNewPodOfOurs, type AdmissionContext } from './context.js';
+import { ALLOWED, patched, SKIPPED, type Decision } from './decision.js';
+import type { AdmissionRequest } from './review.js';
+
+/** Adds defaults to new pods. It never denies, and never touches a workload, whose owner would see the drift. */
+export async function mutate(request: AdmissionRequest, context: AdmissionContext): Promise<Decision> {
+  const { namespace, object, identity } = request;
+  const { policy, cluster } = context;
+  if (!isPod(identity) || !isNewPodOfOurs(request, context)) return SKIPPED;
+  if (!policy.addsDefaultsFor(await cluster.labelsOf(namespace))) return SKIPPED;
+
+  const creation = { surroundings: cluster.surroundingsOf(namespace), addsDefaults: true };
+  const patch = patchOf(object, evaluateObject(object, { policy, namespace, creation, now: Date.now() }, identity));
+  return patch.length === 0 ? ALLOWED : patched(patch);
+}

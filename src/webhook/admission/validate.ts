@@ -1,0 +1,85 @@
+import { valueAt } from '../../kube/json.js';
+import type { Problem } from '../../kube/pod.js';
+import { isPod } from '../../kube/workloads.js';
+import { findingKey, type Finding } from '../../policy/judge.js';
+import type { Mode } from '../../policy/modes.js';
+import { ALREADY_CREATED, evaluateObject, type Circumstances, type Evaluation } from '../../policy/pipeline.js';
+import { isExcluded, isNewPodOfOurs, type AdmissionContext } from './context.js';
+import { ALLOWED, audited, denied, SKIPPED, warned, type Decision } from './decision.js';
+import type { AdmissionRequest } from './review.js';
+import { validateNamespace } from './validate-namespace.js';
+import { denialFor, findingWarning, problemWarning, warningsFor } from './wording.js';
+
+const isError = ({ severity }: Finding): boolean => severity === 'error';
+
+function isWorkloadOfOurs(request: AdmissionRequest, context: AdmissionContext): boolean {
+  const { operation, isSubresource, identity, namespace, object } = request;
+  if ((operation !== 'CREATE' && operation !== 'UPDATE') || isSubresource) return false;
+  // A client can send a deletionTimestamp on CREATE, but the API server clears it before validation.
+  const isBeingDeleted = operation === 'UPDATE' && valueAt(object, ['metadata', 'deletionTimestamp']) != null;
+  return context.policy.catalog.knows(identity) && !isBeingDeleted && !isExcluded(namespace, context);
+}
+
+/** Counted, not only matched, since two templates of one object can hold containers of one name. */
+function errorsNewSince(before: readonly Finding[], errors: readonly Finding[]): Finding[] {
+  const known = new Map<string, number>();
+  for (const key of before.filter(isError).map(findingKey)) known.set(key, (known.get(key) ?? 0) + 1);
+  return errors.filter((error) => {
+    const key = findingKey(error);
+    const left = known.get(key) ?? 0;
+    known.set(key, left - 1);
+    return left <= 0;
+  });
+}
+
+/** The errors for which an enforcing namespace refuses this request. */
+function blocking(request: AdmissionRequest, errors: Finding[], circumstances: Circumstances): Finding[] {
+  const { identity, operation, oldObject } = request;
+  if (isPod(identity) || errors.length === 0) return errors;
+  // Refusing what a controller makes would only stall it, out of its user's sight.
+  if (circumstances.policy.workloads !== 'deny' || identity.controller !== undefined) return [];
+  if (operation === 'CREATE' || oldObject === undefined) return errors;
+  return errorsNewSince(evaluateObject(oldObject, circumstances, identity).findings, errors);
+}
+
+function decide(request: AdmissionRequest, mode: Mode, evaluation: Evaluation, circumstances: Circumstances): Decision {
+  const { findings } = evaluation;
+  // Built-in kinds are validated before they reach us, but a custom kind's template can hold anything.
+  const problems = isPod(request.identity) ? [] : evaluation.problems;
+  if (findings.length === 0 && problems.length === 0) return ALLOWED;
+  if (mode === 'audit') return audited({ mode, findings });
+
+  const errors = findings.filter(isError);
+  const refused = mode === 'enforce' ? blocking(request, errors, circumstances) : [];
+  const inDenial = new Set(refused);
+  const rest: (Finding | Problem)[] = [
+    ...problems,
+    ...errors.filter((error) => !inDenial.has(error)),
+    ...findings.filter((each) => !isError(each)),
+  ];
+  const warnings = warningsFor(rest, (item) =>
+    'rule' in item ? findingWarning(item, mode === 'enforce') : problemWarning(item),
+  );
+  if (refused.length === 0) return warned(warnings, { mode, findings });
+  return denied(denialFor(refused, request.operation === 'CREATE' ? 'error' : 'new error'), warnings, {
+    mode,
+    findings,
+  });
+}
+
+export async function validate(request: AdmissionRequest, context: AdmissionContext): Promise<Decision> {
+  const { identity, namespace, object } = request;
+  const { policy, cluster } = context;
+  if (identity.kind === 'Namespace' && identity.group === '') return validateNamespace(request, context);
+  if (!(isPod(identity) ? isNewPodOfOurs(request, context) : isWorkloadOfOurs(request, context))) return SKIPPED;
+
+  const labels = await cluster.labelsOf(namespace);
+  const mode = policy.modeFor(labels);
+  if (mode === 'disabled') return SKIPPED;
+
+  const creation = isPod(identity)
+    ? ALREADY_CREATED
+    : { surroundings: cluster.surroundingsOf(namespace), addsDefaults: policy.addsDefaultsFor(labels) };
+  const circumstances = { policy, namespace, creation, now: Date.now() };
+  return decide(request, mode, evaluateObject(object, circumstances, identity), circumstances);
+}
