@@ -1,0 +1,27 @@
+import { InvalidArgumentError, type Command } from 'commander';
+import { policyOption } from './flags.js';
+
+export interface ManifestFlags {
+  readonly policy?: string;
+  readonly namespace?: string;
+  readonly defaults?: boolean;
+  readonly exclude?: readonly string[];
+}
+
+function parseNamespace(text: string): string {
+  if (/^[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?$/.test(text)) return text;
+  throw new InvalidArgumentError('A namespace has at most 63 lower-case letters, digits and hyphens.');
+}
+
+/** The paths and flags of a command that reads manifests. Its action gets the paths first. */
+export function withManifestFlags(command: Command): Command {
+  return command
+    .argument('<path...>', 'YAML or JSON files, folders of them, or - for stdin')
+    .addOption(policyOption())
+    .option('-n, --namespace <name>', 'the namespace of objects that name none', parseNamespace)
+    .option('--defaults', 'as if defaults were enabled in every namespace')
+    .option('--exclude <glob>', 'paths to leave out, such as "*/templates"; repeatable', (glob, earlier?: string[]) => [
+      ...(earlier ?? []),
+      glob,
+    ]);
+}

@@ -1,0 +1,49 @@
+import { Manifests, type Workload } from '../manifest/manifests.js';
+import type { Policy } from '../policy/policy.js';
+import { renderDiagnostic, renderInputError } from '../report/diagnostic.js';
+import { styleFor } from '../report/style.js';
+import { UserError } from '../text/errors.js';
+import { printable, quote } from '../text/escape.js';
+import { count } from '../text/words.js';
+import type { ManifestFlags } from './manifest-flags.js';
+import { Progress } from './progress.js';
+
+/** An empty input must not pass, or a failed `helm template` in a pipe would. */
+function requireObjects({ objects, errors, files, skipped }: Manifests): void {
+  if (objects > 0 || errors.length > 0) return;
+  const found = skipped > 0 ? `only ${count(skipped, 'document')} with no apiVersion and kind` : 'it is empty';
+  throw new UserError(`no Kubernetes object in the input: ${files === 0 ? 'no .yaml, .yml or .json file' : found}`);
+}
+
+/**
+ * Calls `visit` for each valid workload, with progress on a terminal, and returns the counts and input errors.
+ * Throws if the input holds no object. This module loads js-yaml, so a command imports it when it runs.
+ */
+export async function readManifests(
+  paths: readonly string[],
+  { namespace, defaults, exclude }: ManifestFlags,
+  policy: Policy,
+  visit: (workload: Workload) => void,
+): Promise<Manifests> {
+  const progress = new Progress();
+  try {
+    const onProgress = (describe: () => string): void => progress.update(describe);
+    const manifests = await Manifests.load(paths, { policy, namespace, defaults, exclude, onProgress });
+    for (const workload of manifests.workloads()) visit(workload);
+    requireObjects(manifests);
+    return manifests;
+  } finally {
+    progress.clear();
+  }
+}
+
+/** Prints the input errors and the unknown kinds on stderr. With any error, the command must end in EXIT.failed. */
+export function printInputErrors({ errors, unchecked }: Pick<Manifests, 'errors' | 'unchecked'>): void {
+  const style = styleFor(process.stderr, process.env);
+  const notes = unchecked.map(({ identity: { kind, name }, ...place }) => {
+    const message = `${printable(kind)} ${quote(name)} holds containers but was not checked`;
+    const fix = "add the kind and the path of its pod template to the policy's customWorkloads";
+    return renderDiagnostic({ level: 'note', message, place, fix }, style);
+  });
+  process.stderr.write([...errors.map((error) => renderInputError(error, style)), ...notes].join(''));
+}

@@ -1,0 +1,18 @@
+// docs/check.md states these. Each is far above real use, and keeps a hostile file from costing much.
+
+/** About 30,000 pods as `kubectl get -o yaml` prints them. */
+export const LARGEST_FILE_MIB = 256;
+
+/** The deepest CustomResourceDefinitions nest about 50 levels. */
+export const DEEPEST_NESTING = 500;
+
+/** Keys and values in one document. A List of 10,000 workloads has about 3 million. */
+export const MOST_NODES = 20_000_000;
+
+/** Aliases may repeat this many times the document's own length... */
+export const MOST_ALIAS_GROWTH = 200;
+
+/** ...and never more than this. */
+export const MOST_ALIAS_MIB = 64;
+
+export const MIB = 1024 * 1024;

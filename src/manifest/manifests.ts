@@ -1,0 +1,162 @@
+import { identityOf, type Identity } from '../kube/identity.js';
+import { valueAt, type FieldPath, type JsonObject } from '../kube/json.js';
+import type { Problem } from '../kube/pod.js';
+import { isPod } from '../kube/workloads.js';
+import { ALREADY_CREATED, evaluateObject, type Creation, type Evaluation } from '../policy/pipeline.js';
+import type { Policy } from '../policy/policy.js';
+import { anyGlob } from '../text/glob.js';
+import { DeclaredCluster, MAY_DECLARE } from './declared-cluster.js';
+import { Document, readDocument, UNRENDERED, type FieldPlace } from './document.js';
+import { readSources } from './files.js';
+import { contentsOf, holdsContainers } from './objects.js';
+import { Source, type InputError, type Place } from './source.js';
+import { splitDocuments, type DocumentSpan } from './yaml/split.js';
+
+export interface LoadOptions {
+  readonly policy: Policy;
+  /** For the objects that name none. Failing that, `default`. */
+  readonly namespace?: string | undefined;
+  /** As if defaults were enabled in every namespace. */
+  readonly defaults?: boolean | undefined;
+  /** Globs of paths to leave out. */
+  readonly exclude?: readonly string[] | undefined;
+  /** Called before each file or document is read. */
+  readonly onProgress?: (describe: () => string) => void;
+}
+
+export interface ManifestObject {
+  readonly object: JsonObject;
+  readonly identity: Identity;
+  /** Its own, or the one for objects that name none. */
+  readonly namespace: string;
+  readonly file: string;
+  /** The field's path counts from the object's root. */
+  locate(field: FieldPath): FieldPlace;
+}
+
+/** A valid object of a kind that holds pods. */
+export interface Workload extends ManifestObject {
+  readonly creation: Creation;
+  readonly evaluation: Evaluation;
+}
+
+/** An object of an unknown kind that holds containers. */
+export interface Unchecked extends Place {
+  readonly identity: Identity;
+}
+
+/** A document that is still to be parsed, one that had to be parsed early, or what went wrong instead. */
+type Pending = { readonly source: Source; readonly span: DocumentSpan } | Document | InputError;
+
+/**
+ * The manifests that a command was given. Any document may change how the others are judged, so those that may declare
+ * a Namespace, LimitRange or RuntimeClass are parsed first. All others stay text until `workloads` reaches them.
+ */
+export class Manifests {
+  // These four are complete once `workloads` has run to its end.
+  readonly errors: InputError[] = [];
+  readonly unchecked: Unchecked[] = [];
+  /** Kubernetes objects of any kind. */
+  objects = 0;
+  /** Documents that are not Kubernetes objects. */
+  skipped = 0;
+  files = 0;
+  private readonly pending: (Pending | undefined)[] = [];
+  private readonly cluster: DeclaredCluster;
+  private readonly templates = new Set<string>();
+  private readonly now = Date.now();
+
+  private constructor(private readonly options: LoadOptions) {
+    this.cluster = new DeclaredCluster(options.policy, options.defaults ?? false);
+  }
+
+  /** Paths are files, folders, or `-` for stdin. What cannot be read ends up in `errors`. */
+  static async load(paths: readonly string[], options: LoadOptions): Promise<Manifests> {
+    const manifests = new Manifests(options);
+    for await (const source of readSources(paths, anyGlob(options.exclude ?? []))) {
+      options.onProgress?.(() => `Reading file ${manifests.files + 1}`);
+      if (source instanceof Source) manifests.add(source);
+      else manifests.pending.push(source);
+    }
+    return manifests;
+  }
+
+  /** What the input and the policy will do to a new pod in the namespace. */
+  creationIn(namespace: string): Creation {
+    return this.cluster.creationIn(namespace);
+  }
+
+  /** In the order of the input, and only once. Keep what you need of each: a Workload holds its whole document. */
+  *workloads(): Generator<Workload> {
+    for (const [index, entry] of this.pending.entries()) {
+      if (entry === undefined) continue;
+      this.pending[index] = undefined;
+      this.options.onProgress?.(() => `Reading document ${index + 1} of ${this.pending.length}`);
+      const document = 'span' in entry ? readDocument(entry.source, entry.span) : entry;
+      if (document instanceof Document) yield* this.workloadsIn(document);
+      else this.addError(document);
+    }
+  }
+
+  private add(source: Source): void {
+    this.files++;
+    for (const span of splitDocuments(source.text)) {
+      const document = MAY_DECLARE.test(source.text.slice(span.start, span.end)) && readDocument(source, span);
+      this.pending.push(document === false ? { source, span } : document);
+      if (!(document instanceof Document)) continue;
+      for (const content of contentsOf(document.value)) {
+        if (content.type !== 'object') continue;
+        const { object, identity, namespace } = this.describe(document, content);
+        this.cluster.add(object, identity, namespace);
+      }
+    }
+  }
+
+  private describe(document: Document, { object, path }: { object: JsonObject; path: FieldPath }): ManifestObject {
+    const identity = identityOf(object);
+    return {
+      object,
+      identity,
+      namespace: identity.namespace ?? this.options.namespace ?? 'default',
+      file: document.source.file,
+      locate: (field) => document.locate([...path, ...field]),
+    };
+  }
+
+  private *workloadsIn(document: Document): Generator<Workload> {
+    for (const content of contentsOf(document.value)) {
+      if (content.type === 'other') this.skipped++;
+      else if (content.type === 'problem') this.addProblem(document.locate(content.problem.field), content.problem);
+      else yield* this.evaluate(this.describe(document, content));
+    }
+  }
+
+  private *evaluate(found: ManifestObject): Generator<Workload> {
+    const { object, identity, namespace } = found;
+    const { policy } = this.options;
+    this.objects++;
+    // A Pod that was read back from a cluster has been through admission.
+    const isStored = isPod(identity) && valueAt(object, ['metadata', 'uid']) != null;
+    const creation = isStored ? ALREADY_CREATED : this.creationIn(namespace);
+    const evaluation = evaluateObject(object, { policy, namespace, creation, now: this.now }, identity);
+    const { problems } = evaluation;
+    for (const problem of problems) this.addProblem(found.locate(problem.field), problem);
+    if (problems.length > 0) return;
+    if (evaluation.pods.length > 0) yield { ...found, creation, evaluation };
+    else if (holdsContainers(object)) this.unchecked.push({ ...found.locate(['kind']), identity });
+  }
+
+  private addProblem({ file, position }: Place, { message, fix }: Problem): void {
+    const isTemplate = position?.excerpt?.marked.includes('{{') === true;
+    this.addError({ file, position, ...(isTemplate ? UNRENDERED : { message, fix }) });
+  }
+
+  private addError(error: InputError): void {
+    if (error.message === UNRENDERED.message) {
+      // Once is enough for a file.
+      if (this.templates.has(error.file)) return;
+      this.templates.add(error.file);
+    }
+    this.errors.push(error);
+  }
+}

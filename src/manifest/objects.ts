@@ -1,0 +1,74 @@
+import { asString, isObject, type FieldPath, type JsonObject } from '../kube/json.js';
+import type { Problem } from '../kube/pod.js';
+import { quote } from '../text/escape.js';
+import { nearest } from '../text/suggest.js';
+
+/** What a document holds: Kubernetes objects, things that were meant to be, and other YAML. */
+export type Content =
+  | { readonly type: 'object'; readonly object: JsonObject; readonly path: FieldPath }
+  | { readonly type: 'problem'; readonly problem: Problem }
+  | { readonly type: 'other' };
+
+const isText = (value: unknown): value is string => typeof value === 'string' && value !== '';
+
+const isTyped = (value: unknown): value is JsonObject & { kind: string } =>
+  isObject(value) && isText(value.apiVersion) && isText(value.kind);
+
+const problem = (field: FieldPath, message: string, fix: string): Content => ({
+  type: 'problem',
+  problem: { field, message, fix },
+});
+
+/** A Chart.yaml has an apiVersion and a values.yaml may have a kind, but neither has more of an object's frame. */
+function looksLikeObject(value: JsonObject): boolean {
+  const keys = new Set(Object.keys(value).map((key) => key.toLowerCase()));
+  const has = (...names: string[]): number => names.filter((name) => keys.has(name)).length;
+  return has('apiversion', 'kind') > 0 && has('apiversion', 'kind', 'metadata', 'spec', 'items') > 1;
+}
+
+function untyped(value: JsonObject, path: FieldPath): Content {
+  const key = isText(value.apiVersion) ? 'kind' : 'apiVersion';
+  const misspelt = Object.keys(value).find((written) => written !== key && nearest(written, [key]) !== undefined);
+  if (misspelt !== undefined) return problem([...path, misspelt], `unknown field ${quote(misspelt)}`, `write ${key}`);
+  const example = key === 'kind' ? 'Deployment' : 'apps/v1';
+  return problem([...path, key], `the object has no ${key}`, `set it, as in "${key}: ${example}"`);
+}
+
+function* itemsOf(list: JsonObject & { kind: string }, items: readonly unknown[], path: FieldPath): Generator<Content> {
+  // The API server leaves the type out of the items of a PodList and its like.
+  const implied = { apiVersion: list.apiVersion, kind: list.kind.replace(/List$/, '') };
+  for (const [index, item] of items.entries()) {
+    const at = [...path, 'items', index];
+    if (!isObject(item)) yield problem(at, 'each item of a List must be an object', 'remove this one');
+    else yield* objectsIn(item.kind == null && item.apiVersion == null ? { ...item, ...implied } : item, at);
+  }
+}
+
+function* objectsIn(value: JsonObject, path: FieldPath): Generator<Content> {
+  if (!isTyped(value)) yield untyped(value, path);
+  else if (Array.isArray(value.items)) yield* itemsOf(value, value.items, path);
+  else if (asString(value.kind) !== 'List') yield { type: 'object', object: value, path };
+  else if (value.items != null) yield problem([...path, 'items'], 'items must be a list', 'start each with "- "');
+}
+
+/** Lists are flattened, and an empty document holds nothing. */
+export function* contentsOf(value: unknown): Generator<Content> {
+  if (value === null) return;
+  if (isObject(value) && looksLikeObject(value)) {
+    yield* objectsIn(value, []);
+  } else if (Array.isArray(value) && value.some(isTyped)) {
+    yield problem([0], 'kubectl does not read a bare list of objects', 'make them the items of a "kind: List"');
+  } else {
+    yield { type: 'other' };
+  }
+}
+
+// Custom resources keep their pod templates within a dozen levels of the root.
+const DEEPEST_SEARCH = 24;
+
+/** Whether there is a list of containers anywhere in the value. */
+export function holdsContainers(value: unknown, depth = 0): boolean {
+  if (typeof value !== 'object' || value === null || depth > DEEPEST_SEARCH) return false;
+  if (isObject(value) && Array.isArray(value.containers) && value.containers.some(isObject)) return true;
+  return Object.values(value).some((child) => holdsContainers(child, depth + 1));
+}

@@ -1,0 +1,98 @@
+import { printable, truncate } from '../text/escape.js';
+import type { Span } from './yaml/split.js';
+
+/** A source line in three parts, each safe to print. */
+export interface Excerpt {
+  readonly before: string;
+  readonly marked: string;
+  readonly after: string;
+}
+
+/** A stretch of one line. Lines and columns count from 1, and columns in UTF-16 units. */
+export interface Position {
+  readonly line: number;
+  readonly column: number;
+  /** The column after the last marked one. */
+  readonly endColumn: number;
+  readonly excerpt: Excerpt | undefined;
+}
+
+export interface Place {
+  readonly file: string;
+  /** Undefined where the whole file is meant. */
+  readonly position: Position | undefined;
+}
+
+/** Something in the input that kubectl or the API server would refuse, or that cannot be read. */
+export interface InputError extends Place {
+  readonly message: string;
+  readonly fix: string;
+}
+
+const LONGEST_LINE = 160;
+const LONGEST_MARK = 80;
+// Reports end up in CI logs, so text beside the mark is left out where it may be an environment variable.
+const MAY_BE_PRIVATE = /\b(?:env|value|data|stringData)["']?\s*:/;
+
+const shown = (text: string): string => printable(text.replaceAll('\t', ' '));
+
+/** `file:line:column`, as editors and terminals link it. */
+export function formatPlace({ file, position }: Place): string {
+  return position === undefined ? printable(file) : `${printable(file)}:${position.line}:${position.column}`;
+}
+
+/** UTF-8, or UTF-16 with a byte order mark. Like kubectl, it replaces bytes that are neither. */
+export function decode(bytes: Buffer): string {
+  const mark = bytes.length < 2 ? 0 : bytes.readUInt16BE(0);
+  if (mark !== 0xfffe && mark !== 0xfeff) return bytes.toString().replace(/^\ufeff/, '');
+  const units = bytes.subarray(2, bytes.length - (bytes.length % 2));
+  return (mark === 0xfeff ? Buffer.from(units).swap16() : units).toString('utf16le');
+}
+
+/** The text of one file. */
+export class Source {
+  private lineStarts: number[] | undefined;
+
+  constructor(
+    readonly file: string,
+    readonly text: string,
+  ) {}
+
+  /** Marks the span, as far as its first line goes. */
+  place(span: Span): Place {
+    const { line, start, end } = this.lineAt(span.start);
+    const from = Math.min(span.start, end);
+    const to = Math.max(from, Math.min(span.end, end));
+    const before = this.text.slice(start, from);
+    const after = this.text.slice(to, end);
+    const marked = shown(truncate(this.text.slice(from, to), LONGEST_MARK));
+    const showsLine = end - start <= LONGEST_LINE && !MAY_BE_PRIVATE.test(before + after);
+    const excerpt = showsLine
+      ? { before: shown(before), marked, after: shown(after) }
+      : { before: before === '' ? '' : '... ', marked, after: after === '' ? '' : ' ...' };
+    const column = from - start + 1;
+    return { file: this.file, position: { line, column, endColumn: column + Math.max(1, to - from), excerpt } };
+  }
+
+  /** The line that holds an offset, without its line break. */
+  lineAt(offset: number): Span & { readonly line: number } {
+    const starts = (this.lineStarts ??= this.findLineStarts());
+    let [low, high] = [0, starts.length - 1];
+    while (low < high) {
+      const middle = (low + high + 1) >> 1;
+      if ((starts[middle] ?? 0) <= offset) low = middle;
+      else high = middle - 1;
+    }
+    const start = starts[low] ?? 0;
+    let end = starts[low + 1] ?? this.text.length;
+    while (end > start && (this.text[end - 1] === '\n' || this.text[end - 1] === '\r')) end--;
+    return { line: low + 1, start, end };
+  }
+
+  private findLineStarts(): number[] {
+    const starts = [0];
+    const lineBreak = /\r\n?|\n/g;
+    while (lineBreak.test(this.text) && lineBreak.lastIndex < this.text.length) starts.push(lineBreak.lastIndex);
+    return starts;
+  }
+}

@@ -1,0 +1,105 @@
+import { asList, ownValue, type FieldPath } from '../../kube/json.js';
+import { Kind, NONE, type Entry, type Node, type Outline } from './outline.js';
+import type { Span } from './split.js';
+
+export interface Location extends Span {
+  /** The end of the path, where the document does not have it. */
+  readonly missing: FieldPath;
+}
+
+/** A list item has no key. */
+type Step = Entry;
+
+/** Finds fields in one document. It remembers the children of long lists and maps, which many paths pass through. */
+export class Locator {
+  private readonly items = new Map<Node, Node[]>();
+  private readonly keys = new Map<Node, Map<string, Entry>>();
+
+  constructor(private readonly outline: Outline) {}
+
+  /** The text to mark for a field: its key and value, or else the nearest ancestor that the document has. */
+  locate(path: FieldPath): Location {
+    let step: Step = { key: NONE, value: 0 };
+    let depth = 0;
+    for (const name of path) {
+      const child = step.value === NONE ? undefined : this.child(this.outline.written(step.value), name);
+      if (child === undefined) break;
+      step = child;
+      depth++;
+    }
+    return { ...this.spanOf(step), missing: path.slice(depth) };
+  }
+
+  private child(parent: Node, name: string | number): Step | undefined {
+    const kind = this.outline.kind(parent);
+    if (typeof name === 'string') return kind === Kind.mapping ? this.entry(parent, name) : undefined;
+    const value = kind === Kind.sequence ? (this.itemsOf(parent)[name] ?? NONE) : NONE;
+    return value === NONE ? undefined : { key: NONE, value };
+  }
+
+  /** One node for each item. A bare `-` has none. */
+  private itemsOf(sequence: Node): Node[] {
+    let items = this.items.get(sequence);
+    if (items === undefined) {
+      const { outline } = this;
+      const entries = outline.entries(sequence);
+      let taken = 0;
+      items = asList(outline.value(sequence)).map((item) => {
+        const node = entries[taken]?.key ?? NONE;
+        if (item === null && outline.value(node) !== null) return NONE;
+        taken++;
+        return node;
+      });
+      this.items.set(sequence, items);
+    }
+    return items;
+  }
+
+  private entry(mapping: Node, name: string): Entry | undefined {
+    return this.keysOf(mapping).get(name);
+  }
+
+  /** The entry that gives each key its value: the last one, which may be in a map that `<<` brings in. */
+  private keysOf(mapping: Node): Map<string, Entry> {
+    const { outline } = this;
+    let keys = this.keys.get(mapping);
+    if (keys !== undefined) return keys;
+    keys = new Map();
+    for (const entry of outline.entries(mapping)) {
+      if (!outline.isMergeKey(entry.key)) keys.set(String(outline.value(entry.key)), entry);
+      else
+        for (const source of this.merged(entry.value))
+          for (const [name, from] of this.keysOf(source)) keys.set(name, from);
+    }
+    this.keys.set(mapping, keys);
+    return keys;
+  }
+
+  private merged(value: Node): Node[] {
+    const { outline } = this;
+    const source = outline.written(value);
+    const sources = outline.kind(source) === Kind.sequence ? this.itemsOf(source).toReversed() : [source];
+    return sources.map((node) => outline.written(node)).filter((node) => outline.kind(node) === Kind.mapping);
+  }
+
+  private spanOf({ key, value }: Step): Span {
+    const { outline } = this;
+    if (key !== NONE) {
+      const showsValue = value !== NONE && outline.kind(value) === Kind.scalar;
+      return { start: outline.start(key), end: outline.end(showsValue ? value : key) };
+    }
+    const node = outline.kind(value) === Kind.wrapper ? value + 1 : value;
+    const heading = outline.kind(node) === Kind.mapping ? this.headingOf(node) : undefined;
+    if (heading !== undefined) return this.spanOf(heading);
+    const start = outline.start(node);
+    return { start, end: outline.kind(node) === Kind.scalar ? outline.end(node) : start + 1 };
+  }
+
+  /** What a person knows a map with no key by: its name or kind, or else its first line. */
+  private headingOf(mapping: Node): Entry | undefined {
+    const { outline } = this;
+    const entries = outline.entries(mapping);
+    const heading = ownValue(outline.value(mapping), 'kind') === undefined ? 'name' : 'kind';
+    return entries.findLast(({ key }) => outline.value(key) === heading) ?? entries[0];
+  }
+}

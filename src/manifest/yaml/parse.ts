@@ -1,0 +1,168 @@
+import { loadAll, YAMLException, type LoadOptions } from 'js-yaml';
+import { isObject } from '../../kube/json.js';
+import { printable, truncate } from '../../text/escape.js';
+import { DEEPEST_NESTING, MIB, MOST_ALIAS_GROWTH, MOST_ALIAS_MIB, MOST_NODES } from '../limits.js';
+import { Kind, NONE, Outline, type Node } from './outline.js';
+import { KUBECTL_SCHEMA, type Scalar } from './scalars.js';
+import { YamlError } from './yaml-error.js';
+
+/** What js-yaml shows a listener. Its published type lacks `anchor`. */
+interface ParserState {
+  readonly position: number;
+  readonly kind: string | null;
+  readonly result: unknown;
+  readonly anchor?: string | null;
+}
+
+const LONGEST_REASON = 120;
+
+const FIXES: readonly (readonly [reason: RegExp, fix: string])[] = [
+  [/^tab /, 'indent with spaces'],
+  [/indentation/, 'line the entry up with its neighbours, and quote a value that holds ": " or starts with a symbol'],
+  [/quoted scalar/, 'close the quote'],
+  [/flow collection/, 'look for a missing comma, quote or bracket here or just before'],
+  [/alias/, 'define the anchor earlier in the same document, or quote a value that starts with *'],
+  [/escape|hexadecimal/, 'double the backslash, or use single quotes'],
+  [/null byte|non-printable|JSON character/, 'save the file as UTF-8 text with no control characters'],
+  [/colon|implicit key|separator/, 'look for a missing ": " or wrong indentation here or on the line before'],
+];
+
+const isCollection = (value: unknown): value is object => typeof value === 'object' && value !== null;
+
+function setOwn(target: object, key: string, value: unknown): void {
+  // Plain assignment would take `__proto__` for the prototype.
+  Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true });
+}
+
+/** Follows js-yaml through a document: records the outline, enforces the limits and mends where Go differs. */
+class Recorder {
+  private readonly openNodes: Node[] = [];
+  /** For each open node, `repeated` as it was at the node's start. */
+  private readonly repeatedBefore: number[] = [];
+  private readonly expandedLengths = new Map<Node, number>();
+  private readonly mostRepeated: number;
+  /** The characters that the aliases so far stand for. */
+  private repeated = 0;
+
+  constructor(private readonly outline: Outline) {
+    this.mostRepeated = Math.min(outline.text.length * MOST_ALIAS_GROWTH, MOST_ALIAS_MIB * MIB);
+  }
+
+  open({ position }: ParserState): void {
+    const node = this.outline.open(position);
+    if (this.openNodes.push(node) > DEEPEST_NESTING) {
+      this.refuse(node, `the document nests more than ${DEEPEST_NESTING} levels deep`, 'flatten it');
+    }
+    if (node >= MOST_NODES) {
+      this.refuse(node, `the document has more than ${MOST_NODES / 1e6} million keys and values`, 'split it');
+    }
+    this.repeatedBefore.push(this.repeated);
+  }
+
+  close(state: ParserState): void {
+    const { outline } = this;
+    const node = this.openNodes.pop() ?? 0;
+    const repeatedBefore = this.repeatedBefore.pop() ?? 0;
+    const kind = this.kindOf(node, state);
+    outline.close(node, state.position, kind, state.result);
+
+    if (kind === Kind.mapping) this.checkKeys(node);
+    else if (kind === Kind.alias) this.countAlias(node);
+    else if (typeof state.result === 'number' && !Number.isFinite(state.result)) {
+      this.refuse(node, 'JSON has no infinity or NaN, so kubectl refuses this value', 'write a number, or quote it');
+    }
+    if (state.anchor != null && isCollection(state.result)) {
+      outline.anchor(node);
+      this.expandedLengths.set(node, state.position - outline.start(node) + this.repeated - repeatedBefore);
+    }
+  }
+
+  private kindOf(node: Node, { kind, result }: ParserState): Kind {
+    const { outline } = this;
+    if (kind === 'scalar') return Kind.scalar;
+    if (result === null) return Kind.empty;
+    if (node + 1 < outline.size && outline.value(node + 1) === result) return Kind.wrapper;
+    return kind === null ? Kind.alias : kind === 'mapping' ? Kind.mapping : Kind.sequence;
+  }
+
+  private countAlias(node: Node): void {
+    const value = this.outline.value(node);
+    if (isCollection(value)) {
+      const length = this.expandedLengths.get(this.outline.anchorOf(value) ?? NONE);
+      if (length === undefined) this.refuse(node, 'this alias is inside its own anchor', 'write the value out');
+      this.repeated += length;
+    } else {
+      this.repeated += String(value).length;
+    }
+    if (this.repeated <= this.mostRepeated) return;
+    const limit = `${MOST_ALIAS_GROWTH} times its length or ${MOST_ALIAS_MIB} MiB`;
+    this.refuse(node, `aliases expand the document by more than ${limit}`, 'use fewer aliases of aliases');
+  }
+
+  private checkKeys(mapping: Node): void {
+    const { outline } = this;
+    let merges = false;
+    for (let key = mapping + 1; key < outline.next(mapping);) {
+      const value = outline.valueAfter(key, mapping);
+      const name = outline.value(key);
+      if (isCollection(name)) this.refuse(key, 'a key cannot be a map or a list', 'put the text in quotes');
+      if (name === null && value !== NONE) this.refuse(key, 'a key cannot be null', 'put it in quotes');
+      merges ||= outline.isMergeKey(key);
+      key = outline.next(value === NONE ? key : value);
+    }
+    if (merges) this.merge(mapping);
+  }
+
+  /** Go takes entries in their order, so `<<` overwrites the keys above it. In a list of maps the first wins. */
+  private merge(mapping: Node): void {
+    const { outline } = this;
+    const target = outline.value(mapping) as Record<string, unknown>;
+    delete target['<<'];
+    for (const entry of outline.entries(mapping)) {
+      const [key, value] = [outline.value(entry.key) as Scalar, outline.value(entry.value)];
+      if (!outline.isMergeKey(entry.key)) {
+        if (key !== null) setOwn(target, String(key), value);
+        continue;
+      }
+      for (const source of Array.isArray(value) ? value.toReversed() : [value]) {
+        if (!isObject(source)) this.refuse(entry.key, '<< merges only a map or a list of maps', 'write <<: *anchor');
+        for (const name of Object.keys(source)) setOwn(target, name, source[name]);
+      }
+    }
+  }
+
+  private refuse(node: Node, message: string, fix: string): never {
+    throw new YamlError(this.outline.start(node), message, fix);
+  }
+}
+
+function asYamlError({ reason, mark }: YAMLException): YamlError {
+  const fix = FIXES.find(([pattern]) => pattern.test(reason))?.[1] ?? 'mend the syntax here or just before';
+  return new YamlError(mark.position, `cannot be parsed: ${printable(truncate(reason, LONGEST_REASON))}`, fix);
+}
+
+/** Reads one document as kubectl does. Its value is that of node 0. Throws a YamlError. */
+export function parseYaml(text: string): Outline {
+  const outline = new Outline(text);
+  const recorder = new Recorder(outline);
+  const options: LoadOptions & { maxDepth: number } = {
+    schema: KUBECTL_SCHEMA,
+    // The last of two equal keys wins.
+    json: true,
+    // The recorder has a limit of its own, with a clearer message.
+    maxDepth: Infinity,
+    listener: (event, state) => (event === 'open' ? recorder.open(state) : recorder.close(state)),
+  };
+  try {
+    loadAll(text, null, options);
+  } catch (error) {
+    throw error instanceof YAMLException ? asYamlError(error) : error;
+  }
+  if (outline.size === 0) outline.close(outline.open(0), 0, Kind.empty, null);
+  for (let root = outline.next(0); root < outline.size; root = outline.next(root)) {
+    if (outline.value(root) === null) continue;
+    const fix = 'put a line of --- before it, and end lines with LF or CRLF';
+    throw new YamlError(outline.start(root), 'kubectl would silently ignore the document that starts here', fix);
+  }
+  return outline;
+}
