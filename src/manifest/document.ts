@@ -21,21 +21,28 @@ const SECRET = /\bkind["']?\s*:\s*["']?Secret\b/;
 
 /** One YAML or JSON document of a file. */
 export class Document {
-  private locator: Locator | undefined;
+  private readonly locator: Locator;
 
   constructor(
     readonly source: Source,
     private readonly start: number,
     readonly outline: Outline,
-  ) {}
+  ) {
+    this.locator = new Locator(outline);
+  }
 
   get value(): unknown {
     return this.outline.value(0);
   }
 
   locate(field: FieldPath): FieldPlace {
-    const location = (this.locator ??= new Locator(this.outline)).locate(field);
+    const location = this.locator.locate(field);
     return { ...this.place(location), missing: location.missing };
+  }
+
+  /** A scalar field's text, which may not be how it was read: `off`, `1.30`. Empty for any other field. */
+  spelling(field: FieldPath): string {
+    return this.locator.spelling(field);
   }
 
   /** The span counts from the start of the document. */

@@ -19,6 +19,18 @@ export class Locator {
 
   /** The text to mark for a field: its key and value, or else the nearest ancestor that the document has. */
   locate(path: FieldPath): Location {
+    const { step, depth } = this.follow(path);
+    return { ...this.spanOf(step), missing: path.slice(depth) };
+  }
+
+  spelling(path: FieldPath): string {
+    const { outline } = this;
+    const { step, depth } = this.follow(path);
+    if (depth < path.length || step.value === NONE || outline.kind(step.value) !== Kind.scalar) return '';
+    return outline.text.slice(outline.start(step.value), outline.end(step.value));
+  }
+
+  private follow(path: FieldPath): { step: Step; depth: number } {
     let step: Step = { key: NONE, value: 0 };
     let depth = 0;
     for (const name of path) {
@@ -27,7 +39,7 @@ export class Locator {
       step = child;
       depth++;
     }
-    return { ...this.spanOf(step), missing: path.slice(depth) };
+    return { step, depth };
   }
 
   private child(parent: Node, name: string | number): Step | undefined {
