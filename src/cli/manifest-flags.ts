@@ -1,4 +1,5 @@
-import { InvalidArgumentError, type Command } from 'commander';
+import type { Command } from 'commander';
+import { parseNamespace } from './cluster-flags.js';
 import { policyOption } from './flags.js';
 
 export interface ManifestFlags {
@@ -6,11 +7,6 @@ export interface ManifestFlags {
   readonly namespace?: string;
   readonly defaults?: boolean;
   readonly exclude?: readonly string[];
-}
-
-function parseNamespace(text: string): string {
-  if (/^[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?$/.test(text)) return text;
-  throw new InvalidArgumentError('A namespace has at most 63 lower-case letters, digits and hyphens.');
 }
 
 /** The paths and flags of a command that reads manifests. Its action gets the paths first. */

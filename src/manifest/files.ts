@@ -4,9 +4,7 @@ import { messageOf } from '../text/errors.js';
 import { printable } from '../text/escape.js';
 import type { Matcher } from '../text/glob.js';
 import { LARGEST_FILE_MIB, MIB } from './limits.js';
-import { decode, Source, type InputError } from './source.js';
-
-export const STDIN = '<stdin>';
+import { decode, Source, STDIN, type InputError } from './source.js';
 
 const MANIFEST_NAME = /\.(?:ya?ml|json)$/i;
 const CHUNK_BYTES = 64 * 1024;

@@ -29,6 +29,9 @@ export interface InputError extends Place {
   readonly fix: string;
 }
 
+/** The file name of what `-` reads. */
+export const STDIN = '<stdin>';
+
 const LONGEST_LINE = 160;
 const LONGEST_MARK = 80;
 // Reports end up in CI logs, so text beside the mark is left out where it may be an environment variable.

@@ -1,0 +1,21 @@
+import type { Command } from 'commander';
+import { withFindingFlags, type FindingFlags } from '../finding-flags.js';
+import { withManifestFlags, type ManifestFlags } from '../manifest-flags.js';
+
+const EXAMPLES = `
+Examples:
+  ephemeral-guard check deploy/
+  helm template . | ephemeral-guard check -
+  kubectl get deploy -o yaml | ephemeral-guard check -
+
+Exit status: 0 clean, 1 findings at or above --fail-on, 2 some input could not be checked.`;
+
+export function registerCheck(program: Command): void {
+  const command = program.command('check').description('report findings for manifests, with no cluster');
+  withFindingFlags(withManifestFlags(command))
+    .addHelpText('after', EXAMPLES)
+    .action(async (paths: string[], flags: ManifestFlags & FindingFlags) => {
+      const { check } = await import('../check.js');
+      await check(paths, flags);
+    });
+}

@@ -1,0 +1,35 @@
+import { normalize } from 'node:path';
+import { STDIN, type Place } from '../../manifest/source.js';
+import type { Severity } from '../../policy/rule.js';
+import { printable } from '../../text/escape.js';
+import { closingCount, sentenceOf, type Report } from './report.js';
+
+const data = (text: string): string => printable(text).replaceAll('%', '%25');
+const property = (text: string): string => data(text).replaceAll(':', '%3A').replaceAll(',', '%2C');
+
+function propertiesOf(place: Place | undefined): string {
+  // An annotation for a file that the repository lacks would be shown nowhere.
+  if (place === undefined || place.file === STDIN) return '';
+  const { file, position } = place;
+  const at = position && `line=${position.line},col=${position.column},endColumn=${position.endColumn - 1},`;
+  return `file=${property(normalize(file))},${at ?? ''}`;
+}
+
+function annotation(level: Severity, place: Place | undefined, title: string, text: string): string {
+  return `::${level} ${propertiesOf(place)}title=${property(title)}::${data(text)}\n`;
+}
+
+/** Workflow commands, which GitHub Actions shows beside the lines of a pull request. */
+export function* githubReport(report: Report): Generator<string> {
+  for (const failure of report.failures) {
+    const place = 'file' in failure ? failure : undefined;
+    yield annotation('error', place, 'input error', `${failure.message}. Fix: ${failure.fix}.`);
+  }
+  for (const object of report.objects) {
+    for (const finding of object.findings) {
+      yield annotation(finding.severity, finding.place, finding.rule, sentenceOf(object, finding));
+    }
+  }
+  // The runner also obeys `##[command]` in the middle of an ordinary line.
+  yield `${[closingCount(report), ...report.remarks].join(' ').replaceAll('##[', '## [')}\n`;
+}

@@ -1,0 +1,77 @@
+import type { Identity } from '../../kube/identity.js';
+import type { JsonObject } from '../../kube/json.js';
+import type { FieldPlace } from '../../manifest/document.js';
+import type { InputError } from '../../manifest/source.js';
+import type { Finding } from '../../policy/judge.js';
+import type { Severity } from '../../policy/rule.js';
+import { printable, truncate } from '../../text/escape.js';
+import { count, listOf } from '../../text/words.js';
+
+export type FailOn = Severity | 'never';
+
+export interface PlacedFinding extends Finding {
+  /** Only for a finding in a file. */
+  readonly place?: FieldPlace;
+  /** A few printable words after the object's name, such as "3 pods". */
+  readonly detail?: string;
+  /** More keys for JSON, and properties for SARIF. */
+  readonly extra?: JsonObject;
+}
+
+/** An object that was judged. One with no findings is a passing test in JUnit. */
+export interface JudgedObject extends Pick<Identity, 'kind' | 'name'> {
+  readonly namespace: string;
+  readonly file?: string;
+  readonly findings: readonly PlacedFinding[];
+}
+
+/** What `check` or `audit` found, for any of the formats. */
+export interface Report {
+  readonly objects: readonly JudgedObject[];
+  readonly failOn: FailOn;
+  /** What kept the job from being whole. Text leaves them to stderr; each other format has a place for them. */
+  readonly failures: readonly (InputError | Pick<InputError, 'message' | 'fix'>)[];
+  /** Printable sentences after the closing count, on what was not judged. */
+  readonly remarks: readonly string[];
+  /** More keys for the JSON's root and for its summary. */
+  readonly extra?: JsonObject;
+  readonly extraSummary?: JsonObject;
+}
+
+// A valid name is no longer, and each of an object's findings repeats it.
+const LONGEST_NAME = 253;
+
+export const fails = ({ severity }: Finding, failOn: FailOn): boolean => failOn === 'warning' || failOn === severity;
+
+export function hasFailingFinding({ objects, failOn }: Report): boolean {
+  return objects.some(({ findings }) => findings.some((finding) => fails(finding, failOn)));
+}
+
+export function summaryOf({ objects }: Report): { objects: number; errors: number; warnings: number } {
+  const summary = { objects: objects.length, errors: 0, warnings: 0 };
+  for (const { findings } of objects) for (const { severity } of findings) summary[`${severity}s`]++;
+  return summary;
+}
+
+/** `Deployment shop/web`, safe to print. */
+export function titleOf({ kind, namespace, name }: JudgedObject): string {
+  const shown = (part: string): string => printable(truncate(part, LONGEST_NAME));
+  return `${shown(kind)} ${shown(namespace)}/${name === '' ? '(unnamed)' : shown(name)}`;
+}
+
+export const aboutOf = (object: JudgedObject, { detail }: PlacedFinding): string =>
+  detail === undefined ? titleOf(object) : `${titleOf(object)} (${detail})`;
+
+/** The object, the message and the fix in one line, for a format that has a single field for them. */
+export const sentenceOf = (object: JudgedObject, finding: PlacedFinding): string =>
+  `${aboutOf(object, finding)}: ${finding.message}. Fix: ${finding.fix}.`;
+
+/** "2 errors and 1 warning in 5 workloads." */
+export function closingCount(report: Report): string {
+  const { objects, errors, warnings } = summaryOf(report);
+  const found = [
+    ...(errors > 0 ? [count(errors, 'error')] : []),
+    ...(warnings > 0 ? [count(warnings, 'warning')] : []),
+  ];
+  return `${found.length === 0 ? 'No findings' : listOf(found)} in ${count(objects, 'workload')}.`;
+}

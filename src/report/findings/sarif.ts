@@ -1,0 +1,65 @@
+import { isAbsolute, relative, sep } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import packageJson from '../../../package.json' with { type: 'json' };
+import type { JsonObject } from '../../kube/json.js';
+import type { Place } from '../../manifest/source.js';
+import type { Rule } from '../../policy/rule.js';
+import { RULES } from '../../policy/rules/index.js';
+import { jsonText } from '../json.js';
+import { sentenceOf, titleOf, type JudgedObject, type PlacedFinding, type Report } from './report.js';
+
+/** Code scanning matches files by their path from the checkout, so only a file outside it gets an absolute URI. */
+function uriOf(file: string): string {
+  const path = relative('', file);
+  if (isAbsolute(path) || (isAbsolute(file) && path.startsWith(`..${sep}`))) return pathToFileURL(file).href;
+  return path.split(sep).map(encodeURIComponent).join('/');
+}
+
+/** In a SARIF message, braces make a placeholder and `[text](target)` a link. */
+function messageOf(text: string): JsonObject {
+  const plain = text.replace(/[{}]/g, '$&$&');
+  return { text: plain.includes('](') ? plain.replace(/[\\[\]]/g, '\\$&') : plain };
+}
+
+function physicalLocation({ file, position }: Place): JsonObject {
+  const region = position && { startLine: position.line, startColumn: position.column, endColumn: position.endColumn };
+  return { physicalLocation: { artifactLocation: { uri: uriOf(file) }, region } };
+}
+
+function descriptor({ name, summary, why, remedy, defaultSetting }: Rule): JsonObject {
+  return {
+    id: name,
+    shortDescription: { text: summary },
+    fullDescription: { text: why },
+    help: { text: `${why} ${remedy}`, markdown: `${why}\n\n**Fix:** ${remedy}` },
+    defaultConfiguration: defaultSetting === 'disabled' ? { enabled: false } : { level: defaultSetting },
+  };
+}
+
+function result(object: JudgedObject, finding: PlacedFinding): JsonObject {
+  const { rule, severity, path, place, extra } = finding;
+  const logicalLocations = [{ fullyQualifiedName: `${titleOf(object)} ${path}`, kind: 'property' }];
+  return {
+    ruleId: rule,
+    ruleIndex: RULES.findIndex(({ name }) => name === rule),
+    level: severity,
+    message: messageOf(sentenceOf(object, finding)),
+    locations: [{ ...(place && physicalLocation(place)), logicalLocations }],
+    properties: extra,
+  };
+}
+
+export function* sarifReport({ objects, failures }: Report): Generator<string> {
+  const toolExecutionNotifications = failures.map((failure) => ({
+    level: 'error',
+    message: messageOf(`${failure.message}. Fix: ${failure.fix}.`),
+    locations: 'file' in failure ? [physicalLocation(failure)] : undefined,
+  }));
+  const run = {
+    tool: { driver: { name: packageJson.name, version: packageJson.version, rules: RULES.map(descriptor) } },
+    invocations: [{ executionSuccessful: failures.length === 0, toolExecutionNotifications }],
+    columnKind: 'utf16CodeUnits',
+    results: objects.flatMap((object) => object.findings.map((finding) => result(object, finding))),
+  };
+  yield jsonText({ $schema: 'https://json.schemastore.org/sarif-2.1.0.json', version: '2.1.0', runs: [run] });
+}
