@@ -195,3 +195,10 @@ export function readPod(spec: JsonObject, path: FieldPath): Pod {
     problems: reader.problems,
   };
 }
+
+/** Reads a map of quantities outside a pod, such as a LimitRange's `max`, for what the API server would refuse in it. */
+export function resourceListProblems(value: unknown, parent: FieldPath, key: string): Problem[] {
+  const reader = new PodReader(parent);
+  reader.resourceList(value, key, 'written');
+  return reader.problems;
+}

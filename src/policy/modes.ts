@@ -1,4 +1,7 @@
 import { asString, valueAt } from '../kube/json.js';
+import { quote } from '../text/escape.js';
+import { nearest } from '../text/suggest.js';
+import { listOf } from '../text/words.js';
 
 export const MODE_LABEL = 'ephemeral-guard/mode';
 export const DEFAULTS_LABEL = 'ephemeral-guard/defaults';
@@ -8,6 +11,19 @@ export const MODES = ['enforce', 'warn', 'audit', 'disabled'] as const;
 export const DEFAULTS_VALUES = ['enabled', 'disabled'] as const;
 
 export type Mode = (typeof MODES)[number];
+
+export const VALUES_BY_LABEL: ReadonlyMap<string, readonly string[]> = new Map<string, readonly string[]>([
+  [MODE_LABEL, MODES],
+  [DEFAULTS_LABEL, DEFAULTS_VALUES],
+]);
+
+/** Why a value of one of our labels is refused, with the right ones. */
+export function labelRefusal(key: string, value: string): string | undefined {
+  const values = VALUES_BY_LABEL.get(key);
+  if (values === undefined || values.includes(value)) return undefined;
+  const meant = /^(off|false|no|none)$/i.test(value) ? 'disabled' : nearest(value, values);
+  return `${quote(value)} is not a value of ${key}; write ${listOf(values, 'or')}${meant ? ` (did you mean ${meant}?)` : ''}`;
+}
 
 /** Our two labels on a namespace, as written. */
 export interface NamespaceLabels {

@@ -1,28 +1,15 @@
 import { asObject, ownValue, valueAt, type JsonObject } from '../../kube/json.js';
-import { DEFAULTS_LABEL, DEFAULTS_VALUES, MODE_LABEL, MODES, readNamespaceLabels } from '../../policy/modes.js';
+import { DEFAULTS_LABEL, labelRefusal, MODE_LABEL, readNamespaceLabels, VALUES_BY_LABEL } from '../../policy/modes.js';
 import { quote } from '../../text/escape.js';
-import { nearest } from '../../text/suggest.js';
-import { listOf } from '../../text/words.js';
 import { isExcluded, type AdmissionContext } from './context.js';
 import { ALLOWED, denied, SKIPPED, warned, type Decision } from './decision.js';
 import type { AdmissionRequest } from './review.js';
 import { warningsFor } from './wording.js';
 
-const VALUES_BY_LABEL = new Map<string, readonly string[]>([
-  [MODE_LABEL, MODES],
-  [DEFAULTS_LABEL, DEFAULTS_VALUES],
-]);
 const OUR_PREFIX = /^ephemeral-?guard[./]/i;
 
 const labelsOf = (namespace: JsonObject | undefined): JsonObject =>
   asObject(valueAt(namespace, ['metadata', 'labels'])) ?? {};
-
-function refusalOf(key: string, value: string): string | undefined {
-  const values = VALUES_BY_LABEL.get(key);
-  if (values === undefined || values.includes(value)) return undefined;
-  const meant = /^(off|false|no|none)$/i.test(value) ? 'disabled' : nearest(value, values);
-  return `${quote(value)} is not a value of ${key}; write ${listOf(values, 'or')}${meant ? ` (did you mean ${meant}?)` : ''}`;
-}
 
 /** Why a label that we accept will not do what it seems to. */
 function caveatOf(
@@ -48,7 +35,7 @@ export function validateNamespace(request: AdmissionRequest, context: AdmissionC
     typeof value === 'string' && OUR_PREFIX.test(key) && ownValue(before, key) !== value ? [{ key, value }] : [],
   );
 
-  const refusals = brought.flatMap(({ key, value }) => refusalOf(key, value) ?? []);
+  const refusals = brought.flatMap(({ key, value }) => labelRefusal(key, value) ?? []);
   if (refusals.length > 0) return denied(refusals.join('\n'));
   const caveats = brought.flatMap(({ key, value }) => caveatOf(key, value, request, context) ?? []);
   return caveats.length === 0 ? ALLOWED : warned(warningsFor(caveats, (caveat) => `[ephemeral-guard] ${caveat}`));
