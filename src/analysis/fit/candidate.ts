@@ -1,0 +1,69 @@
+import { daemonTolerations, defaultTolerations } from '../../kube/added-tolerations.js';
+import type { Identity } from '../../kube/identity.js';
+import { asList, asNumber, valueAt, type FieldPath, type JsonObject } from '../../kube/json.js';
+import { readLabels } from '../../kube/node.js';
+import { readPlacement, type Placement } from '../../kube/placement.js';
+import { isCritical, type Pod } from '../../kube/pod.js';
+import type { Quantity } from '../../kube/quantity.js';
+import { readTolerations, type Toleration } from '../../kube/tolerations.js';
+import { podTotals } from '../../kube/totals.js';
+import { evaluateObject, type Circumstances } from '../../policy/pipeline.js';
+import { quote } from '../../text/escape.js';
+import { unmodelledIn } from './unmodelled.js';
+
+/** A pod as the scheduler will see it. */
+export interface Candidate extends Placement {
+  readonly identity: Identity;
+  readonly path: FieldPath;
+  readonly requests: ReadonlyMap<string, Quantity>;
+  readonly tolerations: readonly Toleration[];
+  readonly critical: boolean;
+  /** A DaemonSet runs one copy on each node. */
+  readonly onePerNode: boolean;
+  /** How many copies the object asks for, where it says. */
+  readonly replicas: number | undefined;
+  readonly unmodelled: readonly string[];
+}
+
+function tolerationsOf(pod: Pod, spec: JsonObject, isDaemon: boolean): Toleration[] {
+  // The defaults are added before the RuntimeClass's, so only the written ones hold them back.
+  const added = isDaemon
+    ? daemonTolerations(spec.hostNetwork === true)
+    : defaultTolerations(readTolerations(spec.tolerations));
+  return [...pod.tolerations, ...added];
+}
+
+/** The count stands beside the template, in built-in kinds and in most custom ones. */
+function replicasOf(object: JsonObject, path: FieldPath): number | undefined {
+  if (path.length < 3) return undefined;
+  const beside = (key: string): number | undefined => asNumber(valueAt(object, [...path.slice(0, -2), key]));
+  return beside('replicas') ?? beside('parallelism');
+}
+
+/** One for each pod spec in the object. */
+export function candidatesIn(object: JsonObject, circumstances: Circumstances): Candidate[] {
+  const { identity, pods } = evaluateObject(object, circumstances);
+  const onePerNode = identity.group === 'apps' && identity.kind === 'DaemonSet';
+  return pods.map(({ footprint: { pod } }) => {
+    const spec = (valueAt(object, pod.path) ?? {}) as JsonObject;
+    const placement = readPlacement({ spec, path: pod.path });
+    const className = pod.runtimeClassName ?? '';
+    const runtimeClass = className === '' ? undefined : circumstances.creation.surroundings.runtimeClass(className);
+    const unmodelled = unmodelledIn(spec);
+    if (className !== '' && runtimeClass === undefined) unmodelled.push(`RuntimeClass ${quote(className)} (not found)`);
+    if (asList(valueAt(object, ['spec', 'volumeClaimTemplates'])).length > 0) unmodelled.push('volumeClaimTemplates');
+    return {
+      ...placement,
+      identity: { ...identity, namespace: circumstances.namespace },
+      path: pod.path,
+      nodeSelector: [...placement.nodeSelector, ...readLabels(runtimeClass?.nodeSelector)],
+      requests: podTotals(pod, 'requests'),
+      tolerations: tolerationsOf(pod, spec, onePerNode),
+      critical: isCritical(pod),
+      onePerNode,
+      replicas: replicasOf(object, pod.path),
+      unmodelled,
+      problems: [...pod.problems, ...placement.problems],
+    };
+  });
+}
