@@ -17,9 +17,21 @@ export const isNode = ({ group, kind }: Owner): boolean => group === '' && kind 
 /** Who controls whom. Add the workloads, then ask about any object. It keeps one small entry for each owned workload. */
 export class Owners {
   private readonly controllers = new Map<string, Owner>();
+  private readonly kinds = new Map<string, Pick<Owner, 'group' | 'kind'>>();
 
-  add(object: JsonObject, { controller }: Identity): void {
-    if (controller !== undefined) this.controllers.set(uidOf(object), controller);
+  /** The kind of every controller that was named so far. It grows while it is walked, as more objects are added. */
+  get controllerKinds(): Iterable<Pick<Owner, 'group' | 'kind'>> {
+    return this.kinds.values();
+  }
+
+  add(object: JsonObject, identity: Identity): void {
+    if (identity.controller !== undefined) this.controllers.set(uidOf(object), identity.controller);
+    this.noteKind(identity);
+  }
+
+  /** For pods, which control nothing: it keeps their controller's kind and no entry. */
+  noteKind({ controller }: Identity): void {
+    if (controller !== undefined) this.kinds.set(`${controller.group}/${controller.kind}`, controller);
   }
 
   /** The object's controllers, nearest first. The chain ends at one that was not added: gone, or of a kind not listed. */
@@ -34,8 +46,13 @@ export class Owners {
 
   /** An object with no controller is its own top owner. */
   topOf(object: JsonObject, identity: Identity): TopOwner {
+    return this.topOfUid(uidOf(object), identity);
+  }
+
+  /** For an object that was not kept. */
+  topOfUid(ownUid: string, identity: Identity): TopOwner {
     const chain = this.chainOf(identity);
-    const last = chain.at(-1) ?? { ...identity, uid: uidOf(object) };
+    const last = chain.at(-1) ?? { ...identity, uid: ownUid };
     // A cycle has no top. Its members agree on the one with the lowest uid.
     const cycleStart = chain.findIndex(({ uid }) => uid === this.controllers.get(last.uid)?.uid);
     const cycle = cycleStart < 0 ? [] : chain.slice(cycleStart);

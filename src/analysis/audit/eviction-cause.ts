@@ -1,0 +1,139 @@
+import { asObject, asString, valueAt, type JsonObject } from '../../kube/json.js';
+import { parseQuantity } from '../../kube/parse-quantity.js';
+import type { Container, Pod } from '../../kube/pod.js';
+import { readPod } from '../../kube/read-pod.js';
+import { DISK, readable } from '../../kube/resources.js';
+import { podTotal } from '../../kube/totals.js';
+import { DEFAULTED_ANNOTATION } from '../../policy/defaults/patch.js';
+import { describe } from '../../policy/rule.js';
+import { printable, quote, truncate } from '../../text/escape.js';
+import { firstFew } from '../../text/words.js';
+import { subjectKey } from './templates.js';
+
+/** Why the kubelet ended a pod. It holds no measured figure, so that pods with one cause can be counted together. */
+export interface EvictionCause {
+  readonly cause: 'limit' | 'node-pressure' | 'refused' | 'other';
+  /** For a limit: which one, its canonical value, and where it came from. */
+  readonly limit?: {
+    readonly scope: 'emptyDir' | 'container' | 'pod';
+    readonly name: string | undefined;
+    readonly value: string;
+    readonly origin: string;
+  };
+  /** For node pressure: what the node was low on. */
+  readonly resource?: string;
+  readonly description: string;
+}
+
+const EMPTY_DIR_LIMIT = /^Usage of EmptyDir volume "([^"]*)" exceeds the limit "([^"]*)"/;
+const CONTAINER_LIMIT = /^Container (\S+) exceeded its local ephemeral storage limit "([^"]*)"/;
+const POD_LIMIT = /^Pod ephemeral local storage usage exceeds the total limit of containers (\S+?)\.?(?:\s|$)/;
+const NODE_PRESSURE = /^The node was low on resource: \[?([\w-]{1,40})/;
+const NODE_CONDITION = /The node had condition: \[([\w ]{1,80})\]/;
+const REFUSAL = 'Pod was rejected: ';
+
+const annotation = (pod: JsonObject, key: string): string =>
+  asString(valueAt(pod, ['metadata', 'annotations', key])) ?? '';
+
+/** Tells where the figures of one evicted pod came from. */
+class Origins {
+  private readonly pod: Pod;
+
+  constructor(
+    private readonly object: JsonObject,
+    /** Those of the template that the pod was made from, where that is known. */
+    private readonly subjects: readonly string[],
+  ) {
+    this.pod = readPod(asObject(object.spec) ?? {}, ['spec']);
+  }
+
+  ofEmptyDir(name: string): string {
+    const defaulted = annotation(this.object, DEFAULTED_ANNOTATION).split(', ');
+    if (defaulted.some((entry) => entry.startsWith(`volume/${name}=`))) return "added by ephemeral-guard's defaults";
+    return this.isInjected('volume', name) ? 'injected with the volume' : 'set in the pod spec';
+  }
+
+  ofContainer(name: string): string {
+    const container = this.pod.containers.find((other) => other.name === name);
+    if (container !== undefined && this.isFromLimitRange(container)) return "a LimitRange's default";
+    return this.isInjected('container', name) ? 'injected with the container' : 'set in the pod spec';
+  }
+
+  ofPod(): string {
+    const { dominant, overhead } = podTotal(this.pod, 'limits', DISK);
+    const limited = this.pod.containers.filter(({ limits }) => limits.has(DISK));
+    // An init container runs beside the sidecars that come before it.
+    const setters = limited.filter((container) =>
+      dominant === undefined
+        ? container.role !== 'init'
+        : container === dominant || (container.role === 'sidecar' && container.index < dominant.index),
+    );
+    if (setters.length === 0) return 'origin unknown';
+    const names = firstFew(setters, 3, (container) => this.named(container));
+    const unlimited = this.pod.containers.filter((container) => container.role !== 'init' && !limited.includes(container));
+    return [
+      setters.length === 1 ? `set by ${names}` : `the sum of ${names}`,
+      overhead === undefined ? '' : `, plus ${readable(overhead)} of overhead`,
+      unlimited.length === 0 ? '' : `, which also caps ${firstFew(unlimited, 2, describe)}`,
+    ].join('');
+  }
+
+  private named(container: Container): string {
+    if (this.isFromLimitRange(container)) return `${describe(container)} (a LimitRange's default)`;
+    return describe(container) + (this.isInjected('container', container.name) ? ' (injected)' : '');
+  }
+
+  /** The API server notes it: `LimitRanger plugin set: cpu request for container a; cpu, memory limit for container a`. */
+  private isFromLimitRange({ role, name }: Container): boolean {
+    const ending = ` limit for ${role === 'app' ? 'container' : 'init container'} ${name}`;
+    const notes = annotation(this.object, 'kubernetes.io/limit-ranger').split('; ');
+    return notes.some((note) => note.endsWith(ending) && note.slice(0, -ending.length).includes(DISK));
+  }
+
+  private isInjected(kind: 'container' | 'volume', name: string): boolean {
+    return this.subjects.length > 0 && !this.subjects.includes(subjectKey(kind, name));
+  }
+}
+
+function overLimit(what: string, limit: NonNullable<EvictionCause['limit']>): EvictionCause {
+  const value = parseQuantity(limit.value);
+  const figure = value === undefined ? quote(limit.value) : readable(value);
+  return {
+    cause: 'limit',
+    limit: { ...limit, value: value?.canonical() ?? limit.value },
+    description: `${what} of ${figure}: ${limit.origin}`,
+  };
+}
+
+function limitCause(message: string, origins: Origins): EvictionCause | undefined {
+  const [, volume, sizeLimit = ''] = EMPTY_DIR_LIMIT.exec(message) ?? [];
+  if (volume !== undefined) {
+    const limit = { scope: 'emptyDir', name: volume, value: sizeLimit, origin: origins.ofEmptyDir(volume) } as const;
+    return overLimit(`emptyDir ${quote(volume)} passed its sizeLimit`, limit);
+  }
+  const [, name, own = ''] = CONTAINER_LIMIT.exec(message) ?? [];
+  if (name !== undefined) {
+    const limit = { scope: 'container', name, value: own, origin: origins.ofContainer(name) } as const;
+    return overLimit(`container ${quote(name)} passed its limit`, limit);
+  }
+  const [, value] = POD_LIMIT.exec(message) ?? [];
+  if (value === undefined) return undefined;
+  return overLimit('the pod passed its limit', { scope: 'pod', name: undefined, value, origin: origins.ofPod() });
+}
+
+/** Undefined for a pod that the kubelet neither evicted nor refused. */
+export function evictionCause(pod: JsonObject, templateSubjects: readonly string[]): EvictionCause | undefined {
+  const status = asObject(pod.status) ?? {};
+  const [reason, message] = [asString(status.reason) ?? '', asString(status.message) ?? ''];
+  if (reason !== 'Evicted' && !message.startsWith(REFUSAL)) return undefined;
+
+  const [, condition] = NODE_CONDITION.exec(message) ?? [];
+  if (condition !== undefined || message.startsWith(REFUSAL)) {
+    const why = condition === undefined ? printable(truncate(reason, 80)) : `the node had ${condition}`;
+    return { cause: 'refused', description: `the kubelet refused to start it: ${why}` };
+  }
+  const [, resource] = NODE_PRESSURE.exec(message) ?? [];
+  if (resource !== undefined) return { cause: 'node-pressure', resource, description: `the node was low on ${resource}` };
+  const other: EvictionCause = { cause: 'other', description: "a cause that is not known here: see the pod's status.message" };
+  return limitCause(message, new Origins(pod, templateSubjects)) ?? other;
+}

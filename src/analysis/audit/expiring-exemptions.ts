@@ -1,0 +1,18 @@
+import { DAY_MILLISECONDS, type Exemption } from '../../policy/exemption.js';
+import type { Policy } from '../../policy/policy.js';
+
+export interface ExpiringExemption {
+  readonly exemption: Exemption;
+  /** From today to its last day, in UTC: 0 on that day, and negative once it has expired. */
+  readonly daysLeft: number;
+}
+
+const NOTICE_DAYS = 30;
+
+/** Those that have expired or will within 30 days, the earliest first. `scope` is one namespace, or undefined for all. */
+export function expiringExemptions(policy: Policy, scope: string | undefined, now: number): ExpiringExemption[] {
+  return (scope === undefined ? policy.exemptions : policy.in(scope).exemptions)
+    .map((exemption) => ({ exemption, daysLeft: Math.ceil((exemption.endsAt - now) / DAY_MILLISECONDS) - 1 }))
+    .filter(({ daysLeft }) => daysLeft <= NOTICE_DAYS)
+    .sort((first, second) => first.daysLeft - second.daysLeft);
+}

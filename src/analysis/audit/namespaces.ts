@@ -1,0 +1,91 @@
+import { identityOf } from '../../kube/identity.js';
+import { valueAt, type JsonObject } from '../../kube/json.js';
+import { Quantity } from '../../kube/quantity.js';
+import { DISK, readQuantities } from '../../kube/resources.js';
+import { DEFAULTS_LABEL, DEFAULTS_VALUES, MODE_LABEL, MODES, type Mode, type NamespaceLabels } from '../../policy/modes.js';
+import type { Setting } from './forecast.js';
+import type { AuditedOwner } from './owner-tally.js';
+
+/** A ResourceQuota's bound on ephemeral-storage requests. */
+export interface DiskQuota {
+  readonly name: string;
+  readonly hard: Quantity;
+  readonly used: Quantity;
+  /** Whether what defaults add would take it past `hard`. */
+  readonly exceeded: boolean;
+}
+
+export interface OwnerCount {
+  readonly owners: number;
+  readonly pods: number;
+}
+
+export interface AuditedNamespace extends OwnerCount {
+  readonly name: string;
+  readonly excluded: boolean;
+  /** Undefined if the namespace's labels could not be read. */
+  readonly mode: Mode | undefined;
+  readonly defaults: boolean | undefined;
+  /** Our labels that have a value which we do not know, as `key=value`. */
+  readonly badLabels: readonly string[];
+  readonly wouldDeny: OwnerCount;
+  readonly mendedByDefaults: OwnerCount;
+  /** To the ephemeral-storage requests, once the pods have been created again. */
+  readonly defaultsAdd: Quantity;
+  /** The one with the least room left. */
+  readonly quota: DiskQuota | undefined;
+}
+
+// The two names mean the same.
+const QUOTA_KEYS = [`requests.${DISK}`, DISK];
+
+const countOf = (owners: readonly AuditedOwner[]): OwnerCount => ({
+  owners: owners.length,
+  pods: owners.reduce((total, { pods }) => total + pods, 0),
+});
+
+const bytesOf = (owners: readonly AuditedOwner[], key: 'addedBytes' | 'requestedBytes'): Quantity =>
+  Quantity.ofBytes(owners.reduce((total, owner) => total + owner[key], 0n));
+
+/** `requested` stands in for the use of a quota that its controller has not counted yet. */
+function tightestQuota(quotas: readonly JsonObject[], requested: Quantity, added: Quantity): DiskQuota | undefined {
+  const bounds = quotas.flatMap((quota) =>
+    QUOTA_KEYS.flatMap((key): DiskQuota[] => {
+      const hard = readQuantities(valueAt(quota, ['spec', 'hard'])).get(key);
+      if (hard === undefined) return [];
+      const used = readQuantities(valueAt(quota, ['status', 'used'])).get(key) ?? requested;
+      return [{ name: identityOf(quota).name, hard, used, exceeded: !added.isZero && used.plus(added).exceeds(hard) }];
+    }),
+  );
+  const room = ({ hard, used }: DiskQuota): bigint => hard.nanos - used.nanos;
+  return bounds.sort((first, second) => Number(room(first) - room(second)))[0];
+}
+
+function badLabelsOf(labels: NamespaceLabels | undefined): string[] {
+  const bad = (key: string, value: string | undefined, valid: readonly string[]): string[] =>
+    value === undefined || valid.includes(value) ? [] : [`${key}=${value}`];
+  return [...bad(MODE_LABEL, labels?.mode, MODES), ...bad(DEFAULTS_LABEL, labels?.defaults, DEFAULTS_VALUES)];
+}
+
+export function auditNamespace(
+  name: string,
+  owners: readonly AuditedOwner[],
+  quotas: readonly JsonObject[],
+  { policy, labels }: Setting,
+): AuditedNamespace {
+  const own = labels.get(name);
+  const excluded = policy.excludes(name);
+  const defaultsAdd = bytesOf(owners, 'addedBytes');
+  return {
+    name,
+    excluded,
+    mode: excluded ? 'disabled' : own && policy.modeFor(own),
+    defaults: excluded ? false : own && policy.addsDefaultsFor(own),
+    badLabels: badLabelsOf(own),
+    ...countOf(owners),
+    wouldDeny: countOf(owners.filter(({ wouldDeny }) => wouldDeny)),
+    mendedByDefaults: countOf(owners.filter(({ mendedByDefaults }) => mendedByDefaults)),
+    defaultsAdd,
+    quota: excluded ? undefined : tightestQuota(quotas, bytesOf(owners, 'requestedBytes'), defaultsAdd),
+  };
+}

@@ -1,0 +1,68 @@
+import { isOutdated } from '../../kube/activity.js';
+import { NO_SURROUNDINGS } from '../../kube/defaulting.js';
+import type { Identity } from '../../kube/identity.js';
+import type { JsonObject } from '../../kube/json.js';
+import { findingKey, type Finding } from '../../policy/judge.js';
+import { ALREADY_CREATED, evaluateObject, type Evaluation } from '../../policy/pipeline.js';
+import { forecast, requestedBytes, type Setting, type Sighting } from './forecast.js';
+import { subjectKey, subjectsOf, type JudgedWorkload } from './templates.js';
+
+/**
+ * Which of a pod's findings say something about its successor. The template speaks for all that it holds, so the pod
+ * speaks only for what was injected. With no template to read, the pod speaks for everything.
+ */
+function speaksFor(pod: Evaluation, workload: JudgedWorkload | undefined): (finding: Finding) => boolean {
+  if (workload === undefined || workload.subjects.length === 0) return () => true;
+  const subjects = pod.pods.flatMap(({ footprint }) => subjectsOf(footprint.pod));
+  const injected = subjects.filter((subject) => !workload.subjects.includes(subject));
+  return ({ subject, subjectKind }) =>
+    subject === undefined ? injected.length > 0 : injected.includes(subjectKey(subjectKind, subject));
+}
+
+/** The running pods of one controller, or one pod that has none. It keeps each distinct finding, and no pod. */
+export class PodGroup {
+  pods = 0;
+  requestedBytes = 0n;
+  /** What our defaults would add to the ephemeral-storage requests, were the pods created again. */
+  addedBytes = 0n;
+  readonly sightings = new Map<string, Sighting>();
+
+  constructor(
+    /** Of its first pod. */
+    readonly identity: Identity,
+    private readonly workload: JudgedWorkload | undefined,
+  ) {}
+
+  add(pod: JsonObject, identity: Identity, setting: Setting): void {
+    const { policy, now } = setting;
+    const namespace = identity.namespace ?? '';
+    const asItIs = evaluateObject(pod, { policy, namespace, now, creation: ALREADY_CREATED }, identity);
+    this.pods++;
+    this.requestedBytes += requestedBytes(asItIs);
+    for (const finding of asItIs.findings) this.sighting(finding).pods++;
+
+    const { workload } = this;
+    if (workload?.retired === true) return;
+    if (isOutdated(pod, workload?.revision)) {
+      this.addedBytes += workload?.addedBytes ?? 0n;
+      return;
+    }
+    // It has had its RuntimeClass, but it may be older than the namespace's LimitRanges.
+    const surroundings = { ...NO_SURROUNDINGS, limitRanges: setting.surroundings(namespace).limitRanges };
+    const { next, leftByDefaults, addedBytes } = forecast(pod, identity, setting, surroundings);
+    this.addedBytes += addedBytes;
+    if (next.findings.length === 0) return;
+    for (const finding of next.findings.filter(speaksFor(next, workload))) {
+      const sighting = this.sighting(finding);
+      sighting.recurs = true;
+      sighting.recursWithDefaults ||= leftByDefaults.has(findingKey(finding));
+    }
+  }
+
+  private sighting(finding: Finding): Sighting {
+    const key = findingKey(finding);
+    const sighting = this.sightings.get(key) ?? { finding, pods: 0, recurs: false, recursWithDefaults: false };
+    this.sightings.set(key, sighting);
+    return sighting;
+  }
+}

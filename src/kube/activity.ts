@@ -1,0 +1,45 @@
+import type { Identity } from './identity.js';
+import { asList, asNumber, asString, isObject, valueAt, type JsonObject } from './json.js';
+
+const ENDINGS = ['Complete', 'Completed', 'Succeeded', 'Failed'];
+
+export const isBeingDeleted = (object: JsonObject): boolean => valueAt(object, ['metadata', 'deletionTimestamp']) != null;
+
+/** Job, JobSet, the Kubeflow jobs and RayJob. Other kinds use the same words for a finished rollout. */
+function isFinishedJob(object: JsonObject, kind: string): boolean {
+  if (!/Job(?:Set)?$/.test(kind)) return false;
+  const conditions = asList(valueAt(object, ['status', 'conditions'])).filter(isObject);
+  const states = conditions.filter(({ status }) => status === 'True').map(({ type }) => type);
+  return [...states, valueAt(object, ['status', 'jobDeploymentStatus'])].some((state) => ENDINGS.includes(asString(state) ?? ''));
+}
+
+/** Whether a workload will make no more pods. One that is scaled to zero or suspended will, once that is undone. */
+export function isRetired(object: JsonObject, { kind, controller }: Identity): boolean {
+  const isRevision = controller !== undefined && (kind === 'ReplicaSet' || kind === 'ReplicationController');
+  if (isRevision && valueAt(object, ['spec', 'replicas']) === 0) return true;
+  return isBeingDeleted(object) || isFinishedJob(object, kind);
+}
+
+/** The label that a pod carries if it was made from the workload's present template. */
+export interface Revision {
+  readonly label: string;
+  readonly value: string;
+}
+
+/** StatefulSets and DaemonSets own the pods of all their revisions directly. */
+export function currentRevision(object: JsonObject, { group, kind }: Identity): Revision | undefined {
+  if (group !== 'apps') return undefined;
+  if (kind === 'DaemonSet') {
+    const value = asString(valueAt(object, ['metadata', 'annotations', 'deprecated.daemonset.template.generation']));
+    return value === undefined ? undefined : { label: 'pod-template-generation', value };
+  }
+  // Below a partition, pods come back in their old revision.
+  const partition = asNumber(valueAt(object, ['spec', 'updateStrategy', 'rollingUpdate', 'partition'])) ?? 0;
+  const value = asString(valueAt(object, ['status', 'updateRevision']));
+  return value === undefined || partition > 0 ? undefined : { label: 'controller-revision-hash', value };
+}
+
+export function isOutdated(pod: JsonObject, revision: Revision | undefined): boolean {
+  if (revision === undefined) return false;
+  return (valueAt(pod, ['metadata', 'labels', revision.label]) ?? revision.value) !== revision.value;
+}
