@@ -30,6 +30,10 @@ export class DeclaredCluster {
     }
   }
 
+  declaresNamespace(name: string): boolean {
+    return this.labels.has(name);
+  }
+
   creationIn(namespace: string): Creation {
     const { policy } = this;
     const wantsDefaults = this.forcesDefaults || policy.addsDefaultsFor(this.labels.get(namespace) ?? NO_LABELS);

@@ -86,6 +86,10 @@ export class Manifests {
     return this.cluster.creationIn(namespace);
   }
 
+  declaresNamespace(name: string): boolean {
+    return this.cluster.declaresNamespace(name);
+  }
+
   /** In the order of the input, and only once. Keep what you need of each: a Workload holds its whole document. */
   *workloads(): Generator<Workload> {
     for (const [index, entry] of this.pending.entries()) {
