@@ -1,0 +1,70 @@
+# Optional roles for the commands that read a cluster. The webhook needs neither, and nothing here is bound to anyone:
+#
+#   kubectl apply -f manifests/cli-roles.yaml
+#   kubectl create clusterrolebinding ephemeral-guard-read --clusterrole=ephemeral-guard-read --group=YOUR-GROUP
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ephemeral-guard-read
+  labels:
+    app.kubernetes.io/name: ephemeral-guard
+  annotations:
+    kubernetes.io/description: Read-only access for audit, fit, nodes, recommend and explain. No Secrets or ConfigMaps.
+rules:
+  - apiGroups: ['']
+    resources: [namespaces, nodes, pods, replicationcontrollers, podtemplates, limitranges, resourcequotas]
+    verbs: [get, list]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [get, list]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [get, list]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [get, list]
+  # The custom workloads that are built in. Add a rule for each entry of your policy's customWorkloads.
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [get, list]
+  - apiGroups: [serving.knative.dev]
+    resources: [services, configurations, revisions]
+    verbs: [get, list]
+  - apiGroups: [keda.sh]
+    resources: [scaledjobs]
+    verbs: [get, list]
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets]
+    verbs: [get, list]
+  - apiGroups: [leaderworkerset.x-k8s.io]
+    resources: [leaderworkersets]
+    verbs: [get, list]
+  - apiGroups: [ray.io]
+    resources: [rayclusters, rayjobs, rayservices]
+    verbs: [get, list]
+  - apiGroups: [kubeflow.org]
+    resources: [tfjobs, pytorchjobs, mpijobs, xgboostjobs, paddlejobs, jaxjobs, mxjobs]
+    verbs: [get, list]
+  - apiGroups: [apps.openshift.io]
+    resources: [deploymentconfigs]
+    verbs: [get, list]
+---
+# PRIVILEGED. Measured use comes from the kubelet's Summary API, and Kubernetes cannot grant that alone through the API
+# server. This permission reaches every kubelet endpoint, including those that read logs and run commands in any
+# container on the node. Bind it only to people who could already do that.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ephemeral-guard-node-proxy
+  labels:
+    app.kubernetes.io/name: ephemeral-guard
+    ephemeral-guard/privileged: 'true'
+  annotations:
+    kubernetes.io/description: >-
+      PRIVILEGED. Lets nodes, recommend and explain read measured use. It also reaches the kubelet's other endpoints,
+      which can run commands in any container.
+rules:
+  - apiGroups: ['']
+    resources: [nodes/proxy]
+    verbs: [get]
