@@ -7,7 +7,10 @@ import { readSurroundings } from './surroundings.js';
 import { eachWorkload, followControllers } from './workloads.js';
 
 /** Our labels on one namespace, which must exist, or with no `scope` on all of them. */
-export async function readLabelsOf(reader: ClusterReader, scope: string | undefined): Promise<Map<string, NamespaceLabels>> {
+export async function readLabelsOf(
+  reader: ClusterReader,
+  scope: string | undefined,
+): Promise<Map<string, NamespaceLabels>> {
   const labels = new Map<string, NamespaceLabels>();
   if (scope === undefined) {
     const options = { metadataOnly: true, effect: 'their mode and defaults labels are unknown' };
@@ -20,12 +23,28 @@ export async function readLabelsOf(reader: ClusterReader, scope: string | undefi
 }
 
 /** Audits one namespace, or with no `namespace` all of them. */
-export async function readAudit(reader: ClusterReader, policy: Policy, namespace: string | undefined): Promise<AuditResult> {
-  const [labels, surroundings] = await Promise.all([readLabelsOf(reader, namespace), readSurroundings(reader, namespace)]);
+export async function readAudit(
+  reader: ClusterReader,
+  policy: Policy,
+  namespace: string | undefined,
+): Promise<AuditResult> {
+  const [labels, surroundings] = await Promise.all([
+    readLabelsOf(reader, namespace),
+    readSurroundings(reader, namespace),
+  ]);
   const audit = new Audit({ policy, now: Date.now(), labels, surroundings }, namespace);
   await Promise.all([
-    reader.each(RESOURCE_QUOTAS, { namespace, effect: 'defaults are not weighed against quotas' }, audit.addQuota.bind(audit)),
-    eachWorkload(reader, policy.catalog.kinds, { namespace, effect: 'their templates are not judged' }, audit.addWorkload.bind(audit)),
+    reader.each(
+      RESOURCE_QUOTAS,
+      { namespace, effect: 'defaults are not weighed against quotas' },
+      audit.addQuota.bind(audit),
+    ),
+    eachWorkload(
+      reader,
+      policy.catalog.kinds,
+      { namespace, effect: 'their templates are not judged' },
+      audit.addWorkload.bind(audit),
+    ),
   ]);
   await reader.each(PODS, { namespace, effect: 'running and evicted pods are missing' }, audit.addPod.bind(audit));
   await followControllers(reader, audit.owners, policy.catalog, namespace);

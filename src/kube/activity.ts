@@ -3,14 +3,17 @@ import { asList, asNumber, asString, isObject, valueAt, type JsonObject } from '
 
 const ENDINGS = ['Complete', 'Completed', 'Succeeded', 'Failed'];
 
-export const isBeingDeleted = (object: JsonObject): boolean => valueAt(object, ['metadata', 'deletionTimestamp']) != null;
+export const isBeingDeleted = (object: JsonObject): boolean =>
+  valueAt(object, ['metadata', 'deletionTimestamp']) != null;
 
 /** Job, JobSet, the Kubeflow jobs and RayJob. Other kinds use the same words for a finished rollout. */
 function isFinishedJob(object: JsonObject, kind: string): boolean {
   if (!/Job(?:Set)?$/.test(kind)) return false;
   const conditions = asList(valueAt(object, ['status', 'conditions'])).filter(isObject);
   const states = conditions.filter(({ status }) => status === 'True').map(({ type }) => type);
-  return [...states, valueAt(object, ['status', 'jobDeploymentStatus'])].some((state) => ENDINGS.includes(asString(state) ?? ''));
+  return [...states, valueAt(object, ['status', 'jobDeploymentStatus'])].some((state) =>
+    ENDINGS.includes(asString(state) ?? ''),
+  );
 }
 
 /** Whether a workload will make no more pods. One that is scaled to zero or suspended will, once that is undone. */

@@ -14,9 +14,9 @@ export interface Placement {
   readonly problems: readonly Problem[];
 }
 
-const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
+export const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
 const TOLERATION_OPERATORS = ['Equal', 'Exists', 'Gt', 'Lt'];
-const EFFECTS = ['NoSchedule', 'PreferNoSchedule', 'NoExecute'];
+export const TAINT_EFFECTS = ['NoSchedule', 'PreferNoSchedule', 'NoExecute'];
 
 /** Reads fields by their path in the spec. What the API server would refuse is a problem, never a silent mismatch. */
 class PlacementReader {
@@ -66,9 +66,10 @@ class PlacementReader {
         this.text([...field, name]),
       );
       if (operator !== '') this.oneOf([...field, 'operator'], operator, TOLERATION_OPERATORS);
-      if (effect !== '') this.oneOf([...field, 'effect'], effect, EFFECTS);
+      if (effect !== '') this.oneOf([...field, 'effect'], effect, TAINT_EFFECTS);
       if (operator === 'Exists' && value !== '') this.report(field, 'Exists takes no value', 'remove the value');
-      if (operator !== 'Exists' && key === '') this.report(field, 'the toleration has no key', 'add one, or operator: Exists');
+      if (operator !== 'Exists' && key === '')
+        this.report(field, 'the toleration has no key', 'add one, or operator: Exists');
     }
   }
 

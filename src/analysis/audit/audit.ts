@@ -64,7 +64,8 @@ export class Audit {
     this.owners.noteKind(identity);
     const cause = evictionCause(pod, workload?.subjects ?? []);
     if (cause !== undefined) this.evictions.add(pod, identity, cause);
-    if (hasFinished(pod) || isBeingDeleted(pod) || isMirror(pod, identity) || this.setting.policy.excludes(namespace)) return;
+    if (hasFinished(pod) || isBeingDeleted(pod) || isMirror(pod, identity) || this.setting.policy.excludes(namespace))
+      return;
 
     const key = controller === undefined || isNode(controller) ? uidOf(pod) : `${namespace}/${controller.uid}`;
     const group = this.groups.get(key) ?? new PodGroup(identity, workload);
@@ -99,12 +100,19 @@ export class Audit {
     const workloads = [...this.workloads]
       .filter(([, { retired, harmless }]) => !retired || harmless.length > 0)
       .map(([uid, workload]) => ({ uid, workload, depth: this.owners.chainOf(workload.identity).length }))
-      .sort((first, second) => first.depth - second.depth || compare(first.workload.identity.name, second.workload.identity.name));
+      .sort(
+        (first, second) =>
+          first.depth - second.depth || compare(first.workload.identity.name, second.workload.identity.name),
+      );
     for (const { uid, workload } of workloads) tallyOf(uid, workload.identity).addWorkload(workload);
     for (const [key, group] of this.groups) tallyOf(key, group.identity).addPods(group);
     return [...tallies.values()]
       .map((tally) => tally.result())
-      .sort(({ owner: first }, { owner: second }) =>
-        compare(first.namespace, second.namespace) || compare(first.name, second.name) || compare(first.kind, second.kind));
+      .sort(
+        ({ owner: first }, { owner: second }) =>
+          compare(first.namespace, second.namespace) ||
+          compare(first.name, second.name) ||
+          compare(first.kind, second.kind),
+      );
   }
 }

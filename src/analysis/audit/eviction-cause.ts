@@ -70,7 +70,9 @@ class Origins {
     );
     if (setters.length === 0) return 'origin unknown';
     const names = firstFew(setters, 3, (container) => this.named(container));
-    const unlimited = this.pod.containers.filter((container) => container.role !== 'init' && !limited.includes(container));
+    const unlimited = this.pod.containers.filter(
+      (container) => container.role !== 'init' && !limited.includes(container),
+    );
     return [
       setters.length === 1 ? `set by ${names}` : `the sum of ${names}`,
       overhead === undefined ? '' : `, plus ${readable(overhead)} of overhead`,
@@ -133,7 +135,11 @@ export function evictionCause(pod: JsonObject, templateSubjects: readonly string
     return { cause: 'refused', description: `the kubelet refused to start it: ${why}` };
   }
   const [, resource] = NODE_PRESSURE.exec(message) ?? [];
-  if (resource !== undefined) return { cause: 'node-pressure', resource, description: `the node was low on ${resource}` };
-  const other: EvictionCause = { cause: 'other', description: "a cause that is not known here: see the pod's status.message" };
+  if (resource !== undefined)
+    return { cause: 'node-pressure', resource, description: `the node was low on ${resource}` };
+  const other: EvictionCause = {
+    cause: 'other',
+    description: "a cause that is not known here: see the pod's status.message",
+  };
   return limitCause(message, new Origins(pod, templateSubjects)) ?? other;
 }

@@ -40,7 +40,12 @@ export interface Sighting {
 export const requestedBytes = ({ pods }: Evaluation): bigint =>
   pods[0]?.footprint.total('requests', DISK).value?.units ?? 0n;
 
-export function forecast(object: JsonObject, identity: Identity, setting: Setting, surroundings: Surroundings): Forecast {
+export function forecast(
+  object: JsonObject,
+  identity: Identity,
+  setting: Setting,
+  surroundings: Surroundings,
+): Forecast {
   const { policy, now, labels } = setting;
   const namespace = identity.namespace ?? '';
   const evaluate = (addsDefaults: boolean): Evaluation =>

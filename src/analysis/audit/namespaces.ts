@@ -2,7 +2,14 @@ import { identityOf } from '../../kube/identity.js';
 import { valueAt, type JsonObject } from '../../kube/json.js';
 import { Quantity } from '../../kube/quantity.js';
 import { DISK, readQuantities } from '../../kube/resources.js';
-import { DEFAULTS_LABEL, DEFAULTS_VALUES, MODE_LABEL, MODES, type Mode, type NamespaceLabels } from '../../policy/modes.js';
+import {
+  DEFAULTS_LABEL,
+  DEFAULTS_VALUES,
+  MODE_LABEL,
+  MODES,
+  type Mode,
+  type NamespaceLabels,
+} from '../../policy/modes.js';
 import type { Setting } from './forecast.js';
 import type { AuditedOwner } from './owner-tally.js';
 

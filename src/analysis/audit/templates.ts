@@ -22,7 +22,8 @@ export interface JudgedWorkload {
   readonly addedBytes: bigint;
 }
 
-export const subjectKey = (kind: Finding['subjectKind'], name: string | undefined): string => `${kind ?? ''}/${name ?? ''}`;
+export const subjectKey = (kind: Finding['subjectKind'], name: string | undefined): string =>
+  `${kind ?? ''}/${name ?? ''}`;
 
 export const subjectsOf = ({ containers, emptyDirs }: Pod): string[] => [
   ...containers.map(({ name }) => subjectKey('container', name)),

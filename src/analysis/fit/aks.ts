@@ -17,7 +17,7 @@ export interface AksSize {
   readonly minor: number;
 }
 
-export const AKS_EXAMPLE = 'cpu=2,memory=8Gi,disk=128Gi,maxPods=30,version=1.34';
+const AKS_EXAMPLE = 'cpu=2,memory=8Gi,disk=128Gi,maxPods=30,version=1.34';
 
 const KEYS = ['cpu', 'memory', 'disk', 'maxPods', 'version'];
 const DEFAULTS = { disk: '128Gi', maxPods: '30', version: '1.34' };
@@ -30,9 +30,20 @@ const FIRST_MINOR_TO_RESERVE_BY_PODS = 29;
 type Bands = readonly (readonly [width: bigint | undefined, rate: bigint])[];
 
 // Millicores for each core. These give the published figures: 60, 100, 140 and 180 for 1, 2, 4 and 8 cores, and so on.
-const CPU_BANDS: Bands = [[1n, 60n], [1n, 40n], [2n, 20n], [undefined, 10n]];
+const CPU_BANDS: Bands = [
+  [1n, 60n],
+  [1n, 40n],
+  [2n, 20n],
+  [undefined, 10n],
+];
 // Percent of each byte.
-const OLD_MEMORY_BANDS: Bands = [[4n * GI, 25n], [4n * GI, 20n], [8n * GI, 10n], [112n * GI, 6n], [undefined, 2n]];
+const OLD_MEMORY_BANDS: Bands = [
+  [4n * GI, 25n],
+  [4n * GI, 20n],
+  [8n * GI, 10n],
+  [112n * GI, 6n],
+  [undefined, 2n],
+];
 
 const lesser = (first: bigint, second: bigint): bigint => (first < second ? first : second);
 
@@ -51,21 +62,23 @@ function reservedMemory({ memoryBytes, maxPods, minor }: AksSize): bigint {
   return (lesser(20n * maxPods + 50n, memoryBytes / 4n / MI) + 100n) * MI;
 }
 
+const refusal = (reason: string): UserError => new UserError(`--aks: ${reason}`);
+
 function wholeNumber(key: string, text: string, least: number, most: number): bigint {
   if (/^\d{1,4}$/.test(text) && Number(text) >= least && Number(text) <= most) return BigInt(text);
-  throw new UserError(`${key} is ${quote(text)}; write a whole number from ${least} to ${most}.`);
+  throw refusal(`${key} is ${quote(text)}; write a whole number from ${least} to ${most}`);
 }
 
 function bytes(key: string, text: string, example: string): bigint {
   const size = parseQuantity(text);
   if (size !== undefined && size.units >= 1_000_000_000n && LARGEST_INT64.exceeds(size)) return size.units;
   const meant = size === undefined ? suggestQuantity(text) : undefined;
-  throw new UserError(`${key} is ${quote(text)}; write a size of 1G or more with its unit, such as ${meant ?? example}.`);
+  throw refusal(`${key} is ${quote(text)}; write a size of 1G or more with its unit, such as ${meant ?? example}`);
 }
 
 function minorOf(version: string): number {
   const minor = /^v?1\.(\d{2})(?:\.\d{1,3})?$/.exec(version)?.[1];
-  if (minor === undefined) throw new UserError(`version is ${quote(version)}; write it as 1.34.`);
+  if (minor === undefined) throw refusal(`version is ${quote(version)}; write it as 1.34`);
   return Number(minor);
 }
 
@@ -73,9 +86,10 @@ function settingsIn(text: string): Map<string, string> {
   const settings = new Map<string, string>();
   for (const pair of text.split(',')) {
     const [key = '', value, ...rest] = pair.split('=').map((part) => part.trim());
-    if (value === undefined || rest.length > 0) throw new UserError(`Write KEY=VALUE pairs, such as ${AKS_EXAMPLE}.`);
-    if (!KEYS.includes(key)) throw new UserError(`${quote(key)} is not a key; write ${nearest(key, KEYS) ?? listOf(KEYS, 'or')}.`);
-    if (settings.has(key)) throw new UserError(`${key} is given twice.`);
+    if (value === undefined || rest.length > 0) throw refusal(`write KEY=VALUE pairs, such as ${AKS_EXAMPLE}`);
+    if (!KEYS.includes(key))
+      throw refusal(`${quote(key)} is not a key; write ${nearest(key, KEYS) ?? listOf(KEYS, 'or')}`);
+    if (settings.has(key)) throw refusal(`${key} is given twice`);
     settings.set(key, value);
   }
   return settings;
@@ -86,7 +100,7 @@ export function parseAksSize(text: string): AksSize {
   const settings = new Map([...Object.entries(DEFAULTS), ...settingsIn(text)]);
   const setting = (key: string): string => {
     const value = settings.get(key);
-    if (value === undefined) throw new UserError(`${key} is missing; write it as in ${AKS_EXAMPLE}.`);
+    if (value === undefined) throw refusal(`${key} is missing; write it as in ${AKS_EXAMPLE}`);
     return value;
   };
   return {

@@ -1,13 +1,13 @@
 import { daemonTolerations, defaultTolerations } from '../../kube/added-tolerations.js';
 import type { Identity } from '../../kube/identity.js';
-import { asList, asNumber, valueAt, type FieldPath, type JsonObject } from '../../kube/json.js';
+import { asList, asNumber, asObject, valueAt, type FieldPath, type JsonObject } from '../../kube/json.js';
 import { readLabels } from '../../kube/node.js';
 import { readPlacement, type Placement } from '../../kube/placement.js';
 import { isCritical, type Pod } from '../../kube/pod.js';
 import type { Quantity } from '../../kube/quantity.js';
 import { readTolerations, type Toleration } from '../../kube/tolerations.js';
 import { podTotals } from '../../kube/totals.js';
-import { evaluateObject, type Circumstances } from '../../policy/pipeline.js';
+import { ALREADY_CREATED, evaluateObject, type Circumstances } from '../../policy/pipeline.js';
 import { quote } from '../../text/escape.js';
 import { unmodelledIn } from './unmodelled.js';
 
@@ -45,9 +45,9 @@ export function candidatesIn(object: JsonObject, circumstances: Circumstances): 
   const { identity, pods } = evaluateObject(object, circumstances);
   const onePerNode = identity.group === 'apps' && identity.kind === 'DaemonSet';
   return pods.map(({ footprint: { pod } }) => {
-    const spec = (valueAt(object, pod.path) ?? {}) as JsonObject;
+    const spec = asObject(valueAt(object, pod.path)) ?? {};
     const placement = readPlacement({ spec, path: pod.path });
-    const className = pod.runtimeClassName ?? '';
+    const className = circumstances.creation === ALREADY_CREATED ? '' : (pod.runtimeClassName ?? '');
     const runtimeClass = className === '' ? undefined : circumstances.creation.surroundings.runtimeClass(className);
     const unmodelled = unmodelledIn(spec);
     if (className !== '' && runtimeClass === undefined) unmodelled.push(`RuntimeClass ${quote(className)} (not found)`);

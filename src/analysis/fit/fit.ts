@@ -34,7 +34,10 @@ function needsOn(node: Node, pod: Candidate): [string, Quantity][] {
   const requests = [...pod.requests]
     .filter(([, quantity]) => !quantity.isZero)
     .filter(([resource]) => pod.nodeName === undefined || !isExtended(resource) || node.allocatable.has(resource));
-  return [...requests.map(([name, quantity]): [string, Quantity] => [name, asCounted(quantity, name)]), [POD_COUNT, ONE]];
+  return [
+    ...requests.map(([name, quantity]): [string, Quantity] => [name, asCounted(quantity, name)]),
+    [POD_COUNT, ONE],
+  ];
 }
 
 function shortage(node: Node, resource: string, need: Quantity, free: Quantity): Obstacle {
@@ -54,7 +57,8 @@ function fitOnNode(pod: Candidate, node: Node, reservations: Reservations): Node
   });
   const obstacles = placementObstacles(pod, node);
   if (obstacles[0]?.type !== 'nodeName') {
-    for (const { resource, need, free, copies } of rooms) if (copies === 0) obstacles.push(shortage(node, resource, need, free));
+    for (const { resource, need, free, copies } of rooms)
+      if (copies === 0) obstacles.push(shortage(node, resource, need, free));
   }
   const tightest = rooms.reduce((least, room) => (room.copies < least.copies ? room : least));
   const fits = obstacles.length === 0;

@@ -31,7 +31,10 @@ function taintObstacles(pod: Candidate, node: Node): Obstacle[] {
 function selectorObstacles({ nodeSelector }: Candidate, { labels }: Node): Obstacle[] {
   return nodeSelector
     .filter(([key, value]) => labels.get(key) !== value)
-    .map(([key, value]) => ({ type: 'nodeSelector', message: printable(`nodeSelector needs the label ${key}=${value}`) }));
+    .map(([key, value]) => ({
+      type: 'nodeSelector',
+      message: printable(`nodeSelector needs the label ${key}=${value}`),
+    }));
 }
 
 function affinityObstacles({ affinity }: Candidate, node: Node): Obstacle[] {
@@ -50,5 +53,7 @@ export function placementObstacles(pod: Candidate, node: Node): Obstacle[] {
   }
   const obstacles = [...taintObstacles(pod, node), ...selectorObstacles(pod, node), ...affinityObstacles(pod, node)];
   if (obstacles.length > 0 || pod.critical || node.conditions.get('DiskPressure') !== 'True') return obstacles;
-  return [{ type: 'diskPressure', message: 'under disk pressure: the pod may be sent here, but the kubelet refuses it' }];
+  return [
+    { type: 'diskPressure', message: 'under disk pressure: the pod may be sent here, but the kubelet refuses it' },
+  ];
 }

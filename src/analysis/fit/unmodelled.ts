@@ -1,6 +1,5 @@
 import { asList, asString, ownValue, valueAt, type JsonObject } from '../../kube/json.js';
-
-const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
+import { REQUIRED } from '../../kube/placement.js';
 
 // The scheduler counts these against a node's attachment limit, or keeps two users of one disk apart.
 const ATTACHED_DISKS = ['awsElasticBlockStore', 'azureDisk', 'gcePersistentDisk', 'cinder', 'iscsi', 'rbd'];

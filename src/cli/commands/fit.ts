@@ -1,0 +1,33 @@
+import { Option, type Command } from 'commander';
+import { withManifestFlags, type ManifestFlags } from '../manifest-flags.js';
+import { withReadingFlags, type ReadingFlags } from '../reading.js';
+
+export interface FitFlags extends ManifestFlags, ReadingFlags {
+  readonly nodes?: string;
+  readonly aks?: string;
+  readonly output: 'text' | 'json';
+}
+
+const CLUSTER_FLAGS = ['kubeconfig', 'context'];
+
+export function registerFit(program: Command): void {
+  const command = withManifestFlags(
+    program.command('fit').description('show which nodes can take each pod, and how many copies'),
+  )
+    .addOption(
+      new Option('--nodes <file>', 'use the Nodes in this file, and the Pods on them, and no cluster').conflicts(
+        CLUSTER_FLAGS,
+      ),
+    )
+    .addOption(
+      new Option(
+        '--aks <size>',
+        'use one planned AKS node: cpu=2,memory=8Gi,disk=128Gi,maxPods=30,version=1.34',
+      ).conflicts(['nodes', ...CLUSTER_FLAGS]),
+    )
+    .addOption(new Option('-o, --output <format>', 'the format').choices(['text', 'json']).default('text'));
+  withReadingFlags(command).action(async (paths: string[], flags: FitFlags) => {
+    const { fit } = await import('../fit/fit.js');
+    await fit(paths, flags);
+  });
+}
