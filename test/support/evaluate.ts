@@ -1,0 +1,29 @@
+import jsonPatch from 'fast-json-patch';
+import { readLimitRange } from '../../src/kube/limit-range.js';
+import { evaluateObject, patchOf } from '../../src/policy/pipeline.js';
+import { Policy } from '../../src/policy/policy.js';
+
+export interface Setting {
+  policy?: any;
+  namespace?: string;
+  limitRanges?: any[];
+  defaults?: boolean;
+  now?: string;
+}
+
+/** The pipeline, for an object that is still to be created. */
+export function evaluate(object: any, setting: Setting = {}) {
+  const { policy = {}, namespace = 'team', limitRanges = [], defaults = false, now = '2026-06-01' } = setting;
+  const surroundings = { limitRanges: limitRanges.map(readLimitRange), runtimeClass: () => undefined };
+  const creation = { surroundings, addsDefaults: defaults };
+  return evaluateObject(object, { policy: new Policy(policy), namespace, creation, now: Date.parse(now) });
+}
+
+/** Applies a patch with an independent, strict implementation of JSON Patch. */
+export const applied = (object: any, patch: any[]) =>
+  jsonPatch.applyPatch(structuredClone(object), patch, true).newDocument;
+
+export function withDefaults(object: any, setting: Setting = {}) {
+  const patch = patchOf(object, evaluate(object, { ...setting, defaults: true }));
+  return { patch, patched: applied(object, patch) };
+}
