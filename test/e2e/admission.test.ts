@@ -168,10 +168,10 @@ describe.skipIf(lacks(...CONTROL_PLANE))('through real kubectl', () => {
       { containers: [container('app')], volumes },
       { containers: [container('app', { env: [{ name: 'A', value: '<'.repeat(1_000_000) }] })] },
     ];
+    // Sent directly, as kubectl would itself spell each < in six bytes and pass the API server's limit.
     for (const spec of odd) {
-      expect((await plane.kubectl(['create', '-n', 'enforced', '-f', '-'], pod('odd', spec))).stderr).toContain(
-        NO_REQUEST,
-      );
+      const { body } = await plane.api('POST', '/api/v1/namespaces/enforced/pods', pod('odd', spec));
+      expect(body.message).toContain(NO_REQUEST);
     }
     const spec = { ...BAD_SPEC, volumes: [{ name: 'shm', emptyDir: { medium: 'a\nb\u001b[2J\u0085' } }] };
     expect((await apply('warned', pod('odd', spec))).warnings[1]).toContain('"a\\nb\\u001b[2J\\u0085"');

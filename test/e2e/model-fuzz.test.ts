@@ -85,7 +85,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('against a real API server', () => {
         [DISK, 'memory', 'cpu'].map((resource) => `${side}.${resource}`),
       );
       const all = (value: string) => Object.fromEntries(names.map((name) => [name, value]));
-      // A quota on CPU or memory refuses containers that lack them, unless the pod sets its own.
+      // A quota on CPU or memory refuses containers that lack them, so it covers only what the LimitRange fills in.
       const quotas = `/api/v1/namespaces/${namespace}/resourcequotas`;
       const hard = Object.fromEntries(
         Object.entries(all('1Ei')).filter(([name]) =>
@@ -108,6 +108,8 @@ describe.skipIf(lacks(...CONTROL_PLANE))('against a real API server', () => {
         fc.asyncProperty(podSpecs, async (spec) => {
           const before = await used();
           const { status, body } = await create(spec);
+          // A LimitRange's memory default can pass the pod-level request that was worked out before it.
+          fc.pre(!(status === 422 && body.message.includes('spec.resources.requests[memory]')));
           expect(status, body.message).toBe(201);
           const after = await used();
           const { footprint } = evaluate(pod('p', spec), { limitRanges: LIMIT_RANGES[namespace] }).pods[0];

@@ -74,11 +74,9 @@ const term = fc.record({
   matchExpressions: fc.array(expression, { maxLength: 2 }),
   matchFields: rarely(4, fc.tuple(byName)),
 });
-const affinity = fc
-  .array(term, { minLength: 1, maxLength: 3 })
-  .map((nodeSelectorTerms) => ({
-    nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } },
-  }));
+const affinity = fc.array(term, { minLength: 1, maxLength: 3 }).map((nodeSelectorTerms) => ({
+  nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } },
+}));
 
 const named = (prefix: string) => (list: object[]) =>
   list.map((container, index) => ({ name: `${prefix}${index}`, image: 'registry.example/app:1', ...container }));

@@ -19,7 +19,6 @@ it('a quantity reads back from both of its spellings, and a suggestion is always
     fc.property(fc.oneof(textOf('00112579.+-eEinmkKMGbB ', 8), textOf('0123456789.e', 150), fc.string()), (text) => {
       const parsed = parseQuantity(text);
       if (parsed === undefined) expect(parseQuantity(suggestQuantity(text) ?? '0')).toBeDefined();
-      // A binary value that is printed in decimal may lie at the cap, but never moves.
       else
         for (const spelling of [parsed.toString(), parsed.canonical()])
           expect(quantity(spelling).nanos).toBe(parsed.nanos);
