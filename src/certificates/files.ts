@@ -3,6 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { snapshotOf, watchFiles } from '../manifest/watch-files.js';
 import { messageOf, UserError } from '../text/errors.js';
 import { printable } from '../text/escape.js';
+import { keyFits } from './key-fits.js';
 import type { CertificateSource, KeyPair } from './source.js';
 
 async function readPem<Parsed>(path: string, what: string, parse: (pem: string) => Parsed): Promise<[string, Parsed]> {
@@ -24,7 +25,7 @@ export async function readCertificateFile(path: string): Promise<string> {
 export async function readKeyPair(certPath: string, keyPath: string): Promise<KeyPair> {
   const cert = await readCertificateFile(certPath);
   const [key, privateKey] = await readPem(keyPath, 'unencrypted private key', createPrivateKey);
-  if (!new X509Certificate(cert).checkPrivateKey(privateKey)) {
+  if (!keyFits(new X509Certificate(cert), privateKey)) {
     throw new UserError(printable(`the key in ${keyPath} does not belong to the certificate in ${certPath}`));
   }
   return { cert, key };

@@ -5,8 +5,10 @@ export interface KeyPair {
 }
 
 export interface CertificateListener {
-  /** The pair to serve from now on. */
-  use(pair: KeyPair): void;
+  /** The pair to serve from now on, and when its CA expires, where that is known. */
+  use(pair: KeyPair, caExpiresAt?: number): void;
+  /** The source has changed the object at this API path. */
+  wrote(path: string, change: string): void;
   /** Something failed, and the last pair stays in use. */
   warn(message: string): void;
 }

@@ -15,6 +15,8 @@ export interface CacheOptions {
   readonly resource: string;
   readonly path: string;
   readonly accept?: string;
+  /** Selectors, for both the list and the watch. */
+  readonly query?: Readonly<Record<string, string>>;
   readonly store: Store;
   /** Called when contact is lost, with the reason, and when it is back, with none. */
   readonly onContact: (failure: string | undefined) => void;
@@ -65,10 +67,10 @@ export class Cache {
   }
 
   private async list(): Promise<string> {
-    const { path, accept, store } = this.options;
+    const { path, accept, query, store } = this.options;
     const next = store.rebuild();
     let resourceVersion = '';
-    for await (const page of this.connection.pages(path, { accept, timeoutMs: PAGE_TIMEOUT_MS })) {
+    for await (const page of this.connection.pages(path, { accept, query, timeoutMs: PAGE_TIMEOUT_MS })) {
       for (const item of page.items) next.add(item);
       ({ resourceVersion } = page);
     }
@@ -113,7 +115,12 @@ export class Cache {
           if (error == null) resolve();
           else reject(new Error(`cannot watch ${this.resource}: ${messageOf(error)}`));
         };
-        const query = { resourceVersion, allowWatchBookmarks: true, timeoutSeconds: WATCH_SECONDS };
+        const query = {
+          ...this.options.query,
+          resourceVersion,
+          allowWatchBookmarks: true,
+          timeoutSeconds: WATCH_SECONDS,
+        };
         opening = this.connection.watcher().watch(this.options.path, query, onEvent, onEnd);
         opening.then(({ signal }) => {
           if (open && !signal.aborted) this.confirm();

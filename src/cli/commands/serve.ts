@@ -4,6 +4,9 @@ import { readSwitchFromEnvironment, type ServeFlags } from '../serve/flags.js';
 
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'];
 
+const durationOption = (name: string, description: string, builtIn: string): Option =>
+  new Option(`${name} <duration>`, description).argParser(parseDuration).default(parseDuration(builtIn), builtIn);
+
 function options(): Option[] {
   return [
     new Option('--host <address>', 'the address to listen on').default('127.0.0.1'),
@@ -13,15 +16,20 @@ function options(): Option[] {
       .default(8081),
     new Option('--tls-cert <file>', 'the serving certificate; reloaded when it changes'),
     new Option('--tls-key <file>', 'its private key'),
+    new Option(
+      '--certificate-secret <name>',
+      'or make and renew a CA and a certificate in this Secret, and set caBundle',
+    ),
+    durationOption('--certificate-lifetime', 'how long such a certificate lasts', '90d'),
+    durationOption('--ca-lifetime', 'how long such a CA lasts', '1825d'),
+    durationOption('--ca-overlap', 'how long a CA is trusted before its first use and after its last', '10m'),
     new Option('--client-ca <file>', 'admit only callers with a certificate from this CA'),
     policyOption(),
     new Option('--kubeconfig <file>', 'read namespaces, LimitRanges and RuntimeClasses from this cluster'),
     new Option('--in-cluster', "the same, with the pod's service account"),
     new Option('--namespace <name>', "our own namespace, which is never judged (default: the pod's)"),
     new Option('--log-level <level>', 'the least that is logged').choices(LOG_LEVELS).default('info'),
-    new Option('--shutdown-delay <duration>', 'how long to keep serving after SIGTERM')
-      .argParser(parseDuration)
-      .default(5000, '5s'),
+    durationOption('--shutdown-delay', 'how long to keep serving after SIGTERM', '5s'),
   ];
 }
 

@@ -8,6 +8,11 @@ export interface ServeFlags {
   readonly metricsPort: number;
   readonly tlsCert?: string;
   readonly tlsKey?: string;
+  readonly certificateSecret?: string;
+  /** This and the next two are in milliseconds. */
+  readonly certificateLifetime: number;
+  readonly caLifetime: number;
+  readonly caOverlap: number;
   readonly clientCa?: string;
   readonly policy?: string;
   readonly kubeconfig?: string;

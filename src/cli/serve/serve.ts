@@ -7,10 +7,11 @@ import { NO_CLUSTER } from '../../webhook/admission/context.js';
 import { AdmissionServer } from '../../webhook/http/admission-server.js';
 import { StatusServer, type Readiness } from '../../webhook/http/status-server.js';
 import { Metrics } from '../../webhook/metrics.js';
+import { certificateSourceFor } from './certificate-source.js';
 import { cachedCluster, cacheReadiness, connectionFor } from './cluster.js';
 import type { ServeFlags } from './flags.js';
 import { LivePolicy } from './live-policy.js';
-import { certificateSourceFor, startTls } from './tls.js';
+import { startTls } from './tls.js';
 
 type Phase = 'waiting for a certificate' | 'serving' | 'shutting down';
 
@@ -28,6 +29,8 @@ async function listen(
   try {
     return await server.listen(host, port);
   } catch (error) {
+    // `::` is every address of both families, but a kernel without IPv6 refuses it.
+    if (host === '::' && messageOf(error).includes('EAFNOSUPPORT')) return listen(server, '0.0.0.0', port, flag);
     throw new UserError(printable(`cannot listen on ${host}:${port} (${messageOf(error)}); change --host or ${flag}`));
   }
 }
@@ -41,9 +44,9 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const log = createLog(flags.logLevel);
   const policy = await LivePolicy.load(flags.policy);
   const connection = await connectionFor(flags);
-  const source = certificateSourceFor(flags);
   const cluster = connection && cachedCluster(connection, log);
   const ownNamespace = flags.namespace ?? (flags.inCluster === true ? connection?.namespace : undefined);
+  const source = certificateSourceFor(flags, connection, ownNamespace);
 
   const metrics = new Metrics({ policy: () => policy.current, caches: () => cluster?.caches ?? [] });
   const server = new AdmissionServer({

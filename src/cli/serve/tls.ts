@@ -1,19 +1,11 @@
 import { X509Certificate } from 'node:crypto';
 import type { Logger } from 'pino';
-import { certificateFiles, readCertificateFile } from '../../certificates/files.js';
+import { readCertificateFile } from '../../certificates/files.js';
 import type { CertificateSource, KeyPair } from '../../certificates/source.js';
 import { snapshotOf, watchFiles } from '../../manifest/watch-files.js';
-import { messageOf, UserError } from '../../text/errors.js';
+import { messageOf } from '../../text/errors.js';
 import type { AdmissionServer } from '../../webhook/http/admission-server.js';
 import type { Metrics } from '../../webhook/metrics.js';
-import type { ServeFlags } from './flags.js';
-
-export function certificateSourceFor({ tlsCert, tlsKey }: ServeFlags): CertificateSource {
-  if (tlsCert === undefined || tlsKey === undefined) {
-    throw new UserError('serve needs --tls-cert and --tls-key, since the API server calls webhooks only over HTTPS');
-  }
-  return certificateFiles(tlsCert, tlsKey);
-}
 
 interface TlsParts {
   readonly source: CertificateSource;
@@ -30,7 +22,12 @@ export async function startTls(
 ): Promise<void> {
   let pair: KeyPair | undefined;
   let ca: string | undefined;
-  const warn = (reason: string): void => log.error({ reason }, 'cannot load certificates; keeping those in use');
+  const warn = (reason: string): void =>
+    log.error(
+      { reason },
+      pair === undefined ? 'no certificate yet; retrying' : 'cannot refresh certificates; keeping those in use',
+    );
+  const wrote = (object: string, change: string): void => log.info({ object, change }, 'certificates updated');
 
   if (clientCaFile !== undefined) {
     const loaded = await snapshotOf([clientCaFile]);
@@ -43,13 +40,14 @@ export async function startTls(
     void watchFiles([clientCaFile], loaded, () => reload().catch((error: unknown) => warn(messageOf(error))), stop);
   }
 
-  const use = (next: KeyPair): void => {
+  const use = (next: KeyPair, caExpiresAt?: number): void => {
     server.useTls({ ...next, ca });
     pair = next;
     const expires = new Date(new X509Certificate(next.cert).validTo);
     metrics.certificateLoaded('serving', expires.getTime());
+    if (caExpiresAt !== undefined) metrics.certificateLoaded('ca', caExpiresAt);
     if (expires.getTime() < Date.now()) log.warn({ expires }, 'the serving certificate has expired');
     else log.info({ expires }, 'certificate loaded');
   };
-  await source.start({ use, warn }, stop);
+  await source.start({ use, wrote, warn }, stop);
 }

@@ -1,0 +1,114 @@
+import {
+  caBundles,
+  secretText,
+  Snapshot,
+  writeCaBundle,
+  writeSecretTexts,
+  type ObjectAddress,
+} from '../cluster/certificate-objects.js';
+import type { Connection } from '../cluster/connection.js';
+import { UserError } from '../text/errors.js';
+import { bundleOf, expiryOf, isSame, readKeyring, type Keyring, type KeyringTexts, type Serving } from './keyring.js';
+import { mayServe, nextStep, takeStep, type Lifetimes, type Waits } from './renewal.js';
+import { Sightings } from './sightings.js';
+import type { CertificateListener } from './source.js';
+
+export interface KeeperSettings {
+  readonly secret: ObjectAddress;
+  readonly webhookConfigurations: readonly ObjectAddress[];
+  /** The name by which the API server knows our Service. */
+  readonly hostName: string;
+  readonly lifetimes: Lifetimes;
+}
+
+const textsOf = (secret: Snapshot): KeyringTexts => ({
+  'ca.crt': secretText(secret, 'ca.crt'),
+  'ca.key': secretText(secret, 'ca.key'),
+  'tls.crt': secretText(secret, 'tls.crt'),
+  'tls.key': secretText(secret, 'tls.key'),
+});
+
+/** Brings the Secret, the caBundles and the certificate in use into line. Every replica runs one, and none leads. */
+export class Keeper {
+  private inUse: Serving | undefined;
+  private readonly published = new Sightings();
+  private readonly switched = new Sightings();
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly settings: KeeperSettings,
+    private readonly listener: CertificateListener,
+  ) {}
+
+  get isServing(): boolean {
+    return this.inUse !== undefined;
+  }
+
+  /** Says whether it changed the Secret, and so should run again. Losing a race throws an ApiError with status 409. */
+  async reconcile(): Promise<boolean> {
+    // The Secret is read last. So a caBundle that we write is never older than the one that it replaces.
+    const reads = this.settings.webhookConfigurations.map((address) => Snapshot.read(this.connection, address));
+    const configurations = (await Promise.all(reads)).filter((snapshot) => snapshot !== undefined);
+    const secret = await Snapshot.read(this.connection, this.settings.secret);
+    if (secret === undefined) {
+      throw new UserError(
+        `the Secret ${this.settings.secret.name} does not exist; apply the install again to restore it`,
+      );
+    }
+    const keyring = this.salvage(textsOf(secret), configurations);
+    if (await this.renew(secret, keyring)) return true;
+    try {
+      await this.publish(keyring, configurations);
+    } finally {
+      // A replica that is already serving must take a renewed certificate even if it cannot write a caBundle.
+      if (this.isServing) this.serve(keyring);
+    }
+    this.serve(keyring);
+    return false;
+  }
+
+  /** Replicas may still serve a certificate whose CA a damaged Secret has lost, so what is trusted now stays trusted. */
+  private salvage(texts: KeyringTexts, configurations: readonly Snapshot[]): Keyring {
+    const read = (...more: string[]): Keyring =>
+      readKeyring({ ...texts, 'ca.crt': [texts['ca.crt'], ...more].join('\n') }, this.settings.hostName, Date.now());
+    const keyring = read();
+    if (keyring.signer !== undefined && keyring.serving !== undefined) return keyring;
+    return read(...configurations.flatMap(caBundles), this.inUse?.issuer.toString() ?? '');
+  }
+
+  private waits({ signer }: Keyring): Waits {
+    return { trustedFor: (ca) => this.published.ageOf(ca), switchedFor: this.switched.ageOf(signer?.certificate) };
+  }
+
+  private async renew(secret: Snapshot, keyring: Keyring): Promise<boolean> {
+    const { hostName, lifetimes } = this.settings;
+    const now = Date.now();
+    const step = nextStep(keyring, lifetimes, this.waits(keyring), now);
+    const bundle = bundleOf(keyring.trusted);
+    if (step === undefined && bundle === secretText(secret, 'ca.crt')) return false;
+    const changes = step === undefined ? { 'ca.crt': bundle } : await takeStep(step, keyring, hostName, lifetimes, now);
+    await writeSecretTexts(secret, changes);
+    this.listener.wrote(secret.path, step ?? 'mend ca.crt');
+    return true;
+  }
+
+  private async publish({ trusted, signer, serving }: Keyring, configurations: readonly Snapshot[]): Promise<void> {
+    const bundle = bundleOf(trusted);
+    for (const configuration of configurations) {
+      if (caBundles(configuration).every((found) => found === bundle)) continue;
+      await writeCaBundle(configuration, bundle);
+      this.listener.wrote(configuration.path, 'set caBundle');
+    }
+    this.published.see(trusted);
+    this.switched.see(signer && serving && isSame(signer.certificate, serving.issuer) ? [signer.certificate] : []);
+  }
+
+  private serve(keyring: Keyring): void {
+    const { inUse } = this;
+    const { serving, trusted } = keyring;
+    if (serving === undefined || serving.cert === inUse?.cert) return;
+    if (inUse && !mayServe(serving, inUse, trusted, this.settings.lifetimes, this.waits(keyring), Date.now())) return;
+    this.listener.use({ cert: serving.cert, key: serving.key }, expiryOf(serving.issuer));
+    this.inUse = serving;
+  }
+}
