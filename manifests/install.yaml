@@ -213,7 +213,7 @@ spec:
             - serve
             - --in-cluster
             - --namespace=ephemeral-guard
-            - --host=0.0.0.0
+            - "--host=::"
             - --port=8443
             - --metrics-port=8081
             - --log-level=info

@@ -20,6 +20,7 @@ labels:
 
 {{- define "ephemeral-guard.image" -}}
 {{- with .Values.image -}}
-{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- $tag := .tag | default $.Chart.AppVersion -}}
+{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ kindIs "string" $tag | ternary $tag (int64 $tag) }}{{ end }}
 {{- end }}
 {{- end }}

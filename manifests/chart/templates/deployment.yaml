@@ -70,7 +70,7 @@ spec:
             - serve
             - --in-cluster
             - --namespace={{ .Release.Namespace }}
-            - --host=0.0.0.0
+            - "--host=::"
             - --port={{ .Values.port }}
             - --metrics-port={{ .Values.metricsPort }}
             - --log-level={{ .Values.logLevel }}
