@@ -1,0 +1,143 @@
+// Installs ephemeral-guard in a real cluster, both ways, tries it and removes it. Only its own namespace opts in.
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { helm, NAMESPACE } from '../support/chart.js';
+import { barePod } from '../support/pod-traffic.js';
+import { eventually, run, scratchFolder, type Result } from '../support/processes.js';
+import { howToGet, installMissing, program, ROOT } from '../support/programs.js';
+
+const TRIAL = 'ephemeral-guard-smoke';
+const RULE = 'ephemeral-storage-request';
+const PATIENCE_SECONDS = 300;
+const CLUSTER_OBJECTS = 'validatingwebhookconfiguration,mutatingwebhookconfiguration,clusterrole,clusterrolebinding';
+
+function refuse(message: string): never {
+  console.error(message);
+  process.exit(2);
+}
+
+const [kubeconfig, image, ...extra] = process.argv.slice(2);
+if (!kubeconfig || !image || extra.length > 0) refuse('usage: npm run smoke -- KUBECONFIG IMAGE');
+const [, repository, tag = 'latest', digest] = /^(.+?)(?::([\w.-]+))?(?:@(.+))?$/.exec(image)!;
+const missing = installMissing(['kubectl', 'helm']);
+if (missing.length > 0) refuse(howToGet(missing));
+
+const cluster = `--kubeconfig=${kubeconfig}`;
+const cache = `--cache-dir=${scratchFolder()}`;
+const kubectl = (args: string[], input?: string) => run(program('kubectl'), [cluster, cache, ...args], { input });
+
+async function ok(command: Promise<Result>): Promise<string> {
+  const { status, stdout, stderr } = await command;
+  if (status !== 0) throw new Error(stderr);
+  return stdout;
+}
+
+async function step(title: string, action: () => Promise<unknown>) {
+  await action();
+  console.log(`ok  ${title}`);
+}
+
+const soon = (title: string, attempt: () => Promise<unknown>) =>
+  step(title, () => eventually(attempt, PATIENCE_SECONDS * 1000));
+
+const label = (mode: string, defaults: string) =>
+  ok(
+    kubectl([
+      'label',
+      '--overwrite',
+      'namespace',
+      TRIAL,
+      `ephemeral-guard/mode=${mode}`,
+      `ephemeral-guard/defaults=${defaults}`,
+    ]),
+  );
+
+/** A dry run passes through all of admission, and needs no image. */
+const tryPod = () =>
+  kubectl(['create', '-n', TRIAL, '--dry-run=server', '-o=json', '-f', '-'], JSON.stringify(barePod()));
+
+const requestGiven = async () =>
+  JSON.parse(await ok(tryPod())).spec.containers[0].resources.requests?.['ephemeral-storage'];
+
+const leftovers = () => ok(kubectl(['get', CLUSTER_OBJECTS, 'ephemeral-guard', '--ignore-not-found', '-o=name']));
+
+async function tryInstall() {
+  await step('every replica is Ready', () =>
+    ok(kubectl(['-n', NAMESPACE, 'rollout', 'status', 'deployment/ephemeral-guard', `--timeout=${PATIENCE_SECONDS}s`])),
+  );
+  await soon("the webhooks trust the replicas' own CA", async () => {
+    const ca = await ok(
+      kubectl(['-n', NAMESPACE, 'get', 'secret', 'ephemeral-guard-certificates', '-o=jsonpath={.data.ca\\.crt}']),
+    );
+    const bundles = await ok(kubectl(['get', CLUSTER_OBJECTS, 'ephemeral-guard', '-o=jsonpath={..caBundle}']));
+    assert.notEqual(ca, '');
+    assert.deepEqual([...new Set(bundles.split(' '))], [ca]);
+  });
+  await label('enforce', 'disabled');
+  await soon('enforce denies', async () =>
+    assert.match((await tryPod()).stderr, new RegExp(`denied the request[^]*${RULE}`)),
+  );
+  await label('warn', 'disabled');
+  await soon('warn warns', async () => {
+    const { status, stderr } = await tryPod();
+    assert.match(stderr, new RegExp(`Warning: \\[${RULE}]`));
+    assert.equal(status, 0);
+  });
+  await label('enforce', 'enabled');
+  await soon('defaults are added', async () => assert.equal(await requestGiven(), '50Mi'));
+}
+
+async function expectUninstalled() {
+  await soon('uninstalling leaves nothing that blocks pods', async () => {
+    assert.equal(await leftovers(), '');
+    assert.equal(await requestGiven(), undefined);
+  });
+}
+
+async function byKubectl() {
+  console.log('kubectl apply -k');
+  const overlay = scratchFolder();
+  const images = [{ name: 'ephemeral-guard', newName: repository, ...(digest ? { digest } : { newTag: tag }) }];
+  const resources = [relative(overlay, join(ROOT, 'manifests'))];
+  writeFileSync(join(overlay, 'kustomization.yaml'), JSON.stringify({ resources, images }));
+  try {
+    await ok(kubectl(['apply', '-k', overlay]));
+    await tryInstall();
+  } finally {
+    await ok(kubectl(['delete', '-k', overlay, '--ignore-not-found']));
+  }
+  await expectUninstalled();
+}
+
+async function byHelm() {
+  console.log('helm install');
+  const values = { image: { repository, tag, digest } };
+  try {
+    await ok(helm('install', values, [cluster, '--create-namespace']));
+    await tryInstall();
+    await ok(helm('upgrade', { ...values, policy: { defaults: { diskRequest: '77Mi' } } }, [cluster]));
+    await soon('a changed policy is reloaded', async () => assert.equal(await requestGiven(), '77Mi'));
+  } finally {
+    await ok(run(program('helm'), ['uninstall', 'ephemeral-guard', '-n', NAMESPACE, '--ignore-not-found', cluster]));
+  }
+  await expectUninstalled();
+}
+
+async function main() {
+  const found =
+    (await leftovers()) + (await ok(kubectl(['get', 'namespace', NAMESPACE, TRIAL, '--ignore-not-found', '-o=name'])));
+  if (found !== '') refuse(`This test would remove what is already in the cluster. Use one without:\n${found}`);
+  await ok(kubectl(['create', 'namespace', TRIAL]));
+  try {
+    await byKubectl();
+    await byHelm();
+  } finally {
+    await kubectl(['delete', 'namespace', TRIAL, NAMESPACE, '--ignore-not-found']);
+  }
+}
+
+await main().catch((error) => {
+  console.error(`FAILED: ${error.message}`);
+  process.exitCode = 1;
+});
