@@ -18,11 +18,12 @@ export const VALUES_BY_LABEL: ReadonlyMap<string, readonly string[]> = new Map<s
 ]);
 
 /** Why a value of one of our labels is refused, with the right ones. */
-export function labelRefusal(key: string, value: string): string | undefined {
+export function labelRefusal(key: string, value: string): { message: string; fix: string } | undefined {
   const values = VALUES_BY_LABEL.get(key);
   if (values === undefined || values.includes(value)) return undefined;
   const meant = /^(off|false|no|none)$/i.test(value) ? 'disabled' : nearest(value, values);
-  return `${quote(value)} is not a value of ${key}; write ${listOf(values, 'or')}${meant ? ` (did you mean ${meant}?)` : ''}`;
+  const fix = `write ${listOf(values, 'or')}${meant ? ` (did you mean ${meant}?)` : ''}`;
+  return { message: `${quote(value)} is not a value of ${key}`, fix };
 }
 
 /** Our two labels on a namespace, as written. */

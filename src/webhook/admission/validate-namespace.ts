@@ -36,7 +36,7 @@ export function validateNamespace(request: AdmissionRequest, context: AdmissionC
   );
 
   const refusals = brought.flatMap(({ key, value }) => labelRefusal(key, value) ?? []);
-  if (refusals.length > 0) return denied(refusals.join('\n'));
+  if (refusals.length > 0) return denied(refusals.map(({ message, fix }) => `${message}; ${fix}`).join('\n'));
   const caveats = brought.flatMap(({ key, value }) => caveatOf(key, value, request, context) ?? []);
   return caveats.length === 0 ? ALLOWED : warned(warningsFor(caveats, (caveat) => `[ephemeral-guard] ${caveat}`));
 }
