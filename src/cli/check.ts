@@ -24,7 +24,6 @@ function remarksOn({ errors, unchecked, skipped }: Manifests, excluded: readonly
   const kinds = [...new Set(unchecked.map(({ identity }) => identity.kind))];
   const where = `excluded namespace${namespaces.length > 1 ? 's' : ''} ${firstFew(namespaces, MOST_NAMED, quote)}`;
   const remarks: [amount: number, text: string][] = [
-    [errors.length, `whatever holds the ${count(errors.length, 'input error')}`],
     [excluded.length, `${count(excluded.length, 'workload')} in the ${where}`],
     [
       unchecked.length,
@@ -32,7 +31,10 @@ function remarksOn({ errors, unchecked, skipped }: Manifests, excluded: readonly
     ],
     [skipped, count(skipped, 'document that is not a Kubernetes object', 'documents that are not Kubernetes objects')],
   ];
-  return remarks.filter(([amount]) => amount > 0).map(([, text]) => `Not checked: ${text}.`);
+  return [
+    ...(errors.length > 0 ? [`${count(errors.length, 'input error')}, which may hide more findings.`] : []),
+    ...remarks.filter(([amount]) => amount > 0).map(([, text]) => `Not checked: ${text}.`),
+  ];
 }
 
 function extraJson({ errors, unchecked }: Manifests): Report['extra'] {

@@ -5,6 +5,11 @@ import { readRuntimeClass, type RuntimeClass } from '../kube/runtime-class.js';
 import { NO_LABELS, readNamespaceLabels, type NamespaceLabels } from '../policy/modes.js';
 import type { Creation } from '../policy/pipeline.js';
 import type { Policy } from '../policy/policy.js';
+import { readConstraints, type Constraint } from './refusals/limit-ranges.js';
+
+interface DeclaredRange extends LimitRange {
+  readonly constraints: readonly Constraint[];
+}
 
 /** Matches the text of every document that could declare one of the three kinds, even through escapes. */
 export const MAY_DECLARE =
@@ -13,7 +18,7 @@ export const MAY_DECLARE =
 /** The Namespaces, LimitRanges and RuntimeClasses in the input. As with `kubectl apply`, the last of a name wins. */
 export class DeclaredCluster {
   private readonly labels = new Map<string, NamespaceLabels>();
-  private readonly limitRanges = new Map<string, Map<string, LimitRange>>();
+  private readonly limitRanges = new Map<string, Map<string, DeclaredRange>>();
   private readonly runtimeClasses = new Map<string, RuntimeClass>();
 
   constructor(
@@ -25,8 +30,11 @@ export class DeclaredCluster {
     if (group === 'node.k8s.io' && kind === 'RuntimeClass') this.runtimeClasses.set(name, readRuntimeClass(object));
     if (group === '' && kind === 'Namespace') this.labels.set(name, readNamespaceLabels(object));
     if (group === '' && kind === 'LimitRange') {
-      const ranges = this.limitRanges.get(namespace) ?? new Map<string, LimitRange>();
-      this.limitRanges.set(namespace, ranges.set(name, readLimitRange(object)));
+      const ranges = this.limitRanges.get(namespace) ?? new Map<string, DeclaredRange>();
+      this.limitRanges.set(
+        namespace,
+        ranges.set(name, { ...readLimitRange(object), constraints: readConstraints(object, name) }),
+      );
     }
   }
 
@@ -39,10 +47,18 @@ export class DeclaredCluster {
     const wantsDefaults = this.forcesDefaults || policy.addsDefaultsFor(this.labels.get(namespace) ?? NO_LABELS);
     return {
       surroundings: {
-        limitRanges: [...(this.limitRanges.get(namespace)?.values() ?? [])],
+        limitRanges: this.rangesIn(namespace),
         runtimeClass: (name) => this.runtimeClasses.get(name),
       },
       addsDefaults: wantsDefaults && !policy.excludes(namespace),
     };
+  }
+
+  constraintsIn(namespace: string): Constraint[] {
+    return this.rangesIn(namespace).flatMap(({ constraints }) => constraints);
+  }
+
+  private rangesIn(namespace: string): DeclaredRange[] {
+    return [...(this.limitRanges.get(namespace)?.values() ?? [])];
   }
 }

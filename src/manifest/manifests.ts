@@ -9,6 +9,8 @@ import { DeclaredCluster, MAY_DECLARE } from './declared-cluster.js';
 import { Document, readDocument, UNRENDERED, type FieldPlace } from './document.js';
 import { readSources } from './files.js';
 import { contentsOf, holdsContainers } from './objects.js';
+import { admissionProblems } from './refusals/limit-ranges.js';
+import { refusalsOf } from './refusals/object.js';
 import { Source, type InputError, type Place } from './source.js';
 import { splitDocuments, type DocumentSpan } from './yaml/split.js';
 
@@ -143,9 +145,12 @@ export class Manifests {
     const isStored = isPod(identity) && valueAt(object, ['metadata', 'uid']) != null;
     const creation = isStored ? ALREADY_CREATED : this.creationIn(namespace);
     const evaluation = evaluateObject(object, { policy, namespace, creation, now: this.now }, identity);
-    const { problems } = evaluation;
-    for (const problem of problems) this.addProblem(found.locate(problem.field), problem);
-    if (problems.length > 0) return;
+    const refusals = refusalsOf(object, evaluation);
+    // These leave the findings sound, and the webhook reports those for a workload whose pods will be refused.
+    const constraints = isStored || refusals.length > 0 ? [] : this.cluster.constraintsIn(namespace);
+    const breaches = evaluation.pods.flatMap(({ footprint }) => admissionProblems(footprint.pod, constraints));
+    for (const problem of [...refusals, ...breaches]) this.addProblem(found.locate(problem.field), problem);
+    if (refusals.length > 0) return;
     if (evaluation.pods.length > 0) yield { ...found, creation, evaluation };
     else if (holdsContainers(object)) this.unchecked.push({ ...found.locate(['kind']), identity });
   }

@@ -8,13 +8,14 @@ import { YamlError } from './yaml-error.js';
 
 /** What js-yaml shows a listener. Its published type lacks `anchor`. */
 interface ParserState {
-  readonly position: number;
+  position: number;
   readonly kind: string | null;
   readonly result: unknown;
   readonly anchor?: string | null;
 }
 
 const LONGEST_REASON = 120;
+const BLANKS_BEFORE_COLON = /\s+(?=:)/y;
 
 const FIXES: readonly (readonly [reason: RegExp, fix: string])[] = [
   [/^tab /, 'indent with spaces'],
@@ -34,6 +35,13 @@ function setOwn(target: object, key: string, value: unknown): void {
   Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
+/** JSON allows a line break between a key and its colon. js-yaml does not, so it must not see one. */
+function skipToColon(text: string, state: ParserState): void {
+  if (text.charAt(state.position) > ' ') return;
+  BLANKS_BEFORE_COLON.lastIndex = state.position;
+  if (BLANKS_BEFORE_COLON.test(text)) state.position = BLANKS_BEFORE_COLON.lastIndex;
+}
+
 /** Follows js-yaml through a document: records the outline, enforces the limits and mends where Go differs. */
 class Recorder {
   private readonly openNodes: Node[] = [];
@@ -41,11 +49,13 @@ class Recorder {
   private readonly repeatedBefore: number[] = [];
   private readonly expandedLengths = new Map<Node, number>();
   private readonly mostRepeated: number;
+  private readonly isJson: boolean;
   /** The characters that the aliases so far stand for. */
   private repeated = 0;
 
   constructor(private readonly outline: Outline) {
     this.mostRepeated = Math.min(outline.text.length * MOST_ALIAS_GROWTH, MOST_ALIAS_MIB * MIB);
+    this.isJson = /^\s*\{/.test(outline.text);
   }
 
   open({ position }: ParserState): void {
@@ -66,6 +76,7 @@ class Recorder {
     const kind = this.kindOf(node, state);
     outline.close(node, state.position, kind, state.result);
 
+    if (this.isJson && kind === Kind.scalar) skipToColon(outline.text, state);
     if (kind === Kind.mapping) this.checkKeys(node);
     else if (kind === Kind.alias) this.countAlias(node);
     else if (typeof state.result === 'number' && !Number.isFinite(state.result)) {

@@ -1,0 +1,56 @@
+import { containerPath, resourcePath, type Container, type Pod, type Problem } from '../../kube/pod.js';
+import { CORE_RESOURCES, readablePair, type Requirements } from '../../kube/resources.js';
+import { containersTotal } from '../../kube/totals.js';
+import { describe } from '../../policy/rule.js';
+import { quote } from '../../text/escape.js';
+
+const canBeOvercommitted = (name: string): boolean =>
+  (CORE_RESOURCES as readonly string[]).includes(name) || name.includes('kubernetes.io/');
+
+function overcommitProblems(pod: Pod, container: Container): Problem[] {
+  const problems: Problem[] = [];
+  for (const [name, { quantity, origin }] of container.requests) {
+    if (origin !== 'written' || canBeOvercommitted(name)) continue;
+    if (container.limits.get(name)?.quantity.equals(quantity) === true) continue;
+    const message = `${quote(name)} cannot be overcommitted, so its limit must equal its request`;
+    problems.push({ field: resourcePath(pod, container, 'requests', name), message, fix: 'set both to one figure' });
+  }
+  return problems;
+}
+
+function podLevelProblems(pod: Pod, { requests, limits }: Requirements): Problem[] {
+  const problems: Problem[] = [];
+  for (const name of new Set([...requests.keys(), ...limits.keys()])) {
+    const [request, limit] = [requests.get(name), limits.get(name)];
+    if (name.includes('/')) {
+      const field = resourcePath(pod, undefined, limit === undefined ? 'requests' : 'limits', name);
+      problems.push({ field, message: `${quote(name)} cannot be set at pod level`, fix: 'set it on the containers' });
+      continue;
+    }
+    const side = request?.origin === 'written' ? 'requests' : 'limits';
+    const bound = (side === 'requests' ? request : limit)?.quantity;
+    const total = containersTotal(pod.containers, 'requests', name).value;
+    if (bound !== undefined && total?.exceeds(bound) === true) {
+      const [asked, allowed] = readablePair(total, bound, name);
+      const message = `the containers request ${asked} of ${quote(name)}, above the pod-level ${allowed}`;
+      problems.push({ field: resourcePath(pod, undefined, side, name), message, fix: 'raise it, or request less' });
+    }
+    for (const container of pod.containers) {
+      const own = container.limits.get(name)?.quantity;
+      if (container.role !== 'app' || limit === undefined || own?.exceeds(limit.quantity) !== true) continue;
+      const [asked, allowed] = readablePair(own, limit.quantity, name);
+      const message = `the ${quote(name)} limit of ${describe(container)}, ${asked}, is above the pod-level ${allowed}`;
+      const field = [...containerPath(pod, container), 'resources', 'limits', name];
+      problems.push({ field, message, fix: "lower it, or raise the pod's" });
+    }
+  }
+  return problems;
+}
+
+/** What validation refuses in how a pod's figures relate. The pod is as it will be created. */
+export function resourceProblems(pod: Pod): Problem[] {
+  return [
+    ...pod.containers.flatMap((container) => overcommitProblems(pod, container)),
+    ...(pod.podLevel === undefined ? [] : podLevelProblems(pod, pod.podLevel)),
+  ];
+}
