@@ -1,0 +1,87 @@
+import { asList, asString, isObject, valueAt, type FieldPath, type JsonObject } from './json.js';
+
+/** One of a node's filesystems. Some report no inodes. */
+export interface Filesystem {
+  readonly capacityBytes: bigint;
+  readonly availableBytes: bigint;
+  readonly inodes: bigint | undefined;
+  readonly inodesFree: bigint | undefined;
+}
+
+/** Where images and writable layers are: both on nodefs, both on imagefs, or only the images on imagefs. */
+export type DiskLayout = 'single' | 'image-disk' | 'split-image';
+
+export interface ContainerStats {
+  readonly layer: bigint;
+  readonly logs: bigint;
+}
+
+/** Bytes in use. */
+export interface PodStats {
+  readonly containers: ReadonlyMap<string, ContainerStats>;
+  /** Every volume that the kubelet measures, whether or not it counts as ephemeral storage. */
+  readonly volumes: ReadonlyMap<string, bigint>;
+  /** The kubelet's own total, which it holds against the pod's limit. */
+  readonly total: bigint | undefined;
+}
+
+/** What we use of a kubelet's `/stats/summary`. */
+export interface Summary {
+  readonly nodeFs: Filesystem | undefined;
+  readonly imageFs: Filesystem | undefined;
+  readonly layout: DiskLayout;
+  readonly memoryWorkingSet: bigint | undefined;
+  readonly cpuNanoCores: bigint | undefined;
+  /** By pod UID. */
+  readonly pods: ReadonlyMap<string, PodStats>;
+}
+
+function countAt(root: unknown, ...path: FieldPath): bigint | undefined {
+  const value = valueAt(root, path);
+  return typeof value === 'number' && Number.isInteger(value) && value >= 0 ? BigInt(value) : undefined;
+}
+
+function readFilesystem(stats: unknown): Filesystem | undefined {
+  const capacityBytes = countAt(stats, 'capacityBytes');
+  const availableBytes = countAt(stats, 'availableBytes');
+  if (capacityBytes === undefined || capacityBytes === 0n || availableBytes === undefined) return undefined;
+  return { capacityBytes, availableBytes, inodes: countAt(stats, 'inodes'), inodesFree: countAt(stats, 'inodesFree') };
+}
+
+/** The reply names no devices, and free space is read at different moments, so only the sizes can tell. */
+function isSameDevice(first: Filesystem | undefined, second: Filesystem | undefined): boolean {
+  return first === undefined || second === undefined || first.capacityBytes === second.capacityBytes;
+}
+
+function byName<Value>(list: unknown, read: (entry: JsonObject) => Value): Map<string, Value> {
+  const entries = asList(list).filter(isObject);
+  return new Map(entries.map((entry) => [asString(entry.name) ?? '', read(entry)]));
+}
+
+function readPodStats(pod: JsonObject): PodStats {
+  return {
+    containers: byName(pod.containers, (container) => ({
+      layer: countAt(container, 'rootfs', 'usedBytes') ?? 0n,
+      logs: countAt(container, 'logs', 'usedBytes') ?? 0n,
+    })),
+    volumes: byName(pod.volume, (volume) => countAt(volume, 'usedBytes') ?? 0n),
+    total: countAt(pod, 'ephemeral-storage', 'usedBytes'),
+  };
+}
+
+/** Undefined if the reply is no summary at all. Any single figure may be missing, as it is while a pod starts. */
+export function readSummary({ node, pods }: JsonObject): Summary | undefined {
+  if (!isObject(node)) return undefined;
+  const nodeFs = readFilesystem(node.fs);
+  const imageFs = readFilesystem(valueAt(node, ['runtime', 'imageFs']));
+  const containerFs = readFilesystem(valueAt(node, ['runtime', 'containerFs']));
+  const listed = asList(pods).filter(isObject);
+  return {
+    nodeFs,
+    imageFs,
+    layout: isSameDevice(nodeFs, imageFs) ? 'single' : isSameDevice(imageFs, containerFs) ? 'image-disk' : 'split-image',
+    memoryWorkingSet: countAt(node, 'memory', 'workingSetBytes'),
+    cpuNanoCores: countAt(node, 'cpu', 'usageNanoCores'),
+    pods: new Map(listed.map((pod) => [asString(valueAt(pod, ['podRef', 'uid'])) ?? '', readPodStats(pod)])),
+  };
+}
