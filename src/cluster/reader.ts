@@ -78,6 +78,11 @@ export class ClusterReader {
     return [...this.recorded.values()].sort((first, second) => first.missing.localeCompare(second.missing, 'en'));
   }
 
+  /** For a reply that came, but was of no use. */
+  addGap(gap: Gap): void {
+    this.recorded.set(`${gap.missing} ${gap.effect}`, gap);
+  }
+
   /** Visits each item and keeps none. False if some or all could not be read. */
   async each(type: ApiResource, options: ListOptions, visit: Visitor): Promise<boolean> {
     return (await this.eachIfNeeded(type, options, visit))();
