@@ -74,7 +74,12 @@ export function diskUse(pod: PlacedPod, stats: PodStats): DiskUse {
 
 function checksOf(pod: PlacedPod, stats: PodStats, layout: DiskLayout, kubeletMinor: number): EvictionCheck[] {
   const limits = evictionLimits(pod.footprint, kubeletMinor);
-  const check = (scope: EvictionCheck['scope'], name: string | undefined, limit: Quantity, used: bigint): EvictionCheck => ({
+  const check = (
+    scope: EvictionCheck['scope'],
+    name: string | undefined,
+    limit: Quantity,
+    used: bigint,
+  ): EvictionCheck => ({
     scope,
     name,
     limit,

@@ -1,14 +1,7 @@
 import { isLongRunning } from '../kube/pod.js';
 import type { PodStats } from '../kube/summary.js';
+import { ownerKey, type TopOwner } from './owners.js';
 import { diskUse, type PlacedPod } from './placed-pod.js';
-
-/** The top owner that pods are gathered under. */
-export interface WorkloadName {
-  readonly group: string;
-  readonly kind: string;
-  readonly namespace: string;
-  readonly name: string;
-}
 
 /** The highest figures, in bytes, over all of a workload's pods and samples. */
 export interface Peaks {
@@ -19,13 +12,15 @@ export interface Peaks {
 }
 
 export interface WorkloadUsage {
-  readonly workload: WorkloadName;
+  readonly workload: TopOwner;
   readonly peaks: Peaks;
   /** It stands for the rest: its containers are the ones that get a request. */
   newestPod: PlacedPod;
   pods: number;
   /** One for each pod each time that it was measured. */
   samples: number;
+  /** Bytes an hour, for the fastest of its pods that are still growing. */
+  readonly growth?: bigint | undefined;
 }
 
 interface Point {
@@ -83,9 +78,7 @@ export class UsageHistory {
   private readonly pods = new Map<string, { readonly usage: WorkloadUsage; readonly trend: Trend }>();
 
   /** `time` is in milliseconds. */
-  record(workload: WorkloadName, pod: PlacedPod, stats: PodStats, time: number): void {
-    // A pod that is still being set up is listed with no containers, and says nothing of what it will use.
-    if (stats.containers.size === 0) return;
+  record(workload: TopOwner, pod: PlacedPod, stats: PodStats, time: number): void {
     const usage = this.usageOf(workload, pod);
     let tracked = this.pods.get(pod.statsUid);
     if (tracked === undefined) {
@@ -116,8 +109,7 @@ export class UsageHistory {
     }
   }
 
-  /** Each workload, with the bytes an hour by which its fastest pod is still growing, if one is. */
-  results(): (WorkloadUsage & { readonly growth: bigint | undefined })[] {
+  results(): WorkloadUsage[] {
     const fastest = new Map<WorkloadUsage, bigint>();
     for (const { usage, trend } of this.pods.values()) {
       const { growth } = trend;
@@ -127,8 +119,8 @@ export class UsageHistory {
     return inOrder.map(([, usage]) => ({ ...usage, growth: fastest.get(usage) }));
   }
 
-  private usageOf(workload: WorkloadName, pod: PlacedPod): WorkloadUsage {
-    const key = [workload.namespace, workload.name, workload.kind, workload.group].join(' ');
+  private usageOf(workload: TopOwner, pod: PlacedPod): WorkloadUsage {
+    const key = ownerKey(workload);
     let usage = this.workloads.get(key);
     if (usage === undefined) {
       const peaks: Peaks = { pod: 0n, containers: new Map(), volumes: new Map() };

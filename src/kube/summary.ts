@@ -79,7 +79,11 @@ export function readSummary({ node, pods }: JsonObject): Summary | undefined {
   return {
     nodeFs,
     imageFs,
-    layout: isSameDevice(nodeFs, imageFs) ? 'single' : isSameDevice(imageFs, containerFs) ? 'image-disk' : 'split-image',
+    layout: isSameDevice(nodeFs, imageFs)
+      ? 'single'
+      : isSameDevice(imageFs, containerFs)
+        ? 'image-disk'
+        : 'split-image',
     memoryWorkingSet: countAt(node, 'memory', 'workingSetBytes'),
     cpuNanoCores: countAt(node, 'cpu', 'usageNanoCores'),
     pods: new Map(listed.map((pod) => [asString(valueAt(pod, ['podRef', 'uid'])) ?? '', readPodStats(pod)])),

@@ -1,7 +1,17 @@
 import type { Command } from 'commander';
 import { registerCheck } from './check.js';
+import { registerExplain } from './explain.js';
 import { registerFit } from './fit.js';
+import { registerNodes } from './nodes.js';
+import { registerRecommend } from './recommend.js';
 import { registerServe } from './serve.js';
 
 /** In the order of --help. Each declares its flags and loads its heavy parts only when it runs. */
-export const COMMANDS: readonly ((program: Command) => void)[] = [registerServe, registerCheck, registerFit];
+export const COMMANDS: readonly ((program: Command) => void)[] = [
+  registerServe,
+  registerCheck,
+  registerExplain,
+  registerNodes,
+  registerRecommend,
+  registerFit,
+];

@@ -1,0 +1,40 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { withScopeFlags } from '../cluster-flags.js';
+import { parseDuration, policyOption } from '../flags.js';
+import { withReadingFlags } from '../reading.js';
+import type { RecommendFlags } from '../recommend-requests.js';
+import { parseHeadroom, parseSize } from '../size-flags.js';
+
+// Each round lists the pods and asks every kubelet, whose figures change only every few seconds.
+const SHORTEST_INTERVAL_MS = 1000;
+
+function parseInterval(text: string): number {
+  const milliseconds = parseDuration(text);
+  if (milliseconds < SHORTEST_INTERVAL_MS) throw new InvalidArgumentError('Write 1s or more.');
+  return milliseconds;
+}
+
+export function registerRecommend(program: Command): void {
+  const command = program
+    .command('recommend')
+    .description('propose ephemeral-storage requests from measured use; changes nothing')
+    .addOption(
+      new Option('--duration <duration>', 'how long to sample; Ctrl-C ends it early')
+        .argParser(parseDuration)
+        .default(0, 'once'),
+    )
+    .addOption(
+      new Option('--interval <duration>', 'the time between samples').argParser(parseInterval).default(30_000, '30s'),
+    )
+    .addOption(
+      new Option('--headroom <percent>', 'what to add to each peak').argParser(parseHeadroom).default(200, '20%'),
+    )
+    .option('--minimum <size>', "the least for a container (default: the policy's kubelet.logBudget, 50Mi)", parseSize)
+    .option('-l, --selector <labels>', 'only the pods with these labels, as in kubectl')
+    .addOption(new Option('-o, --output <format>', 'the format').choices(['text', 'json', 'patch']).default('text'))
+    .addOption(policyOption());
+  withReadingFlags(withScopeFlags(command)).action(async (flags: RecommendFlags) => {
+    const { recommendRequests } = await import('../recommend-requests.js');
+    await recommendRequests(flags);
+  });
+}

@@ -1,0 +1,27 @@
+import { DEFAULT_THRESHOLDS, readThresholds, type Thresholds } from '../kube/disk-signals.js';
+import { readSummary, type Summary } from '../kube/summary.js';
+import { quote } from '../text/escape.js';
+import type { ClusterReader } from './reader.js';
+import { NODES } from './resources.js';
+
+/** A node's Summary API, through the API server's proxy. If it cannot be read, that is a gap with this `effect`. */
+export async function fetchSummary(reader: ClusterReader, node: string, effect: string): Promise<Summary | undefined> {
+  const reply = await reader.get(NODES, node, { subpath: 'proxy/stats/summary', effect });
+  if (reply === undefined) return undefined;
+  const summary = reply === 'absent' ? undefined : readSummary(reply);
+  if (summary === undefined) {
+    reader.addGap({
+      missing: `node ${quote(node)}`,
+      effect,
+      reason: 'the reply holds no statistics',
+      permission: undefined,
+    });
+  }
+  return summary;
+}
+
+/** Many clusters switch `/configz` off, so to fall back on the defaults is no gap. The result says which it is. */
+export async function fetchThresholds(reader: ClusterReader, node: string): Promise<Thresholds> {
+  const reply = await reader.get(NODES, node, { subpath: 'proxy/configz', effect: undefined });
+  return (typeof reply === 'object' ? readThresholds(reply) : undefined) ?? DEFAULT_THRESHOLDS;
+}

@@ -1,0 +1,59 @@
+import type { LivePods } from '../../analysis/live-workload.js';
+import { diskRequestOf, type MeasuredPod } from '../../analysis/placed-pod.js';
+import type { Footprint } from '../../kube/footprint.js';
+import { DISK, readable } from '../../kube/resources.js';
+import { printable } from '../../text/escape.js';
+import { count, firstFew } from '../../text/words.js';
+import type { Style } from '../style.js';
+import { table } from '../table.js';
+import { cellName, paragraph } from '../usage/layout.js';
+import { USE_HEADINGS, useCells } from '../usage/measured-pods.js';
+
+const EVICTIONS_SHOWN = 3;
+const PODS_SHOWN = 10;
+
+export function pastEvictionLines({ evictions }: LivePods, style: Style): string[] {
+  const more = evictions.length - EVICTIONS_SHOWN;
+  return [
+    ...evictions
+      .slice(0, EVICTIONS_SHOWN)
+      .flatMap(({ pod, message }) => [
+        style.bold(`Pod ${printable(pod)} was evicted`),
+        ...paragraph(printable(message), '  ').map(style.red),
+      ]),
+    ...(more > 0 ? [`${count(more, 'older pod was', 'older pods were')} evicted too.`] : []),
+  ];
+}
+
+/** An injected sidecar or a rollout can give a pod another limit than its template has. */
+function differenceLines(template: Footprint, pods: readonly MeasuredPod[]): string[] {
+  const limitOf = (footprint: Footprint): string => {
+    const limit = footprint.enforcedLimit(DISK);
+    return limit === undefined ? 'no disk limit' : `a disk limit of ${readable(limit)}`;
+  };
+  const other = pods.find(({ footprint }) => limitOf(footprint) !== limitOf(template));
+  if (other === undefined) return [];
+  const known = new Set(template.pod.containers.map(({ name }) => name));
+  const added = other.footprint.pod.containers.filter(({ name }) => !known.has(name));
+  const cause = added.length === 0 ? '' : `, and also runs ${firstFew(added, 3, ({ name }) => printable(name))}`;
+  const text = `Unlike this template, a pod has ${limitOf(other.footprint)}${cause}. To see why: explain pod/${printable(other.identity.name)}`;
+  return paragraph(text, '  ! ');
+}
+
+function standing(pod: MeasuredPod, style: Style): string {
+  if (pod.use === undefined) return style.dim(pod.node === '' ? 'not scheduled' : 'no figures');
+  return pod.use.total > diskRequestOf(pod) ? style.yellow('over its request') : '';
+}
+
+export function measuredLines(template: Footprint, { pods }: LivePods, style: Style): string[] {
+  if (pods.length === 0) return [`${style.bold('Measured use')}: no pod is running`];
+  const rows = pods
+    .slice(0, PODS_SHOWN)
+    .map((pod) => [cellName(pod.identity.name, 38), ...useCells(pod), standing(pod, style)]);
+  return [
+    style.bold('Measured use') + (pods.length > 1 ? ': the bars above show the highest of these pods' : ''),
+    ...table([['', ...USE_HEADINGS].map(style.dim), ...rows], { indent: '  ', right: [1, 2, 3, 4, 5] }),
+    ...(pods.length > PODS_SHOWN ? [`  and ${pods.length - PODS_SHOWN} more that use less`] : []),
+    ...differenceLines(template, pods).map(style.yellow),
+  ];
+}

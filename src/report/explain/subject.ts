@@ -1,0 +1,20 @@
+import type { LivePods } from '../../analysis/live-workload.js';
+import type { Usage } from '../../kube/eviction.js';
+import type { Footprint } from '../../kube/footprint.js';
+import type { Identity } from '../../kube/identity.js';
+
+/** One pod spec to explain. */
+export interface ExplainSubject {
+  /** With the namespace that it is judged in. */
+  readonly identity: Identity;
+  readonly footprint: Footprint;
+  /** Printable: the file and line, or the cluster, and the template's path where an object has several. */
+  readonly source: string;
+  /** A Pod that has been through admission, which no longer shows who wrote a figure. */
+  readonly stored: boolean;
+  readonly kubeletMinor: number;
+  /** The names of its volumes that are not emptyDirs. */
+  readonly otherVolumes: readonly string[];
+  readonly live?: LivePods;
+  readonly usage?: Usage;
+}

@@ -1,0 +1,133 @@
+import type { RankedPod } from '../../analysis/eviction-order.js';
+import type { NodeDisks, NodeUsage, ResourceUsage } from '../../analysis/node-usage.js';
+import type { DiskSignal } from '../../kube/disk-signals.js';
+import { POD_COUNT, taintText } from '../../kube/node.js';
+import { NANO, type Quantity } from '../../kube/quantity.js';
+import { CPU, DISK, readable } from '../../kube/resources.js';
+import { printable } from '../../text/escape.js';
+import type { Style } from '../style.js';
+import { bar, table } from '../table.js';
+import { cellName, page, paragraph, percent, size } from './layout.js';
+import { nearLimitLines, USE_HEADINGS, useCells } from './measured-pods.js';
+
+const BAR_WIDTH = 10;
+
+const LAYOUTS: Readonly<Record<NodeDisks['layout'], string>> = {
+  single: 'nodefs and imagefs are one disk.',
+  'image-disk': 'Images and writable layers are on imagefs, a disk of their own.',
+  'split-image': 'Images are on imagefs, a disk of their own; writable layers are on nodefs.',
+};
+
+function heading({ node, podCount }: NodeUsage, style: Style): string[] {
+  const pressure = node.conditions.get('DiskPressure');
+  const slots = node.allocatable.get(POD_COUNT)?.units;
+  const facts = [
+    node.conditions.get('Ready') === 'True' ? 'Ready' : style.red('NotReady'),
+    ...(node.cordoned ? [style.yellow('cordoned')] : []),
+    pressure === 'True'
+      ? style.red('DiskPressure')
+      : pressure === 'False'
+        ? 'no disk pressure'
+        : 'disk pressure unknown',
+    ...(podCount === undefined ? [] : [`${podCount} of ${slots ?? 0} pods`]),
+  ];
+  const taints = printable(node.taints.map(taintText).join(', '));
+  return [
+    `${style.bold(`Node ${printable(node.name)}`)}: ${facts.join(', ')}`,
+    ...(taints === '' ? [] : paragraph(taints, '  Taints: ')),
+  ];
+}
+
+function resourceRow({ resource, allocatable, requested, limited, used }: ResourceUsage, style: Style): string[] {
+  const figure = (quantity: Quantity): string => (resource === CPU ? readable(quantity, CPU) : size(quantity.units));
+  const whole = allocatable?.nanos ?? 0n;
+  const share = (part: Quantity | undefined): string => {
+    if (part === undefined) return style.dim('unknown');
+    const text = `${bar(part.nanos, whole, BAR_WIDTH)} ${figure(part).padStart(6)} ${percent(part.nanos, whole).padStart(4)}`;
+    return part.nanos > whole ? style.yellow(text) : text;
+  };
+  const name = resource === DISK ? 'disk' : resource;
+  return [name, allocatable === undefined ? 'none' : figure(allocatable), ...[requested, limited, used].map(share)];
+}
+
+function signalRow(signal: DiskSignal, isNearest: boolean, style: Style): string[] {
+  const { name, unit, capacity, free, thresholds, room } = signal;
+  const figure = (amount: bigint): string => (unit === 'bytes' ? size(amount) : amount.toString());
+  const [first] = thresholds;
+  const level = first && `${figure(first.level)}${first.written.endsWith('%') ? ` (${printable(first.written)})` : ''}`;
+  let left = '';
+  if (room !== undefined) left = room < 0n ? style.red(`${figure(-room)} short`) : figure(room);
+  return [
+    name,
+    `${bar((capacity - free) * NANO, capacity * NANO, BAR_WIDTH)} ${figure(capacity)}`,
+    `${figure(free)} (${percent(free, capacity)})`,
+    level === undefined ? 'off' : level + (first?.kind === 'soft' ? ' soft' : ''),
+    isNearest ? `${left} ${style.cyan('<- first')}` : left,
+  ];
+}
+
+function diskLines({ layout, thresholdSource, signals, nearest }: NodeDisks, style: Style): string[] {
+  if (signals.length === 0) return ['  The kubelet reports no filesystem.'];
+  const source =
+    thresholdSource === 'kubelet'
+      ? "The thresholds are this kubelet's own."
+      : "The thresholds are the kubelet's defaults, as its configz could not be read.";
+  const headings = ['SIGNAL', 'CAPACITY', 'FREE', 'EVICTS BELOW', 'ROOM'].map(style.dim);
+  return [
+    ...table([headings, ...signals.map((signal) => signalRow(signal, signal === nearest, style))], { indent: '  ' }),
+    ...paragraph(`${LAYOUTS[layout]} ${source}`, '  ').map(style.dim),
+  ];
+}
+
+function why({ immunity, standing, excess }: RankedPod, style: Style): string {
+  if (immunity !== undefined) return style.dim(`never: ${immunity}`);
+  if (standing === 'no-stats') return style.yellow('no figures');
+  return standing === 'above-request' ? style.yellow(`${size(excess)} over`) : `${size(-excess)} under`;
+}
+
+function orderLines(
+  order: readonly RankedPod[],
+  disks: NodeDisks,
+  namespace: string | undefined,
+  style: Style,
+): string[] {
+  const evictable = order.filter(({ immunity }) => immunity === undefined);
+  const rows = [...evictable, ...order.filter(({ immunity }) => immunity !== undefined)].flatMap((pod, index) => {
+    if (namespace !== undefined && pod.identity.namespace !== namespace) return [];
+    const name = cellName(`${pod.identity.namespace ?? ''}/${pod.identity.name}`, 32);
+    const [place, priority] = pod.immunity === undefined ? [`${index + 1}`, `${pod.priority}`] : ['-', '-'];
+    return [[place, name, ...useCells(pod), priority, why(pod, style)]];
+  });
+  if (rows.length === 0) return [`No pods${namespace === undefined ? '' : ` of namespace ${namespace}`} run here.`];
+  const filesystem = disks.layout === 'single' ? 'the disk' : (disks.nearest?.filesystem ?? 'nodefs');
+  const rule = [
+    'First go pods with no figures, then those over their request; in each group the lowest priority, then the furthest over.',
+    ...(disks.layout === 'single' ? [] : [`Only what is on ${filesystem} counts.`]),
+    ...(disks.nearest?.unit === 'inodes' ? ['If inodes run out first, the order goes by inodes instead.'] : []),
+  ];
+  const headings = ['#', 'POD', ...USE_HEADINGS, 'PRIORITY', 'WHY'].map(style.dim);
+  return [
+    style.bold(`Eviction order if ${filesystem} fills`),
+    ...table([headings, ...rows], { right: [0, 2, 3, 4, 5, 6, 7] }),
+    ...paragraph(rule.join(' ')).map(style.dim),
+  ];
+}
+
+/** `namespace` narrows the pods that are listed, and leaves their places in the order as they are. */
+export function nodesText(usages: readonly NodeUsage[], namespace: string | undefined, style: Style): string {
+  const blocks = usages.flatMap((usage) => {
+    const { resources, disks, evictionOrder: order } = usage;
+    const headings = ['', 'ALLOCATABLE', 'REQUESTED', 'LIMITED', 'USED'].map(style.dim);
+    const rows = resources.map((resource) => resourceRow(resource, style));
+    const shown = order?.filter(({ identity }) => namespace === undefined || identity.namespace === namespace);
+    return [
+      [...heading(usage, style), ...table([headings, ...rows], { indent: '  ', right: [1] })],
+      disks === undefined
+        ? [style.yellow('  Its kubelet could not be read, so its use is unknown.')]
+        : diskLines(disks, style),
+      order === undefined || disks === undefined ? [] : orderLines(order, disks, namespace, style),
+      nearLimitLines(shown ?? [], style),
+    ];
+  });
+  return page(blocks);
+}

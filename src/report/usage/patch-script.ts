@@ -1,0 +1,27 @@
+import type { Recommendation } from '../../analysis/recommendation.js';
+import { page, paragraph, size } from './layout.js';
+import { basisOf, cautionsOf, nameOf, type Advice } from './recommendations.js';
+
+/** One word for a POSIX shell, whatever the text holds. */
+export function shellWord(text: string): string {
+  return /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
+}
+
+const comment = (text: string): string[] => paragraph(text, '# ').map((line) => `#${line.slice(1)}`);
+
+function commandLines(recommendation: Recommendation, kubectlFlags: readonly string[]): string[] {
+  const { usage, request, patch, obstacle } = recommendation;
+  const about = `${nameOf(recommendation)}: peak ${size(usage.peaks.pod)}, request ${request.canonical()}.`;
+  const status = patch !== undefined ? [] : [obstacle === undefined ? 'No change.' : `No patch: ${obstacle}.`];
+  const comments = comment([about, ...status, ...cautionsOf(recommendation)].join(' '));
+  if (patch === undefined) return comments;
+  const { group, kind, namespace, name } = usage.workload;
+  const target = `${kind.toLowerCase()}${group === '' ? '' : `.${group}`}/${name}`;
+  const words = ['patch', target, '-n', namespace, '--type', patch.type, '-p', JSON.stringify(patch.body)];
+  return [...comments, ['kubectl', ...kubectlFlags, ...words].map(shellWord).join(' ')];
+}
+
+/** A shell script with one `kubectl patch` a line. `kubectlFlags` aim it at the cluster that was measured. */
+export function patchScript(advice: Advice, kubectlFlags: readonly string[]): string {
+  return page([comment(basisOf(advice)), ...advice.recommendations.map((each) => commandLines(each, kubectlFlags))]);
+}
