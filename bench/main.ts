@@ -2,7 +2,7 @@ import { table } from '../src/report/table.js';
 import type { Measure } from './measure.js';
 
 /** Each is a file here that exports `measure`. */
-const PARTS = ['throughput', 'api-server', 'scaling', 'endurance', 'check', 'audit'];
+const PARTS = ['throughput', 'api-server', 'scaling', 'endurance', 'limits', 'check', 'audit'];
 
 const asked = process.argv.slice(2);
 const unknown = asked.find((name) => !PARTS.includes(name));

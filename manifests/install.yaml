@@ -223,7 +223,7 @@ spec:
             - --ca-lifetime=1825d
             - --ca-overlap=10m
           env:
-            - {name: NODE_OPTIONS, value: "--max-old-space-size=320 --max-semi-space-size=16"}
+            - {name: NODE_OPTIONS, value: "--max-old-space-size=768 --max-semi-space-size=16"}
           ports:
             - {name: https, containerPort: 8443, protocol: TCP}
             - {name: metrics, containerPort: 8081, protocol: TCP}
@@ -245,7 +245,7 @@ spec:
           resources:
             limits:
               ephemeral-storage: 128Mi
-              memory: 512Mi
+              memory: 1Gi
             requests:
               cpu: 100m
               ephemeral-storage: 64Mi

@@ -49,10 +49,10 @@ resources:
     ephemeral-storage: 64Mi
   # No CPU limit: throttling would delay every pod in the cluster.
   limits:
-    memory: 512Mi
+    memory: 1Gi
     ephemeral-storage: 128Mi
 # Keeps the heap within the memory limit, with room to parse the largest review. Change the two together.
-nodeOptions: --max-old-space-size=320 --max-semi-space-size=16
+nodeOptions: --max-old-space-size=768 --max-semi-space-size=16
 
 priorityClassName: system-cluster-critical
 # Some clusters, such as GKE, admit a system-critical pod outside kube-system only under a quota for its class.

@@ -18,6 +18,8 @@ import {
 } from './resources.js';
 import { readTolerations } from './tolerations.js';
 
+// One is enough to make a pod invalid, and each takes far more memory than the text that causes it.
+const MOST_PROBLEMS = 100;
 const NO_REQUIREMENTS: Requirements = { requests: NO_RESOURCES, limits: NO_RESOURCES };
 
 function mediumOf(written: string): Medium {
@@ -147,6 +149,7 @@ class PodReader {
   }
 
   private reportResourceName(name: string): void {
+    if (this.problems.length >= MOST_PROBLEMS) return;
     const meant = /storage|disk|ephemeral/i.test(name) ? DISK : nearest(name, CORE_RESOURCES);
     const fix = `write ${meant ?? 'cpu, memory, ephemeral-storage, hugepages-SIZE or a name with a domain'}`;
     this.report([name], `${quote(name)} is not a resource name`, fix);
@@ -175,7 +178,7 @@ class PodReader {
   }
 
   private report(rest: FieldPath, message: string, fix: string): void {
-    this.problems.push({ field: [...this.at, ...rest], message, fix });
+    if (this.problems.length < MOST_PROBLEMS) this.problems.push({ field: [...this.at, ...rest], message, fix });
   }
 }
 

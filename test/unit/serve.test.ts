@@ -140,6 +140,24 @@ describe('a running server', () => {
       });
     });
 
+    it('takes nesting as deep as the API server does, and brackets in text, but no deeper', async () => {
+      const nested = (depth: number) =>
+        padded(200_000).replace(
+          '"spec":',
+          `"a":"\\"${'['.repeat(20_000)}","b":${'['.repeat(depth)}${']'.repeat(depth)},"spec":`,
+        );
+      expect((await responseTo('validate', nested(10_000))).allowed).toBe(false);
+      expect(await webhook.post('validate', nested(20_000))).toMatchObject({
+        status: 400,
+        text: expect.stringContaining('nested'),
+      });
+    });
+
+    it('denies a pod with too many entries to judge, where it could have slipped through', async () => {
+      const sent = review(pod('p', { ...GOOD_SPEC, tolerations: Array(200_000).fill({}) }));
+      expect((await responseTo('validate', sent)).status.message).toContain('too many to judge');
+    });
+
     it('answers a second one with 429 while small ones pass, until the first client goes', async () => {
       const headers = { 'content-type': 'application/json', 'content-length': 20 * MEBIBYTE, expect: '100-continue' };
       const stalled = request(`${webhook.url}/validate`, { method: 'POST', ca: webhook.ca, headers, agent: false }).on(

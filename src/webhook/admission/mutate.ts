@@ -2,6 +2,7 @@ import { isPod } from '../../kube/workloads.js';
 import { evaluateObject, patchOf } from '../../policy/pipeline.js';
 import { isNewPodOfOurs, type AdmissionContext } from './context.js';
 import { ALLOWED, patched, SKIPPED, type Decision } from './decision.js';
+import { isOversize } from './oversize.js';
 import type { AdmissionRequest } from './review.js';
 
 /** Adds defaults to new pods. It never denies, and never touches a workload, whose owner would see the drift. */
@@ -9,7 +10,7 @@ export async function mutate(request: AdmissionRequest, context: AdmissionContex
   const { namespace, object, identity } = request;
   const { policy, cluster } = context;
   if (!isPod(identity) || !isNewPodOfOurs(request, context)) return SKIPPED;
-  if (!policy.addsDefaultsFor(await cluster.labelsOf(namespace))) return SKIPPED;
+  if (!policy.addsDefaultsFor(await cluster.labelsOf(namespace)) || isOversize(request, policy)) return SKIPPED;
 
   const creation = { surroundings: cluster.surroundingsOf(namespace), addsDefaults: true };
   const patch = patchOf(object, evaluateObject(object, { policy, namespace, creation, now: Date.now() }, identity));

@@ -6,6 +6,7 @@ import type { Mode } from '../../policy/modes.js';
 import { ALREADY_CREATED, evaluateObject, type Circumstances, type Evaluation } from '../../policy/pipeline.js';
 import { isExcluded, isNewPodOfOurs, type AdmissionContext } from './context.js';
 import { ALLOWED, audited, denied, SKIPPED, warned, type Decision } from './decision.js';
+import { isOversize, OVERSIZE } from './oversize.js';
 import type { AdmissionRequest } from './review.js';
 import { validateNamespace } from './validate-namespace.js';
 import { denialFor, findingWarning, problemWarning, warningsFor } from './wording.js';
@@ -76,6 +77,10 @@ export async function validate(request: AdmissionRequest, context: AdmissionCont
   const labels = await cluster.labelsOf(namespace);
   const mode = policy.modeFor(labels);
   if (mode === 'disabled') return SKIPPED;
+  if (isOversize(request, policy)) {
+    if (mode === 'enforce' && isPod(identity)) return denied(OVERSIZE);
+    return mode === 'audit' ? SKIPPED : warned([`[ephemeral-guard] ${OVERSIZE}`]);
+  }
 
   const creation = isPod(identity)
     ? ALREADY_CREATED

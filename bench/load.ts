@@ -1,0 +1,38 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { run, scratchFolder } from '../test/support/processes.js';
+import { findProgram, ROOT } from '../test/support/programs.js';
+
+export interface LoadResult {
+  requests: number;
+  perSecond: number;
+  p99Ms: number;
+  errors: number;
+}
+
+export function requestFile(requests: [path: string, body: unknown][]): string {
+  const file = join(scratchFolder(), 'requests');
+  writeFileSync(file, requests.map(([path, body]) => `${path} ${JSON.stringify(body)}\n`).join(''));
+  return file;
+}
+
+/** 16 keep-alive connections, from the core that the server is not on. */
+export async function applyLoad(url: string, file: string, seconds: number): Promise<LoadResult> {
+  if (!findProgram('wrk')) throw new Error('The benchmark needs wrk: apt-get install wrk');
+  const wrk = [
+    'wrk',
+    '-t1',
+    '-c16',
+    `-d${seconds}s`,
+    '--timeout=3s',
+    '-s',
+    join(ROOT, 'bench/load.lua'),
+    url,
+    '--',
+    file,
+  ];
+  const { status, stdout, stderr } = await run('taskset', ['-c', '1', ...wrk]);
+  if (status !== 0) throw new Error(`wrk failed: ${stderr}`);
+  const result = JSON.parse(stdout.trim().split('\n').at(-1)!);
+  return { ...result, perSecond: result.requests / result.seconds };
+}

@@ -1,0 +1,61 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { load } from 'js-yaml';
+import { quantity } from '../src/kube/parse-quantity.js';
+import { writeCertificates } from '../test/support/certificates.js';
+import { send } from '../test/support/http.js';
+import { Daemon, freePorts, scratchFolder } from '../test/support/processes.js';
+import { installMissing, program, ROOT } from '../test/support/programs.js';
+import { Webhook } from '../test/support/webhook.js';
+
+const values = load(readFileSync(join(ROOT, 'manifests/chart/values.yaml'), 'utf8')) as any;
+
+export const CHART_MEMORY_MIB = Number(quantity(values.resources.limits.memory).units >> 20n);
+export const ENFORCING = { mode: 'enforce', defaults: { enabled: true } };
+
+// Pinned from the start, so that each runtime sizes its thread pools for one core.
+const ON_SERVER_CORE = ['taskset', '-c', '0'];
+const NODE_ENV = { NODE_OPTIONS: values.nodeOptions, NODE_EXTRA_CA_CERTS: undefined };
+
+export interface Server {
+  url: string;
+  ca: string;
+  stop(): Promise<unknown>;
+}
+
+/** As the chart runs it. */
+export function startGuard(kubeconfig?: string): Promise<Webhook> {
+  return Webhook.start({
+    policy: ENFORCING,
+    kubeconfig,
+    env: NODE_ENV,
+    launcher: [...ON_SERVER_CORE, process.execPath],
+  });
+}
+
+async function startPeer(command: (port: number, certFile: string, keyFile: string) => string[]): Promise<Server> {
+  const { ca, certFile, keyFile } = await writeCertificates(scratchFolder());
+  const [port] = await freePorts(1);
+  const [launcher, ...args] = [...ON_SERVER_CORE, ...command(port!, certFile, keyFile)];
+  const daemon = new Daemon(launcher!, args, { env: NODE_ENV });
+  const url = `https://127.0.0.1:${port}`;
+  await daemon.ready(() => send(url, { ca }));
+  return { url, ca, stop: () => daemon.stop() };
+}
+
+export const startDoNothing = () =>
+  startPeer((port, cert, key) => [process.execPath, join(ROOT, 'bench/do-nothing.js'), String(port), cert, key]);
+
+export function startOpa(): Promise<Server> {
+  installMissing(['opa']);
+  return startPeer((port, cert, key) => [
+    ...[program('opa'), 'run', '--server', '--skip-version-check', '--log-level=error', `--addr=127.0.0.1:${port}`],
+    ...[`--tls-cert-file=${cert}`, `--tls-private-key-file=${key}`, join(ROOT, 'bench/peer.rego')],
+  ]);
+}
+
+/** Resident memory: `VmRSS` now, or `VmHWM` at its highest. */
+export function memoryMiB({ daemon }: Webhook, field: 'VmRSS' | 'VmHWM'): number {
+  const status = readFileSync(`/proc/${daemon.child.pid}/status`, 'utf8');
+  return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(status)![1]) / 1024;
+}

@@ -1,0 +1,101 @@
+import assert from 'node:assert/strict';
+import { applied, evaluate } from '../test/support/evaluate.js';
+import { send } from '../test/support/http.js';
+import { applyLoad, requestFile, type LoadResult } from './load.js';
+import { interleaved, median, type Measure } from './measure.js';
+import { variedReview, type Workload } from './reviews.js';
+import { startDoNothing, startGuard, startOpa, type Server } from './servers.js';
+
+const VARIANTS = 500;
+const ROUNDS = 7;
+const SECONDS = 3;
+
+async function checkVerdicts(server: Server, path: string, workload: Workload, reviews: any[]) {
+  for (const review of reviews) {
+    const { response } = (await send(server.url + path, { ca: server.ca }, review)).body;
+    assert.equal(response.uid, review.request.uid);
+    assert.equal(response.allowed, workload !== 'denied');
+    if (workload === 'passing') assert.match(response.warnings.join(), /^[^,]*init container "migrate"[^,]*$/);
+    if (workload === 'denied')
+      assert.match(response.status.message, /^(?=.*no ephemeral-storage request)(?=.*no sizeLimit)/s);
+    if (workload === 'patched') {
+      const { findings } = evaluate(applied(review.request.object, JSON.parse(atob(response.patch))));
+      assert.deepEqual(
+        findings.filter(({ severity }) => severity === 'error'),
+        [],
+      );
+    }
+  }
+}
+
+const figure = (samples: LoadResult[], key: 'perSecond' | 'p99Ms') => median(samples.map((sample) => sample[key]));
+
+/** The median of the rounds' own ratios, with the two medians behind it. */
+function compare(ours: LoadResult[], theirs: LoadResult[], key: 'perSecond' | 'p99Ms') {
+  const ratio = median(ours.map((sample, round) => sample[key] / theirs[round]![key]));
+  const [digits, unit] = key === 'p99Ms' ? [1, ' ms'] : [0, '/s'];
+  return {
+    ratio,
+    figures: `(${figure(ours, key).toFixed(digits)} against ${figure(theirs, key).toFixed(digits)}${unit})`,
+  };
+}
+
+async function measureWorkload(workload: Workload, guard: Server, doNothing: Server, opa: Server): Promise<Measure[]> {
+  const path = workload === 'patched' ? '/mutate' : '/validate';
+  const reviews = Array.from({ length: VARIANTS }, (_, index) => variedReview(workload, index));
+  await checkVerdicts(guard, path, workload, reviews);
+  const contender = (server: Server, route: string) => {
+    const file = requestFile(reviews.map((review) => [route, review]));
+    return async () => {
+      const result = await applyLoad(server.url, file, SECONDS);
+      assert.equal(result.errors, 0);
+      return result;
+    };
+  };
+  const contenders: Record<string, () => Promise<LoadResult>> = {
+    doNothing: contender(doNothing, path),
+    guard: contender(guard, path),
+  };
+  if (workload !== 'patched') {
+    await checkVerdicts(opa, '/', workload, reviews);
+    contenders.opa = contender(opa, '/');
+  }
+  await interleaved(2, contenders);
+  const samples = await interleaved(ROUNDS, contenders);
+
+  const name = `${path}, ${workload} pod`;
+  const share = compare(samples.guard!, samples.doNothing!, 'perSecond');
+  const least = workload === 'patched' ? 0.6 : 0.75;
+  const measures: Measure[] = [
+    {
+      name: `${name}: requests, of the do-nothing route's`,
+      result: `${(share.ratio * 100).toFixed(0)}% ${share.figures}`,
+      target: { text: `at least ${least * 100}%`, met: share.ratio >= least },
+    },
+  ];
+  if (!samples.opa) return measures;
+  const speed = compare(samples.guard!, samples.opa, 'perSecond');
+  const tail = compare(samples.guard!, samples.opa, 'p99Ms');
+  return [
+    ...measures,
+    {
+      name: `${name}: requests, against OPA`,
+      result: `${speed.ratio.toFixed(1)} times ${speed.figures}`,
+      target: { text: 'at least 4 times', met: speed.ratio >= 4 },
+    },
+    {
+      name: `${name}: p99 latency, of OPA's`,
+      result: `${(tail.ratio * 100).toFixed(0)}% ${tail.figures}`,
+      target: { text: 'at most 50%', met: tail.ratio <= 0.5 },
+    },
+  ];
+}
+
+export async function measure(): Promise<Measure[]> {
+  const servers = [await startGuard(), await startDoNothing(), await startOpa()] as const;
+  const measures: Measure[] = [];
+  for (const workload of ['passing', 'denied', 'patched'] as const)
+    measures.push(...(await measureWorkload(workload, ...servers)));
+  await Promise.all(servers.map((server) => server.stop()));
+  return measures;
+}
