@@ -17,7 +17,7 @@ const NO_CONTAINERS: readonly Container[] = [];
 export class Footprint {
   private readonly totals = { requests: unknownYet<Total>(), limits: unknownYet<Total>() };
   private readonly limitsEverywhere = unknownYet<boolean>();
-  private readonly limitFigures = unknownYet<Amount[]>();
+  private readonly limitFigures = unknownYet<(Amount | undefined)[]>();
   private mountersByVolume: Map<string, Container[]> | undefined;
 
   constructor(readonly pod: Pod) {}
@@ -38,11 +38,12 @@ export class Footprint {
     return this.limitsEverywhere[resource] ? value : undefined;
   }
 
-  /** Every limit on a resource that the pod or a container sets. */
-  limitsOn(resource: CoreResource): readonly Amount[] {
-    return (this.limitFigures[resource] ??= [this.pod.podLevel, ...this.pod.containers]
-      .map((holder) => holder?.limits.get(resource))
-      .filter((amount) => amount !== undefined));
+  /** Each container's limit on a resource, and the pod's own. */
+  limitsOn(resource: CoreResource): readonly (Amount | undefined)[] {
+    if (this.limitFigures[resource] !== undefined) return this.limitFigures[resource];
+    const figures = this.pod.containers.map(({ limits }) => limits.get(resource));
+    figures.push(this.pod.podLevel?.limits.get(resource));
+    return (this.limitFigures[resource] = figures);
   }
 
   mounters(volume: EmptyDir): readonly Container[] {

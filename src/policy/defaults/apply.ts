@@ -3,7 +3,7 @@ import type { LimitRange } from '../../kube/limit-range.js';
 import { LARGEST_INT64 } from '../../kube/parse-quantity.js';
 import type { EmptyDir, Pod } from '../../kube/pod.js';
 import { Quantity } from '../../kube/quantity.js';
-import { DISK, type Amount, type ResourceList } from '../../kube/resources.js';
+import { DISK, NO_RESOURCES, type Amount, type ResourceList } from '../../kube/resources.js';
 import { findingKey, judge, type Case, type Finding } from '../judge.js';
 import type { RuleName, Subject } from '../rule.js';
 import { defaultRequests } from './disk-requests.js';
@@ -32,8 +32,8 @@ const ATTEMPTS: readonly Attempt[] = [
 
 const isAbsurd = (amount: Amount | undefined): boolean => amount?.quantity.exceeds(LARGEST_INT64) === true;
 
-function holdsAbsurd(list: ResourceList | undefined): boolean {
-  for (const amount of list?.values() ?? []) if (isAbsurd(amount)) return true;
+function holdsAbsurd(list: ResourceList = NO_RESOURCES): boolean {
+  for (const amount of list.values()) if (isAbsurd(amount)) return true;
   return false;
 }
 

@@ -1,6 +1,25 @@
 import { resourcePath } from '../../kube/pod.js';
 import { CORE_RESOURCES, readable, readablePair } from '../../kube/resources.js';
 import { describe, violationsOf, type Rule } from '../rule.js';
+import { liftOf, type Lift } from './init-lift.js';
+
+type Wording = [message: string, fix: string];
+
+function caps({ container, to }: Lift, resource: string): Wording {
+  return [
+    `${describe(container)} caps the otherwise unlimited pod at ${readable(to, resource)} of ${resource}, for its whole life`,
+    'remove that limit, or give the long-running containers limits of their own',
+  ];
+}
+
+function raises({ container, from, to, tie }: Lift, resource: string): Wording {
+  const [before, after] = readablePair(from, to, resource);
+  const lower = tie.isZero ? '' : `lower its limit to ${readable(tie, resource)}, or `;
+  return [
+    `${describe(container)} raises the pod's ${resource} limit from ${before} to ${after}`,
+    `${lower}raise the long-running containers' limits to match`,
+  ];
+}
 
 export const initDominatesLimit: Rule = {
   name: 'init-dominates-limit',
@@ -17,37 +36,22 @@ export const initDominatesLimit: Rule = {
 
   check({ footprint }) {
     return violationsOf(CORE_RESOURCES, (resource) => {
-      const { dominant, longRunning, overhead } = footprint.total('limits', resource);
-      const limit = dominant && footprint.enforcedLimit(resource);
-      const own = dominant?.limits.get(resource);
-      if (dominant === undefined || limit === undefined || own === undefined) return undefined;
+      const total = footprint.total('limits', resource);
+      const lift = liftOf(total, 'limits', resource);
+      if (lift === undefined || footprint.enforcedLimit(resource) === undefined) return undefined;
 
-      const request = dominant.requests.get(resource);
-      const common = {
-        subject: dominant,
+      const { container, own } = lift;
+      const request = container.requests.get(resource);
+      const [message, fix] = total.longRunning?.isZero === false ? raises(lift, resource) : caps(lift, resource);
+      return {
+        subject: container,
         resource,
-        field: resourcePath(footprint.pod, dominant, 'limits', resource),
+        field: resourcePath(footprint.pod, container, 'limits', resource),
+        message,
+        fix,
         // A request that equals the limit was most likely copied from it.
         blames: request?.quantity.equals(own.quantity) === true ? [request] : [],
         restsOn: footprint.limitsOn(resource),
-      };
-      if (longRunning === undefined || longRunning.isZero) {
-        const cap = readable(limit, resource);
-        const message = `${describe(dominant)} caps the otherwise unlimited pod at ${cap} of ${resource}, for its whole life`;
-        return {
-          ...common,
-          message,
-          fix: 'remove that limit, or give the long-running containers limits of their own',
-        };
-      }
-      const without = overhead === undefined ? longRunning : longRunning.plus(overhead);
-      const [from, to] = readablePair(without, limit, resource);
-      const tie = own.quantity.minus(limit.minus(without));
-      const lower = tie.isZero ? '' : `lower its limit to ${readable(tie, resource)}, or `;
-      return {
-        ...common,
-        message: `${describe(dominant)} raises the pod's ${resource} limit from ${from} to ${to}`,
-        fix: `${lower}raise the long-running containers' limits to match`,
       };
     });
   },

@@ -1,6 +1,7 @@
 import { isLongRunning, resourcePath } from '../../kube/pod.js';
 import { CORE_RESOURCES, readable, readablePair } from '../../kube/resources.js';
 import { describe, violationsOf, type Rule } from '../rule.js';
+import { liftOf } from './init-lift.js';
 
 export const initDominatesRequest: Rule = {
   name: 'init-dominates-request',
@@ -13,18 +14,17 @@ export const initDominatesRequest: Rule = {
   check({ footprint }) {
     const { pod } = footprint;
     return violationsOf(CORE_RESOURCES, (resource) => {
-      const { dominant, value, longRunning, overhead } = footprint.total('requests', resource);
-      const own = dominant?.requests.get(resource);
-      if (own === undefined || value === undefined || longRunning === undefined || longRunning.isZero) return undefined;
+      const total = footprint.total('requests', resource);
+      const lift = liftOf(total, 'requests', resource);
+      if (lift === undefined || total.longRunning?.isZero !== false) return undefined;
 
-      const without = overhead === undefined ? longRunning : longRunning.plus(overhead);
-      const [from, to] = readablePair(without, value, resource);
-      const tie = own.quantity.minus(value.minus(without));
+      const { container, own, tie } = lift;
+      const [from, to] = readablePair(lift.from, lift.to, resource);
       return {
-        subject: dominant,
+        subject: container,
         resource,
-        field: resourcePath(pod, dominant, 'requests', resource),
-        message: `${describe(dominant)} raises the pod's ${resource} request from ${from} to ${to}`,
+        field: resourcePath(pod, container, 'requests', resource),
+        message: `${describe(container)} raises the pod's ${resource} request from ${from} to ${to}`,
         fix: `lower its request to ${readable(tie, resource)}, or the difference stays reserved after it ends`,
         restsOn: [own, ...pod.containers.filter(isLongRunning).map(({ requests }) => requests.get(resource))],
       };

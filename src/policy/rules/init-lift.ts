@@ -1,0 +1,26 @@
+import type { Container } from '../../kube/pod.js';
+import { Quantity } from '../../kube/quantity.js';
+import type { Amount, Side } from '../../kube/resources.js';
+import { sum, type Total } from '../../kube/totals.js';
+
+/** What a plain init container does to one of the pod's totals. */
+export interface Lift {
+  readonly container: Container;
+  readonly own: Amount;
+  /** The total without it, and with it. */
+  readonly from: Quantity;
+  readonly to: Quantity;
+  /** The most that it could have without lifting the total. */
+  readonly tie: Quantity;
+}
+
+export function liftOf(
+  { dominant, value, longRunning, overhead }: Total,
+  side: Side,
+  resource: string,
+): Lift | undefined {
+  const own = dominant?.[side].get(resource);
+  if (dominant === undefined || own === undefined || value === undefined) return undefined;
+  const from = sum(longRunning, overhead) ?? Quantity.ZERO;
+  return { container: dominant, own, from, to: value, tie: own.quantity.minus(value.minus(from)) };
+}
