@@ -1,4 +1,5 @@
 import type { Manifests, Workload } from '../manifest/manifests.js';
+import { byPosition } from '../manifest/source.js';
 import { placeJson } from '../report/findings/json.js';
 import type { JudgedObject, Report } from '../report/findings/report.js';
 import { printable, quote } from '../text/escape.js';
@@ -14,7 +15,7 @@ const MOST_NAMED = 5;
 function judged(workload: Workload): JudgedObject {
   const { identity, namespace, file, evaluation } = workload;
   const findings = evaluation.findings.map((finding) => ({ ...finding, place: workload.locate(finding.field) }));
-  findings.sort((first, second) => (first.place.position?.line ?? 0) - (second.place.position?.line ?? 0));
+  findings.sort((first, second) => byPosition(first.place, second.place));
   return { kind: identity.kind, namespace, name: identity.name, file, findings };
 }
 

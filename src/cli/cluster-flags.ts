@@ -1,5 +1,6 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import type { Connection } from '../cluster/connection.js';
+import { isNamespaceName } from '../kube/identity.js';
 
 export interface ConnectionFlags {
   readonly kubeconfig?: string;
@@ -19,7 +20,7 @@ export function withConnectionFlags(command: Command): Command {
 
 /** An empty name, as from an unset shell variable, must not pass for some other scope. */
 export function parseNamespace(text: string): string {
-  if (/^[a-z\d](?:[a-z\d-]{0,61}[a-z\d])?$/.test(text)) return text;
+  if (isNamespaceName(text)) return text;
   throw new InvalidArgumentError('A namespace name has 1 to 63 lower-case letters, digits and inner dashes.');
 }
 

@@ -1,11 +1,23 @@
 import type { Identity } from '../kube/identity.js';
-import type { JsonObject } from '../kube/json.js';
+import { valueAt, type JsonObject } from '../kube/json.js';
 import { readLimitRange, type LimitRange } from '../kube/limit-range.js';
+import type { Problem } from '../kube/pod.js';
 import { readRuntimeClass, type RuntimeClass } from '../kube/runtime-class.js';
+import { isPod } from '../kube/workloads.js';
 import { NO_LABELS, readNamespaceLabels, type NamespaceLabels } from '../policy/modes.js';
-import type { Creation } from '../policy/pipeline.js';
+import { ALREADY_CREATED, evaluateObject, type Creation, type Evaluation } from '../policy/pipeline.js';
 import type { Policy } from '../policy/policy.js';
-import { readConstraints, type Constraint } from './refusals/limit-ranges.js';
+import { admissionProblems, readConstraints, type Constraint } from './refusals/limit-ranges.js';
+import { refusalsOf } from './refusals/object.js';
+
+export interface Admission {
+  readonly creation: Creation;
+  readonly evaluation: Evaluation;
+  /** Why the object, or its pods, would be refused. */
+  readonly problems: readonly Problem[];
+  /** Whether the evaluation holds. It does for a valid object, even one whose pods a LimitRange refuses. */
+  readonly isSound: boolean;
+}
 
 interface DeclaredRange extends LimitRange {
   readonly constraints: readonly Constraint[];
@@ -26,15 +38,23 @@ export class DeclaredCluster {
     private readonly forcesDefaults: boolean,
   ) {}
 
-  add(object: JsonObject, { group, kind, name }: Identity, namespace: string): void {
-    if (group === 'node.k8s.io' && kind === 'RuntimeClass') this.runtimeClasses.set(name, readRuntimeClass(object));
-    if (group === '' && kind === 'Namespace') this.labels.set(name, readNamespaceLabels(object));
-    if (group === '' && kind === 'LimitRange') {
-      const ranges = this.limitRanges.get(namespace) ?? new Map<string, DeclaredRange>();
-      this.limitRanges.set(
-        namespace,
-        ranges.set(name, { ...readLimitRange(object), constraints: readConstraints(object, name) }),
-      );
+  /** Whether the object was of one of the three kinds. */
+  add(object: JsonObject, { group, kind, name }: Identity, namespace: string): boolean {
+    switch (`${group}/${kind}`) {
+      case '/Namespace':
+        this.labels.set(name, readNamespaceLabels(object));
+        return true;
+      case '/LimitRange': {
+        const ranges = this.limitRanges.get(namespace) ?? new Map<string, DeclaredRange>();
+        ranges.set(name, { ...readLimitRange(object), constraints: readConstraints(object, name) });
+        this.limitRanges.set(namespace, ranges);
+        return true;
+      }
+      case 'node.k8s.io/RuntimeClass':
+        this.runtimeClasses.set(name, readRuntimeClass(object));
+        return true;
+      default:
+        return false;
     }
   }
 
@@ -54,8 +74,17 @@ export class DeclaredCluster {
     };
   }
 
-  constraintsIn(namespace: string): Constraint[] {
-    return this.rangesIn(namespace).flatMap(({ constraints }) => constraints);
+  /** What would become of the object if it were applied. `now` is in milliseconds since the epoch. */
+  admit(object: JsonObject, identity: Identity, namespace: string, now: number): Admission {
+    // A Pod that was read back from a cluster has been through admission.
+    const isStored = isPod(identity) && valueAt(object, ['metadata', 'uid']) != null;
+    const creation = isStored ? ALREADY_CREATED : this.creationIn(namespace);
+    const evaluation = evaluateObject(object, { policy: this.policy, namespace, creation, now }, identity);
+    const refusals = refusalsOf(object, evaluation);
+    if (refusals.length > 0) return { creation, evaluation, problems: refusals, isSound: false };
+    const constraints = isStored ? [] : this.rangesIn(namespace).flatMap((range) => range.constraints);
+    const problems = evaluation.pods.flatMap(({ footprint }) => admissionProblems(footprint.pod, constraints));
+    return { creation, evaluation, problems, isSound: true };
   }
 
   private rangesIn(namespace: string): DeclaredRange[] {

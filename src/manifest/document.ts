@@ -4,7 +4,7 @@ import { Locator } from './yaml/locate.js';
 import type { Outline } from './yaml/outline.js';
 import { parseYaml } from './yaml/parse.js';
 import type { DocumentSpan, Span } from './yaml/split.js';
-import { YamlError } from './yaml/yaml-error.js';
+import { YamlError, YamlLimitError } from './yaml/yaml-error.js';
 
 export interface FieldPlace extends Place {
   /** The end of the field's path, where the file does not have it. The position is that of what it does have. */
@@ -16,7 +16,31 @@ export const UNRENDERED = {
   fix: 'render it first: helm template CHART | ephemeral-guard check -',
 } as const;
 
-const HELM_VALUE = /\{\{[^{}\n]{0,200}\.(?:Values|Release|Chart)\b/;
+interface Cause extends Pick<InputError, 'message' | 'fix'> {
+  readonly pattern: RegExp;
+  /** It counts only on the line of the error or the one before, as sound documents hold it too, in strings. */
+  readonly isNearby: boolean;
+}
+
+const CAUSES: readonly Cause[] = [
+  { pattern: /(?<=^|[\s:[,-])\{\{/, isNearby: true, ...UNRENDERED },
+  { pattern: /\{\{(?=[^{}\n]{0,200}\.(?:Values|Release|Chart)\b)/, isNearby: false, ...UNRENDERED },
+  { pattern: /^<{7}(?= )/m, isNearby: false, message: 'this is an unresolved merge conflict', fix: 'resolve it' },
+  { pattern: /^```/m, isNearby: false, message: 'this is a Markdown code fence', fix: 'remove it and its partner' },
+  {
+    pattern: /^\/[/*]|(?<=[{",][ \r\n\t]{1,80})\/[/*] /m,
+    isNearby: false,
+    message: 'JSON has no comments',
+    fix: 'remove it',
+  },
+  {
+    pattern: /[\u00a0\u2007\u202f]/,
+    isNearby: true,
+    message: 'this is a no-break space, as text copied from a web page has',
+    fix: 'replace it with a plain space',
+  },
+];
+
 const SECRET = /\bkind["']?\s*:\s*["']?Secret\b/;
 
 /** One YAML or JSON document of a file. */
@@ -51,22 +75,26 @@ export class Document {
   }
 }
 
-/** Where the template action is that broke the document, if one did. Rendered files hold `{{` too, in strings. */
-function templateAction(source: Source, document: Span, errorAt: number): number | undefined {
+/** What breaks a document, though the parser's own complaint would not name it. */
+function causeOf(source: Source, document: Span, errorAt: number): InputError | undefined {
   const line = source.lineAt(errorAt);
-  const nearby = Math.max(document.start, source.lineAt(Math.max(0, line.start - 1)).start);
-  const near = source.text.slice(nearby, line.end).search(/(?<=^|[\s:[,-])\{\{/);
-  if (near >= 0) return nearby + near;
-  const anywhere = source.text.slice(document.start, document.end).search(HELM_VALUE);
-  return anywhere < 0 ? undefined : document.start + anywhere;
+  const nearby = { start: Math.max(document.start, source.lineAt(Math.max(0, line.start - 1)).start), end: line.end };
+  for (const { pattern, isNearby, message, fix } of CAUSES) {
+    const { start, end } = isNearby ? nearby : document;
+    const match = pattern.exec(source.text.slice(start, end));
+    if (match === null) continue;
+    const at = start + match.index;
+    return { ...source.place({ start: at, end: at + match[0].length }), message, fix };
+  }
+  return undefined;
 }
 
-function describeFailure(source: Source, span: Span, { offset, message, fix }: YamlError): InputError {
+function describeFailure(source: Source, span: Span, error: YamlError): InputError {
   // A parser that ran off the end points past the text.
-  const at = Math.max(span.start, Math.min(span.start + offset, span.end - 1));
-  const action = message.startsWith('the document') ? undefined : templateAction(source, span, at);
-  if (action !== undefined) return { ...source.place({ start: action, end: action + 2 }), ...UNRENDERED };
-  const { file, position } = source.place({ start: at, end: at + 1 });
+  const at = Math.max(span.start, Math.min(span.start + error.offset, span.end - 1));
+  const cause = error instanceof YamlLimitError ? undefined : causeOf(source, span, at);
+  const { file, position } = cause ?? source.place({ start: at, end: at + 1 });
+  const { message, fix } = cause ?? error;
   const isPrivate = SECRET.test(source.text.slice(span.start, span.end));
   return { file, position: isPrivate && position ? { ...position, excerpt: undefined } : position, message, fix };
 }

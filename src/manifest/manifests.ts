@@ -1,16 +1,13 @@
 import { identityOf, type Identity } from '../kube/identity.js';
-import { valueAt, type FieldPath, type JsonObject } from '../kube/json.js';
+import type { FieldPath, JsonObject } from '../kube/json.js';
 import type { Problem } from '../kube/pod.js';
-import { isPod } from '../kube/workloads.js';
-import { ALREADY_CREATED, evaluateObject, type Creation, type Evaluation } from '../policy/pipeline.js';
+import type { Creation, Evaluation } from '../policy/pipeline.js';
 import type { Policy } from '../policy/policy.js';
 import { anyGlob } from '../text/glob.js';
 import { DeclaredCluster, MAY_DECLARE } from './declared-cluster.js';
 import { Document, readDocument, UNRENDERED, type FieldPlace } from './document.js';
 import { readSources } from './files.js';
 import { contentsOf, holdsContainers } from './objects.js';
-import { admissionProblems } from './refusals/limit-ranges.js';
-import { refusalsOf } from './refusals/object.js';
 import { Source, type InputError, type Place } from './source.js';
 import { splitDocuments, type DocumentSpan } from './yaml/split.js';
 
@@ -139,18 +136,10 @@ export class Manifests {
 
   private *evaluate(found: ManifestObject): Generator<Workload> {
     const { object, identity, namespace } = found;
-    const { policy } = this.options;
     this.objects++;
-    // A Pod that was read back from a cluster has been through admission.
-    const isStored = isPod(identity) && valueAt(object, ['metadata', 'uid']) != null;
-    const creation = isStored ? ALREADY_CREATED : this.creationIn(namespace);
-    const evaluation = evaluateObject(object, { policy, namespace, creation, now: this.now }, identity);
-    const refusals = refusalsOf(object, evaluation);
-    // These leave the findings sound, and the webhook reports those for a workload whose pods will be refused.
-    const constraints = isStored || refusals.length > 0 ? [] : this.cluster.constraintsIn(namespace);
-    const breaches = evaluation.pods.flatMap(({ footprint }) => admissionProblems(footprint.pod, constraints));
-    for (const problem of [...refusals, ...breaches]) this.addProblem(found.locate(problem.field), problem);
-    if (refusals.length > 0) return;
+    const { creation, evaluation, problems, isSound } = this.cluster.admit(object, identity, namespace, this.now);
+    for (const problem of problems) this.addProblem(found.locate(problem.field), problem);
+    if (!isSound) return;
     if (evaluation.pods.length > 0) yield { ...found, creation, evaluation };
     else if (holdsContainers(object)) this.unchecked.push({ ...found.locate(['kind']), identity });
   }

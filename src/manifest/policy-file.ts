@@ -8,7 +8,7 @@ import { count } from '../text/words.js';
 import { Document, readDocument } from './document.js';
 import { readFile } from './files.js';
 import { schemaErrors } from './policy-schema.js';
-import { formatPlace, Source, type InputError, type Place } from './source.js';
+import { byPosition, formatPlace, Source, type InputError, type Place } from './source.js';
 import { Kind } from './yaml/outline.js';
 import { splitDocuments } from './yaml/split.js';
 
@@ -30,7 +30,7 @@ const MAY_BE_BLANK =
 
 function refuse(complaints: readonly Complaint[]): never {
   const lines = complaints
-    .toSorted((first, second) => (first.place.position?.line ?? 0) - (second.place.position?.line ?? 0))
+    .toSorted((first, second) => byPosition(first.place, second.place))
     .slice(0, MOST_SHOWN)
     .map(({ place, text }) => `${formatPlace(place)}: ${text}`);
   if (complaints.length > MOST_SHOWN) lines.push(`and ${count(complaints.length - MOST_SHOWN, 'more error')}`);

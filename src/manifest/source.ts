@@ -44,6 +44,11 @@ export function formatPlace({ file, position }: Place): string {
   return position === undefined ? printable(file) : `${printable(file)}:${position.line}:${position.column}`;
 }
 
+/** Sorts the places of one file. */
+export function byPosition({ position: first }: Place, { position: second }: Place): number {
+  return (first?.line ?? 0) - (second?.line ?? 0) || (first?.column ?? 0) - (second?.column ?? 0);
+}
+
 /** UTF-8, or UTF-16 with a byte order mark. Like kubectl, it replaces bytes that are neither. */
 export function decode(bytes: Buffer): string {
   const mark = bytes.length < 2 ? 0 : bytes.readUInt16BE(0);

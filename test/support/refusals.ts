@@ -51,6 +51,8 @@ export const REFUSAL_CASES: RefusalCase[] = [
   unknown({ ...web, spec: { selector: web.spec.selector, templates: web.spec.template } }, 'templates', 'write template'),
   unknown(cronJob('c', { ...GOOD_SPEC, ttlSecondsAfterFinished: 1 }), 'ttlSecondsAfterFinished', under("the Job's spec")),
   refused({ ...web, spec: { replicas: 2 } }, 'the Deployment has no pod template; add one; if this is a patch, check the output of "kustomize build" instead'),
+  refused({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'Shop' } }, '"Shop" is not a namespace name; write at most 63 lower-case letters, digits and inner dashes'),
+  refused({ ...web, kind: 'Ｄｅｐｌｏｙｍｅｎｔ' }, '"Ｄｅｐｌｏｙｍｅｎｔ" is not a kind; write Deployment'),
   refused({ ...web, apiVersion: 'v1' }, 'this apiVersion has no Deployment; write apps/v1'),
   refused({ ...web, apiVersion: 'extensions/v1beta1' }, 'this apiVersion has no Deployment; write apps/v1'),
   refused({ ...web, kind: 'deployment' }, '"deployment" is not a kind; write Deployment'),

@@ -67,6 +67,5 @@ export const SAMPLE_FILES: Record<string, string> = {
   'JSON cut short': JSON_SAMPLE.slice(0, -1),
   'JSON array': `[${JSON_SAMPLE}]`,
   'flow YAML': '{apiVersion: example.com/v1, kind: Sample, metadata: {name: sample}, v: yes}',
-  'nested Lists': `{"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "v1", "kind": "List", "items": [${JSON_SAMPLE}]}]}`,
   'typed List': 'apiVersion: example.com/v1\nkind: SampleList\nitems:\n- metadata: {name: sample}\n  v: 1\n',
 };

@@ -1,4 +1,4 @@
-import type { Identity } from '../../kube/identity.js';
+import { isNamespaceName, type Identity } from '../../kube/identity.js';
 import { asList, asObject, asString, valueAt, type JsonObject } from '../../kube/json.js';
 import type { Problem } from '../../kube/pod.js';
 import { resourceListProblems } from '../../kube/read-pod.js';
@@ -78,13 +78,24 @@ const KNOWN_KINDS: ReadonlyMap<string, KnownKind> = new Map([
 
 /** A kind that we would have read, had it or its group been written right. */
 function typeProblems({ group, kind }: Identity): Problem[] {
-  const meant = BUILT_IN_GROUPS.has(group) ? nearest(kind, KNOWN_KINDS.keys()) : undefined;
+  const written = kind.normalize('NFKC');
+  // The first letter tells a slip from another kind, such as OpenShift's Template from PodTemplate.
+  const candidates = [...KNOWN_KINDS.keys()].filter((name) => name[0] === written[0]?.toUpperCase());
+  const meant = BUILT_IN_GROUPS.has(group) ? nearest(written, candidates) : undefined;
   const known = KNOWN_KINDS.get(meant ?? '');
   if (known === undefined) return [];
   if (meant !== kind)
     return [{ field: ['kind'], message: `${quote(kind)} is not a kind`, fix: `write ${meant ?? ''}` }];
   const fix = `write ${known.group === '' ? 'v1' : `${known.group}/v1`}`;
   return [{ field: ['apiVersion'], message: `this apiVersion has no ${kind}`, fix }];
+}
+
+/** A namespace that cannot exist would silently miss its LimitRanges and labels. */
+function namespaceProblems({ group, kind, name, namespace }: Identity): Problem[] {
+  const [key, written] = group === '' && kind === 'Namespace' ? ['name', name] : ['namespace', namespace ?? ''];
+  if (written === '' || isNamespaceName(written)) return [];
+  const fix = 'write at most 63 lower-case letters, digits and inner dashes';
+  return [{ field: ['metadata', key], message: `${quote(written)} is not a namespace name`, fix }];
 }
 
 function claimsOf(object: JsonObject): string[] {
@@ -105,6 +116,7 @@ export function refusalsOf(object: JsonObject, { identity, pods, problems }: Eva
   const keyProblems = [
     ...(known?.shape ?? CUSTOM_ROOT).problems(object, []),
     ...specs.flatMap(({ pod, spec }) => podSpecKeyProblems(spec, pod.path, known !== undefined)),
+    ...namespaceProblems(identity),
   ];
   const unreadable = problems.filter(({ field }) => keyProblems.length === 0 || valueAt(object, field) != null);
   if (keyProblems.length + unreadable.length > 0) return [...keyProblems, ...unreadable];

@@ -48,9 +48,15 @@ function podSpecShape(isOpen: boolean): Shape {
   const volume = new Shape({ name: 'text', emptyDir: EMPTY_DIR }, { isOpen, lookalikes: [...VOLUME_SOURCES] });
   return new Shape(
     {
-      ...{ containers: [container], initContainers: [container], volumes: [volume], tolerations: [TOLERATION] },
-      ...{ resources: RESOURCES, overhead: 'read', runtimeClassName: 'text' },
-      ...{ priority: 'integer', priorityClassName: 'text' },
+      containers: [container],
+      initContainers: [container],
+      volumes: [volume],
+      tolerations: [TOLERATION],
+      resources: RESOURCES,
+      overhead: 'read',
+      runtimeClassName: 'text',
+      priority: 'integer',
+      priorityClassName: 'text',
     },
     { isOpen },
   );
@@ -92,7 +98,7 @@ export function tolerationProblems({ key, operator, value, effect }: JsonObject,
 }
 
 function sourceProblems(volume: JsonObject, path: FieldPath): Problem[] {
-  const [first, second] = Object.keys(volume).filter((key) => VOLUME_SOURCES.has(key) && volume[key] !== null);
+  const [first, second] = Object.keys(volume).filter((key) => VOLUME_SOURCES.has(key) && volume[key] != null);
   if (second === undefined) return [];
   const message = `the volume has two sources, ${first ?? ''} and ${second}`;
   return [{ field: [...path, second], message, fix: 'keep one, or start a new entry with "- name:"' }];

@@ -71,7 +71,7 @@ export class Shape {
         field.check(child, at, problems);
       } else if (typeof field !== 'string') {
         field[0].checkEach(child, at, problems);
-      } else if (child !== null && !hasType(child, field)) {
+      } else if (child != null && !hasType(child, field)) {
         problems.push(wrongType([...at], child, field));
       }
       at.pop();

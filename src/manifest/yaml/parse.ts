@@ -4,7 +4,7 @@ import { printable, truncate } from '../../text/escape.js';
 import { DEEPEST_NESTING, MIB, MOST_ALIAS_GROWTH, MOST_ALIAS_MIB, MOST_NODES } from '../limits.js';
 import { Kind, NONE, Outline, type Node } from './outline.js';
 import { KUBECTL_SCHEMA, type Scalar } from './scalars.js';
-import { YamlError } from './yaml-error.js';
+import { YamlError, YamlLimitError } from './yaml-error.js';
 
 /** What js-yaml shows a listener. Its published type lacks `anchor`. */
 interface ParserState {
@@ -61,10 +61,14 @@ class Recorder {
   open({ position }: ParserState): void {
     const node = this.outline.open(position);
     if (this.openNodes.push(node) > DEEPEST_NESTING) {
-      this.refuse(node, `the document nests more than ${DEEPEST_NESTING} levels deep`, 'flatten it');
+      throw new YamlLimitError(position, `the document nests more than ${DEEPEST_NESTING} levels deep`, 'flatten it');
     }
     if (node >= MOST_NODES) {
-      this.refuse(node, `the document has more than ${MOST_NODES / 1e6} million keys and values`, 'split it');
+      throw new YamlLimitError(
+        position,
+        `the document has more than ${MOST_NODES / 1e6} million keys and values`,
+        'split it',
+      );
     }
     this.repeatedBefore.push(this.repeated);
   }
@@ -107,7 +111,11 @@ class Recorder {
     }
     if (this.repeated <= this.mostRepeated) return;
     const limit = `${MOST_ALIAS_GROWTH} times its length or ${MOST_ALIAS_MIB} MiB`;
-    this.refuse(node, `aliases expand the document by more than ${limit}`, 'use fewer aliases of aliases');
+    throw new YamlLimitError(
+      this.outline.start(node),
+      `aliases expand the document by more than ${limit}`,
+      'use fewer aliases of aliases',
+    );
   }
 
   private checkKeys(mapping: Node): void {

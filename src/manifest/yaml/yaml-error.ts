@@ -1,4 +1,4 @@
-/** Text that cannot be read, or that passes a limit. */
+/** Text that cannot be read. */
 export class YamlError extends Error {
   constructor(
     /** From the start of the document. */
@@ -9,3 +9,6 @@ export class YamlError extends Error {
     super(message);
   }
 }
+
+/** Text that may be sound, but passes one of our limits. */
+export class YamlLimitError extends YamlError {}
