@@ -1,1 +1,9 @@
-export { Policy } from './policy/policy.js';
+// The library. Every name here is public; docs/library.md describes them.
+export type { Explanation as Footprint } from './analysis/explanation.js';
+export { defaultsPatch, evaluate, footprints } from './library.js';
+export type { Finding, Options, Problem, Verdict } from './library.js';
+export { loadPolicyFile, parsePolicy } from './manifest/policy-file.js';
+export type { PatchOperation } from './policy/defaults/patch.js';
+export type { Policy } from './policy/policy.js';
+export type { RuleName, Severity } from './policy/rule.js';
+export { UserError } from './text/errors.js';
