@@ -1,6 +1,7 @@
 import { Option, type Command } from 'commander';
 import type { Format } from '../report/findings/formats.js';
 import type { FailOn } from '../report/findings/report.js';
+import { outputOption } from './flags.js';
 
 export interface FindingFlags {
   readonly output: Format;
@@ -13,7 +14,7 @@ const LEVELS: readonly FailOn[] = ['error', 'warning', 'never'];
 /** The flags of a command that reports findings. */
 export function withFindingFlags(command: Command): Command {
   return command
-    .addOption(new Option('-o, --output <format>', 'the format').choices(FORMATS).default('text'))
+    .addOption(outputOption(...FORMATS))
     .addOption(
       new Option('--fail-on <severity>', 'exit with 1 on a finding at or above this').choices(LEVELS).default('error'),
     );

@@ -7,6 +7,10 @@ const DURATION = /^(?:\d{1,9}(?:\.\d{1,3})?(?:ms|[smhd])){1,5}$/;
 export const policyOption = (): Option =>
   new Option('--policy <file>', 'the policy file (default: the built-in policy)');
 
+/** The first format is the default. */
+export const outputOption = (...formats: string[]): Option =>
+  new Option('-o, --output <format>', 'the format').choices(formats).default(formats[0]);
+
 /** The file's reader brings in ajv, so it is loaded only when there is a file. */
 export async function loadPolicy(file: string | undefined): Promise<Policy> {
   if (file === undefined) return new Policy();

@@ -4,6 +4,7 @@ import { registerExplain } from './explain.js';
 import { registerFit } from './fit.js';
 import { registerNodes } from './nodes.js';
 import { registerRecommend } from './recommend.js';
+import { registerRules } from './rules.js';
 import { registerServe } from './serve.js';
 
 /** In the order of --help. Each declares its flags and loads its heavy parts only when it runs. */
@@ -11,6 +12,7 @@ export const COMMANDS: readonly ((program: Command) => void)[] = [
   registerServe,
   registerCheck,
   registerExplain,
+  registerRules,
   registerNodes,
   registerRecommend,
   registerFit,

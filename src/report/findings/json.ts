@@ -10,7 +10,16 @@ export function placeJson({ file, position }: Place): JsonObject {
 function findingJson({ kind, namespace, name }: JudgedObject, finding: PlacedFinding): JsonObject {
   const { rule, severity, subject = null, resource = null, path, message, fix, place, extra } = finding;
   return {
-    ...{ rule, severity, kind, namespace, name, subject, resource, path, message, fix },
+    rule,
+    severity,
+    kind,
+    namespace,
+    name,
+    subject,
+    resource,
+    path,
+    message,
+    fix,
     ...(place && placeJson(place)),
     ...extra,
   };

@@ -1,0 +1,51 @@
+import type { Command } from 'commander';
+import type { Rule } from '../../policy/rule.js';
+import { RULES } from '../../policy/rules/index.js';
+import { UserError } from '../../text/errors.js';
+import { quote } from '../../text/escape.js';
+import { nearest } from '../../text/suggest.js';
+import { listOf } from '../../text/words.js';
+import { parseNamespace } from '../cluster-flags.js';
+import { loadPolicy, outputOption, policyOption } from '../flags.js';
+
+interface RulesFlags {
+  readonly policy?: string;
+  readonly namespace?: string;
+  readonly output: 'text' | 'json';
+}
+
+function ruleNamed(name: string): Rule {
+  const rule = RULES.find((each) => each.name === name);
+  if (rule !== undefined) return rule;
+  const names = RULES.map((each) => each.name);
+  const near = nearest(name, names);
+  const meant = near === undefined ? names.filter((each) => name !== '' && each.includes(name.toLowerCase())) : [near];
+  const hint = meant.length === 0 ? '"ephemeral-guard rules" lists them' : `did you mean ${listOf(meant, 'or')}?`;
+  throw new UserError(`there is no rule ${quote(name)}; ${hint}`);
+}
+
+async function showRules(name: string | undefined, flags: RulesFlags): Promise<void> {
+  const shown = name === undefined ? RULES : [ruleNamed(name)];
+  const [policy, { ruleList, rulePage, rulesJson }, { styleFor }] = await Promise.all([
+    loadPolicy(flags.policy),
+    import('../../report/rules.js'),
+    import('../../report/style.js'),
+  ]);
+  const { rules: settings = {} } = flags.namespace === undefined ? policy.document : policy.in(flags.namespace);
+  const rules = shown.map((rule) => ({ rule, setting: settings[rule.name] ?? rule.defaultSetting }));
+  const style = styleFor(process.stdout, process.env);
+  if (flags.output === 'json') process.stdout.write(rulesJson(rules));
+  else if (name === undefined) process.stdout.write(ruleList(rules, style));
+  else for (const rule of rules) process.stdout.write(rulePage(rule, style));
+}
+
+export function registerRules(program: Command): void {
+  program
+    .command('rules')
+    .description('list the rules, or say why one matters and how to fix it')
+    .argument('[rule]', "a rule's name")
+    .addOption(policyOption())
+    .option('-n, --namespace <name>', "show the severities after the policy's overrides for it", parseNamespace)
+    .addOption(outputOption('text', 'json'))
+    .action(showRules);
+}
