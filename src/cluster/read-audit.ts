@@ -7,10 +7,7 @@ import { readSurroundings } from './surroundings.js';
 import { eachWorkload, followControllers } from './workloads.js';
 
 /** Our labels on one namespace, which must exist, or with no `scope` on all of them. */
-export async function readLabelsOf(
-  reader: ClusterReader,
-  scope: string | undefined,
-): Promise<Map<string, NamespaceLabels>> {
+async function readLabelsOf(reader: ClusterReader, scope: string | undefined): Promise<Map<string, NamespaceLabels>> {
   const labels = new Map<string, NamespaceLabels>();
   if (scope === undefined) {
     const options = { metadataOnly: true, effect: 'their mode and defaults labels are unknown' };

@@ -42,7 +42,10 @@ export function currentRevision(object: JsonObject, { group, kind }: Identity): 
   return value === undefined || partition > 0 ? undefined : { label: 'controller-revision-hash', value };
 }
 
-export function isOutdated(pod: JsonObject, revision: Revision | undefined): boolean {
-  if (revision === undefined) return false;
-  return (valueAt(pod, ['metadata', 'labels', revision.label]) ?? revision.value) !== revision.value;
+/** Whether a pod was made from its controller's present template. Undefined where nothing tells. */
+export function isUpToDate(pod: JsonObject, maker: Identity, revision: Revision | undefined): boolean | undefined {
+  // A Job's template cannot change, and a Deployment makes a new ReplicaSet for each change.
+  if (maker.group === 'batch' || (maker.kind === 'ReplicaSet' && maker.controller !== undefined)) return true;
+  const label = revision && valueAt(pod, ['metadata', 'labels', revision.label]);
+  return label === undefined ? undefined : label === revision?.value;
 }

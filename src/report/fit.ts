@@ -8,6 +8,7 @@ import { CORE_RESOURCES, readable } from '../kube/resources.js';
 import { printable } from '../text/escape.js';
 import { count, firstFew, listOf } from '../text/words.js';
 import { gapsJson } from './gaps.js';
+import { jsonText } from './json.js';
 import type { Style } from './style.js';
 import { table } from './table.js';
 
@@ -115,5 +116,5 @@ export function fitJson(fits: readonly Fit[], nodes: readonly Node[], gaps: read
     nodes: answers.map((node) => ({ ...node, limitedBy: node.limitedBy ?? null, free: Object.fromEntries(node.free) })),
   }));
   const sizes = nodes.map(({ name, allocatable }) => ({ name, allocatable: Object.fromEntries(allocatable) }));
-  return `${JSON.stringify({ pods, nodes: sizes, gaps: gapsJson(gaps) }, undefined, 2)}\n`;
+  return jsonText({ pods, nodes: sizes, gaps: gapsJson(gaps) });
 }

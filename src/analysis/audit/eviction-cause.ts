@@ -1,4 +1,5 @@
 import { asObject, asString, valueAt, type JsonObject } from '../../kube/json.js';
+import { limitRangerNotes } from '../../kube/limit-ranger-notes.js';
 import { parseQuantity } from '../../kube/parse-quantity.js';
 import type { Container, Pod } from '../../kube/pod.js';
 import { readPod } from '../../kube/read-pod.js';
@@ -32,9 +33,6 @@ const NODE_PRESSURE = /^The node was low on resource: \[?([\w-]{1,40})/;
 const NODE_CONDITION = /The node had condition: \[([\w ]{1,80})\]/;
 const REFUSAL = 'Pod was rejected: ';
 
-const annotation = (pod: JsonObject, key: string): string =>
-  asString(valueAt(pod, ['metadata', 'annotations', key])) ?? '';
-
 /** Tells where the figures of one evicted pod came from. */
 class Origins {
   private readonly pod: Pod;
@@ -48,7 +46,8 @@ class Origins {
   }
 
   ofEmptyDir(name: string): string {
-    const defaulted = annotation(this.object, DEFAULTED_ANNOTATION).split(', ');
+    const defaulted =
+      asString(valueAt(this.object, ['metadata', 'annotations', DEFAULTED_ANNOTATION]))?.split(', ') ?? [];
     if (defaulted.some((entry) => entry.startsWith(`volume/${name}=`))) return "added by ephemeral-guard's defaults";
     return this.isInjected('volume', name) ? 'injected with the volume' : 'set in the pod spec';
   }
@@ -85,11 +84,10 @@ class Origins {
     return describe(container) + (this.isInjected('container', container.name) ? ' (injected)' : '');
   }
 
-  /** The API server notes it: `LimitRanger plugin set: cpu request for container a; cpu, memory limit for container a`. */
-  private isFromLimitRange({ role, name }: Container): boolean {
-    const ending = ` limit for ${role === 'app' ? 'container' : 'init container'} ${name}`;
-    const notes = annotation(this.object, 'kubernetes.io/limit-ranger').split('; ');
-    return notes.some((note) => note.endsWith(ending) && note.slice(0, -ending.length).includes(DISK));
+  private isFromLimitRange({ name }: Container): boolean {
+    return limitRangerNotes(this.object).some(
+      ({ container, side, resources }) => container === name && side === 'limits' && resources.includes(DISK),
+    );
   }
 
   private isInjected(kind: 'container' | 'volume', name: string): boolean {

@@ -2,14 +2,7 @@ import { identityOf } from '../../kube/identity.js';
 import { valueAt, type JsonObject } from '../../kube/json.js';
 import { Quantity } from '../../kube/quantity.js';
 import { DISK, readQuantities } from '../../kube/resources.js';
-import {
-  DEFAULTS_LABEL,
-  DEFAULTS_VALUES,
-  MODE_LABEL,
-  MODES,
-  type Mode,
-  type NamespaceLabels,
-} from '../../policy/modes.js';
+import { DEFAULTS_LABEL, labelRefusal, MODE_LABEL, type Mode, type NamespaceLabels } from '../../policy/modes.js';
 import type { Setting } from './forecast.js';
 import type { AuditedOwner } from './owner-tally.js';
 
@@ -33,8 +26,7 @@ export interface AuditedNamespace extends OwnerCount {
   /** Undefined if the namespace's labels could not be read. */
   readonly mode: Mode | undefined;
   readonly defaults: boolean | undefined;
-  /** Our labels that have a value which we do not know, as `key=value`. */
-  readonly badLabels: readonly string[];
+  readonly labelProblems: readonly string[];
   readonly wouldDeny: OwnerCount;
   readonly mendedByDefaults: OwnerCount;
   /** To the ephemeral-storage requests, once the pods have been created again. */
@@ -68,10 +60,11 @@ function tightestQuota(quotas: readonly JsonObject[], requested: Quantity, added
   return bounds.sort((first, second) => Number(room(first) - room(second)))[0];
 }
 
-function badLabelsOf(labels: NamespaceLabels | undefined): string[] {
-  const bad = (key: string, value: string | undefined, valid: readonly string[]): string[] =>
-    value === undefined || valid.includes(value) ? [] : [`${key}=${value}`];
-  return [...bad(MODE_LABEL, labels?.mode, MODES), ...bad(DEFAULTS_LABEL, labels?.defaults, DEFAULTS_VALUES)];
+function labelProblemsOf(labels: NamespaceLabels | undefined): string[] {
+  const written = Object.entries({ [MODE_LABEL]: labels?.mode, [DEFAULTS_LABEL]: labels?.defaults });
+  return written
+    .flatMap(([key, value]) => (value === undefined ? [] : (labelRefusal(key, value) ?? [])))
+    .map(({ message, fix }) => `${message}; ${fix}`);
 }
 
 export function auditNamespace(
@@ -88,7 +81,7 @@ export function auditNamespace(
     excluded,
     mode: excluded ? 'disabled' : own && policy.modeFor(own),
     defaults: excluded ? false : own && policy.addsDefaultsFor(own),
-    badLabels: badLabelsOf(own),
+    labelProblems: labelProblemsOf(own),
     ...countOf(owners),
     wouldDeny: countOf(owners.filter(({ wouldDeny }) => wouldDeny)),
     mendedByDefaults: countOf(owners.filter(({ mendedByDefaults }) => mendedByDefaults)),

@@ -11,7 +11,7 @@ export interface AuditFinding extends Finding {
   readonly source: Pick<Identity, 'kind' | 'name'>;
   /** The running pods that have it. */
   readonly pods: number;
-  /** False where only pods that run now have it, and their successors will not. */
+  /** Whether new pods will have it. Not if only old pods do, or if another webhook mends it. */
   readonly recurs: boolean;
   readonly wouldDeny: boolean;
   /** Whether it would go away if the namespace had defaults enabled. */
@@ -39,6 +39,7 @@ interface Entry extends Sighting {
 function auditFinding({ finding, source, pods, recurs, recursWithDefaults, canDeny }: Entry): AuditFinding {
   return {
     ...finding,
+    fix: recurs || pods === 0 ? finding.fix : 'have the pods created again',
     source: { kind: source.kind, name: source.name },
     pods,
     recurs,
@@ -50,6 +51,7 @@ function auditFinding({ finding, source, pods, recurs, recursWithDefaults, canDe
 /** Merges all that was seen under one top owner. The first sighting gives the words, so add the owner's own first. */
 export class OwnerTally {
   private readonly entries = new Map<string, Entry>();
+  private readonly mendedByOthers = new Map<string, boolean>();
   private top: JudgedWorkload | undefined;
   private pods = 0;
   private addedBytes = 0n;
@@ -71,10 +73,15 @@ export class OwnerTally {
     this.addedBytes += group.addedBytes;
     this.requestedBytes += group.requestedBytes;
     for (const sighting of group.sightings.values()) this.merge(sighting, group.identity, true);
+    for (const [key, isMended] of group.mendedByOthers) {
+      this.mendedByOthers.set(key, isMended && this.mendedByOthers.get(key) !== false);
+    }
   }
 
   result(): AuditedOwner {
-    const findings = [...this.entries.values()].map(auditFinding);
+    const findings = [...this.entries].map(([key, entry]) =>
+      auditFinding(this.mendedByOthers.get(key) === true ? { ...entry, recurs: false } : entry),
+    );
     const denying = findings.filter(({ wouldDeny }) => wouldDeny);
     // Replicas that are wanted and missing, perhaps because they are being denied, will take their share too.
     const missing = BigInt(Math.max(0, Math.trunc(this.top?.replicas ?? 0) - this.pods));

@@ -1,9 +1,11 @@
-import { isOutdated } from '../../kube/activity.js';
+import { isUpToDate } from '../../kube/activity.js';
 import { NO_SURROUNDINGS } from '../../kube/defaulting.js';
 import type { Identity } from '../../kube/identity.js';
-import type { JsonObject } from '../../kube/json.js';
+import { valueAt, type JsonObject } from '../../kube/json.js';
+import { limitRangerNotes } from '../../kube/limit-ranger-notes.js';
 import { findingKey, type Finding } from '../../policy/judge.js';
 import { ALREADY_CREATED, evaluateObject, type Evaluation } from '../../policy/pipeline.js';
+import { DEFAULTED_ANNOTATION } from '../../policy/defaults/patch.js';
 import { forecast, requestedBytes, type Setting, type Sighting } from './forecast.js';
 import { subjectKey, subjectsOf, type JudgedWorkload } from './templates.js';
 
@@ -19,6 +21,12 @@ function speaksFor(pod: Evaluation, workload: JudgedWorkload | undefined): (find
     subject === undefined ? injected.length > 0 : injected.includes(subjectKey(subjectKind, subject));
 }
 
+/** Defaults that have been turned off, or a LimitRange that is gone, will not help the next pod. */
+function hadPastHelp(pod: JsonObject, { resource }: Finding): boolean {
+  const wasDefaulted = valueAt(pod, ['metadata', 'annotations', DEFAULTED_ANNOTATION]) !== undefined;
+  return wasDefaulted || limitRangerNotes(pod).some(({ resources }) => resources.includes(resource ?? ''));
+}
+
 /** The running pods of one controller, or one pod that has none. It keeps each distinct finding, and no pod. */
 export class PodGroup {
   pods = 0;
@@ -26,6 +34,8 @@ export class PodGroup {
   /** What our defaults would add to the ephemeral-storage requests, were the pods created again. */
   addedBytes = 0n;
   readonly sightings = new Map<string, Sighting>();
+  /** By the key of each of the template's findings: whether every pod lacks it, so that another webhook must mend it. */
+  readonly mendedByOthers = new Map<string, boolean>();
 
   constructor(
     /** Of its first pod. */
@@ -43,7 +53,8 @@ export class PodGroup {
 
     const { workload } = this;
     if (workload?.retired === true) return;
-    if (isOutdated(pod, workload?.revision)) {
+    const upToDate = workload && isUpToDate(pod, workload.identity, workload.revision);
+    if (upToDate === false) {
       this.addedBytes += workload?.addedBytes ?? 0n;
       return;
     }
@@ -51,11 +62,20 @@ export class PodGroup {
     const surroundings = { ...NO_SURROUNDINGS, limitRanges: setting.surroundings(namespace).limitRanges };
     const { next, leftByDefaults, addedBytes } = forecast(pod, identity, setting, surroundings);
     this.addedBytes += addedBytes;
+    if (upToDate === true) this.compareWithTemplate(pod, next);
     if (next.findings.length === 0) return;
     for (const finding of next.findings.filter(speaksFor(next, workload))) {
       const sighting = this.sighting(finding);
       sighting.recurs = true;
       sighting.recursWithDefaults ||= leftByDefaults.has(findingKey(finding));
+    }
+  }
+
+  private compareWithTemplate(pod: JsonObject, next: Evaluation): void {
+    for (const { finding } of this.workload?.sightings ?? []) {
+      const key = findingKey(finding);
+      const isMended = !next.findings.some((other) => findingKey(other) === key) && !hadPastHelp(pod, finding);
+      this.mendedByOthers.set(key, isMended && this.mendedByOthers.get(key) !== false);
     }
   }
 

@@ -10,6 +10,14 @@ export interface FitFlags extends ManifestFlags, ReadingFlags {
 
 const CLUSTER_FLAGS = ['kubeconfig', 'context'];
 
+const EXAMPLES = `
+Examples:
+  ephemeral-guard fit deploy/web.yaml
+  ephemeral-guard fit deploy/ --nodes nodes.yaml
+  ephemeral-guard fit deploy/ --aks cpu=4,memory=16Gi
+
+Exit status: 0 every pod fits somewhere, 1 some pod fits nowhere, 2 bad input or a partial result.`;
+
 export function registerFit(program: Command): void {
   const command = withManifestFlags(
     program.command('fit').description('show which nodes can take each pod, and how many copies'),
@@ -26,8 +34,10 @@ export function registerFit(program: Command): void {
       ).conflicts(['nodes', ...CLUSTER_FLAGS]),
     )
     .addOption(new Option('-o, --output <format>', 'the format').choices(['text', 'json']).default('text'));
-  withReadingFlags(command).action(async (paths: string[], flags: FitFlags) => {
-    const { fit } = await import('../fit/fit.js');
-    await fit(paths, flags);
-  });
+  withReadingFlags(command)
+    .addHelpText('after', EXAMPLES)
+    .action(async (paths: string[], flags: FitFlags) => {
+      const { fit } = await import('../fit/fit.js');
+      await fit(paths, flags);
+    });
 }

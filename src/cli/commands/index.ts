@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { registerAudit } from './audit.js';
 import { registerCheck } from './check.js';
 import { registerExplain } from './explain.js';
 import { registerFit } from './fit.js';
@@ -13,6 +14,7 @@ export const COMMANDS: readonly ((program: Command) => void)[] = [
   registerCheck,
   registerExplain,
   registerRules,
+  registerAudit,
   registerNodes,
   registerRecommend,
   registerFit,

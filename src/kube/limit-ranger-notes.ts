@@ -1,0 +1,22 @@
+import { asString, valueAt, type JsonObject } from './json.js';
+import type { Side } from './resources.js';
+
+/** Some figures that a LimitRange gave to one container. */
+export interface LimitRangerNote {
+  readonly container: string;
+  readonly side: Side;
+  readonly resources: readonly string[];
+}
+
+const NOTE = /^(.*) (request|limit) for (?:init )?container (\S+)$/;
+
+/** Reads the API server's `LimitRanger plugin set: cpu request for container a; cpu, memory limit for container a`. */
+export function limitRangerNotes(pod: JsonObject): LimitRangerNote[] {
+  const text = asString(valueAt(pod, ['metadata', 'annotations', 'kubernetes.io/limit-ranger'])) ?? '';
+  const notes = text.replace('LimitRanger plugin set: ', '').split('; ');
+  return notes.flatMap((note): LimitRangerNote[] => {
+    const [, resources, side, container = ''] = NOTE.exec(note) ?? [];
+    if (resources === undefined) return [];
+    return [{ container, side: side === 'limit' ? 'limits' : 'requests', resources: resources.split(', ') }];
+  });
+}

@@ -1,0 +1,86 @@
+import type { AuditResult } from '../../analysis/audit/audit.js';
+import type { Eviction } from '../../analysis/audit/evictions.js';
+import type { AuditedNamespace, OwnerCount } from '../../analysis/audit/namespaces.js';
+import { divideAwayFromZero } from '../../kube/quantity.js';
+import { readable } from '../../kube/resources.js';
+import { printable, quote } from '../../text/escape.js';
+import { count } from '../../text/words.js';
+import { titleOf } from '../findings/report.js';
+import type { Style } from '../style.js';
+import { table } from '../table.js';
+
+const HEADS = [
+  'NAMESPACE',
+  'MODE',
+  'DEFAULTS',
+  'WORKLOADS',
+  'WOULD DENY',
+  'DEFAULTS MEND',
+  'DEFAULTS ADD',
+  'QUOTA AFTER',
+];
+
+const CAUSE_TITLES: Readonly<Record<Eviction['cause'], string>> = {
+  limit: 'Evicted at a limit of their own',
+  'node-pressure': 'Evicted under node pressure',
+  refused: 'Refused by the kubelet',
+  other: 'Evicted for another reason',
+};
+
+const countText = ({ owners, pods }: OwnerCount): string => (owners === 0 ? '0' : `${owners} (${count(pods, 'pod')})`);
+
+function quotaText({ quota, defaultsAdd }: AuditedNamespace, style: Style): string {
+  if (quota === undefined) return '-';
+  const text = `${readable(quota.used.plus(defaultsAdd))} of ${readable(quota.hard)}`;
+  return quota.exceeded ? style.red(`${text}: over`) : text;
+}
+
+function namespaceRow(namespace: AuditedNamespace, style: Style): string[] {
+  const { name, mode = 'unknown', defaults, wouldDeny, mendedByDefaults, defaultsAdd } = namespace;
+  return [
+    printable(name),
+    mode,
+    defaults === undefined ? 'unknown' : defaults ? 'enabled' : 'disabled',
+    countText(namespace),
+    (wouldDeny.owners === 0 ? style.green : style.red)(countText(wouldDeny)),
+    countText(mendedByDefaults),
+    readable(defaultsAdd),
+    quotaText(namespace, style),
+  ];
+}
+
+function quotaWarning({ name, quota, defaultsAdd }: AuditedNamespace): string[] {
+  if (quota?.exceeded !== true) return [];
+  const needed = `${divideAwayFromZero(quota.used.plus(defaultsAdd).units, 1024n * 1024n)}Mi`;
+  return [
+    `With defaults, ResourceQuota ${quote(quota.name)} would refuse pods in ${quote(name)}: raise it to at least ${needed}.`,
+  ];
+}
+
+function namespaceLines(namespaces: readonly AuditedNamespace[], style: Style): string[] {
+  const judged = namespaces.filter(({ excluded }) => !excluded);
+  const shown = namespaces.length === 1 ? judged : judged.filter(({ owners }) => owners > 0);
+  if (shown.length === 0) return [];
+  return [
+    '',
+    ...table([HEADS.map(style.dim), ...shown.map((namespace) => namespaceRow(namespace, style))]),
+    ...shown.flatMap(quotaWarning).map(style.yellow),
+  ];
+}
+
+function evictionLines(evictions: readonly Eviction[], style: Style): string[] {
+  return Object.entries(CAUSE_TITLES).flatMap(([cause, title]) => {
+    const lines = evictions
+      .filter((eviction) => eviction.cause === cause)
+      .flatMap(({ owner, pods, description, latest: { name, node, at } }) => [
+        `  ${titleOf({ ...owner, findings: [] })} (${count(pods, 'pod')}): ${description}`,
+        style.dim(printable(`    latest: ${name}${node === undefined ? '' : ` on ${node}`}, ${at}`)),
+      ]);
+    return lines.length === 0 ? [] : ['', style.bold(`${title}:`), ...lines];
+  });
+}
+
+/** What the text format prints after the findings. The table comes last, where a terminal leaves it in view. */
+export function auditSections({ namespaces, evictions }: AuditResult, style: Style): string {
+  return [...evictionLines(evictions, style), ...namespaceLines(namespaces, style)].map((line) => `${line}\n`).join('');
+}
