@@ -99,8 +99,10 @@ export class Source {
 
   private findLineStarts(): number[] {
     const starts = [0];
-    const lineBreak = /\r\n?|\n/g;
-    while (lineBreak.test(this.text) && lineBreak.lastIndex < this.text.length) starts.push(lineBreak.lastIndex);
+    const text = this.text.replace(/\r(?!\n)/g, '\n');
+    for (let end = text.indexOf('\n'); end >= 0 && end + 1 < text.length; end = text.indexOf('\n', end + 1)) {
+      starts.push(end + 1);
+    }
     return starts;
   }
 }

@@ -16,6 +16,8 @@ const WORDS: ReadonlyMap<string, Scalar> = new Map([
 ]);
 const LONGEST_WORD = 5;
 
+const NUMBER_CHARACTERS = /^[\da-fox_.+-]+$/i;
+const SMALL_INTEGER = /^[1-9]\d{0,14}$/;
 const INTEGER = /^([+-]?)(?:(0x[\da-f]+|0o[0-7]+|0b[01]+|[1-9]\d*)|(0[0-7]*))$/i;
 const SIGN_AFTER_BINARY_PREFIX = /^0b([+-])(?=[01])/;
 const FLOAT = /^[+-]?(?:\.\d+|\d+(?:\.\d*)?)(?:e[+-]?\d+)?$/i;
@@ -36,6 +38,9 @@ function integerOf(text: string): number | bigint | undefined {
 }
 
 function numberOf(text: string): number | bigint | undefined {
+  // Most text that starts with a digit is a quantity or a small integer.
+  if (!NUMBER_CHARACTERS.test(text)) return undefined;
+  if (SMALL_INTEGER.test(text)) return Number(text);
   if (text.startsWith('.') && !BARE_FRACTION.test(text)) return undefined;
   const digits = text.replaceAll('_', '');
   const number = integerOf(digits) ?? (FLOAT.test(digits) ? Number(digits) : undefined);
