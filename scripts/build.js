@@ -1,9 +1,12 @@
-// Bundles src/ into dist/. A few chunks load much faster than a hundred modules, and each command loads only its own.
-import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+// Bundles src/ into dist/.
+import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 
-// The one package that is bundled: leaving out its generated API classes saves about 60 MiB and most of a second.
-const BUNDLED = '@kubernetes/client-node';
+const LAUNCHER = `#!/usr/bin/env node
+import { createRequire } from 'node:module';
+
+createRequire(import.meta.url)('./program.cjs');
+`;
 
 const readJson = (path) => JSON.parse(readFileSync(path, 'utf8'));
 
@@ -13,29 +16,45 @@ function licenceOf(folder) {
   return `${name} ${version} (${license})\n\n${file ? readFileSync(`${folder}/${file}`, 'utf8') : ''}`;
 }
 
-rmSync('dist', { recursive: true, force: true });
-const { metafile } = await build({
-  entryPoints: { cli: 'src/cli/main.ts', index: 'src/index.ts' },
-  outdir: 'dist',
-  chunkNames: 'chunks/[name]-[hash]',
-  bundle: true,
-  splitting: true,
-  format: 'esm',
-  platform: 'node',
-  target: 'node20',
-  external: Object.keys(readJson('package.json').dependencies).filter((name) => name !== BUNDLED),
-  // node-fetch needs this large polyfill only where Node.js has no URL class.
-  alias: { 'whatwg-url': 'node:url' },
-  // The CommonJS packages in the bundle call require().
-  banner: {
-    js: "import { createRequire as requireFrom } from 'node:module';\nconst require = requireFrom(import.meta.url);",
+/** Dependencies stay outside the bundle unless `bundled` names them. */
+function bundle(entry, outfile, bundled, options = {}) {
+  return build({
+    entryPoints: [entry],
+    outfile,
+    bundle: true,
+    format: outfile.endsWith('.cjs') ? 'cjs' : 'esm',
+    platform: 'node',
+    target: 'node20',
+    external: Object.keys(readJson('package.json').dependencies).filter((name) => !bundled.includes(name)),
+    metafile: true,
+    logLevel: 'warning',
+    ...options,
+  });
+}
+
+const clientApart = {
+  name: 'client-apart',
+  setup({ onResolve }) {
+    onResolve({ filter: /\/kubernetes-client\.js$/ }, () => ({ path: './kubernetes-client.cjs', external: true }));
   },
-  metafile: true,
-  logLevel: 'warning',
-});
-chmodSync('dist/cli.js', 0o755);
+};
+
+rmSync('dist', { recursive: true, force: true });
+const results = await Promise.all([
+  // One CommonJS file starts a quarter faster than ES module chunks, and still runs a module, and loads the packages
+  // that it imports, only when an import() reaches it.
+  bundle('src/cli/main.ts', 'dist/program.cjs', ['commander', 'js-yaml'], { plugins: [clientApart] }),
+  // Leaving out the client's generated API classes saves about 60 MiB and most of a second.
+  bundle('src/cluster/kubernetes-client.ts', 'dist/kubernetes-client.cjs', ['@kubernetes/client-node'], {
+    // node-fetch needs this large polyfill only where Node.js has no URL class.
+    alias: { 'whatwg-url': 'node:url' },
+  }),
+  bundle('src/index.ts', 'dist/index.js', []),
+]);
+writeFileSync('dist/cli.js', LAUNCHER, { mode: 0o755 });
 copyFileSync('src/policy/policy.schema.json', 'dist/policy.schema.json');
 
-const inputs = Object.values(metafile.outputs).flatMap((output) => Object.keys(output.inputs));
+const outputs = results.flatMap(({ metafile }) => Object.values(metafile.outputs));
+const inputs = outputs.flatMap((output) => Object.keys(output.inputs));
 const packages = new Set(inputs.flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []));
 writeFileSync('dist/THIRD-PARTY-LICENSES.txt', [...packages].sort().map(licenceOf).join('\n\n'));

@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import packageJson from '../../package.json' with { type: 'json' };
 import { messageOf, UserError } from '../text/errors.js';
@@ -27,8 +26,6 @@ const program = new Command('ephemeral-guard')
   .exitOverride();
 for (const register of COMMANDS) register(program);
 
-try {
-  await program.parseAsync();
-} catch (error) {
+program.parseAsync().catch((error: unknown) => {
   process.exitCode = report(error);
-}
+});

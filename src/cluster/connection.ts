@@ -2,11 +2,11 @@ import { request as httpRequest, type Agent, type IncomingMessage } from 'node:h
 import { request as httpsRequest, type RequestOptions } from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { createGunzip } from 'node:zlib';
-import { KubeConfig, Watch } from '@kubernetes/client-node';
 import { asList, asObject, asString, isObject, valueAt, type JsonObject } from '../kube/json.js';
 import { messageOf, UserError } from '../text/errors.js';
 import { printable, quote, truncate } from '../text/escape.js';
 import { ApiError } from './api-error.js';
+import { KubeConfig, Watch } from './kubernetes-client.js';
 
 /** Where the credentials come from. `kubectl` means its own search: $KUBECONFIG, then ~/.kube/config. */
 export type Credentials =
