@@ -8,6 +8,7 @@ import { qosClass } from '../../src/kube/qos.js';
 import { readPod } from '../../src/kube/read-pod.js';
 import { readRuntimeClass } from '../../src/kube/runtime-class.js';
 import { tolerates } from '../../src/kube/tolerations.js';
+import { usageOf } from '../support/recorded-writes.js';
 import { truth } from '../support/truth.js';
 
 const footprintOf = (spec, surroundings = NO_SURROUNDINGS) =>
@@ -43,26 +44,6 @@ describe('totals, as a ResourceQuota charged them', () => {
     expect([total('requests'), total('limits')]).toEqual([request, limit]);
   });
 });
-
-/** What each container's recorded command writes, and where. */
-function usageOf(spec) {
-  const usage = { containers: new Map(), emptyDirs: new Map() };
-  for (const { name, command, volumeMounts = [] } of [...(spec.initContainers ?? []), ...spec.containers]) {
-    const script = command.at(-1);
-    const allocated = /fallocate -l (\d+) (\S+)\/f/.exec(script);
-    const copied = /of=(\S+)\/f bs=1M count=(\d+)/.exec(script);
-    const logged = /%0(\d+)d 0\) \| head -n (\d+)/.exec(script);
-    const [bytes, folder] = allocated
-      ? [BigInt(allocated[1]), allocated[2]]
-      : copied
-        ? [BigInt(copied[2]) << 20n, copied[1]]
-        : [logged ? BigInt(logged[1]) * BigInt(logged[2]) : 0n, undefined];
-    const mount = volumeMounts.find(({ mountPath }) => mountPath === folder);
-    if (mount) usage.emptyDirs.set(mount.name, bytes);
-    else usage.containers.set(name, bytes);
-  }
-  return usage;
-}
 
 describe('pods, as a kubelet ran them', () => {
   const { cases, nodeAllocatableMemory, runtimeClassOverhead } = truth('kubelet.json');
