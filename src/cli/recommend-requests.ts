@@ -35,9 +35,11 @@ interface Result extends Advice {
 }
 
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM'] as const;
+// Under npx one Ctrl-C comes twice: from the terminal, and passed on by npm.
+const ECHO_MS = 1000;
 const PROGRESS_EVERY_MS = 1000;
 
-/** The first signal ends the sampling. A second one finds no handler, and ends the program. */
+/** The first signal ends the sampling. A later one finds no handler, and ends the program. */
 async function sampleUntilSignal(
   sampler: UsageSampler,
   stop: AbortController,
@@ -54,7 +56,8 @@ async function sampleUntilSignal(
     await sampler.sample();
   } finally {
     clearInterval(ticker);
-    for (const signal of STOP_SIGNALS) process.off(signal, onSignal);
+    const release = (): void => STOP_SIGNALS.forEach((signal) => process.off(signal, onSignal));
+    setTimeout(release, stop.signal.aborted ? ECHO_MS : 0).unref();
   }
 }
 

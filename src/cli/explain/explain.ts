@@ -1,4 +1,6 @@
 import type { Gap } from '../../cluster/gap.js';
+import { Footprint } from '../../kube/footprint.js';
+import { MIRROR_ANNOTATION } from '../../kube/identity.js';
 import { asList, asString, formatPath, isObject, valueAt, type JsonObject } from '../../kube/json.js';
 import type { ObjectReference } from '../../kube/object-reference.js';
 import { isPod } from '../../kube/workloads.js';
@@ -29,12 +31,18 @@ export interface ExplainFlags extends ManifestFlags, ReadingFlags {
 
 type Common = Pick<ExplainSubject, 'source' | 'kubeletMinor' | 'live'> & { readonly namespace: string };
 
+/** The kubelet takes a static pod for critical, whatever its priority. */
+const asStatic = ({ pod }: Footprint): Footprint =>
+  new Footprint({ ...pod, priority: undefined, priorityClassName: 'system-node-critical' });
+
 function subjectsOf(
   object: JsonObject,
   { identity, pods }: Evaluation,
   { namespace, source, ...common }: Common,
 ): ExplainSubject[] {
-  return pods.map(({ footprint }) => {
+  const isMirror = isPod(identity) && valueAt(object, ['metadata', 'annotations', MIRROR_ANNOTATION]) != null;
+  return pods.map((judged) => {
+    const footprint = isMirror ? asStatic(judged.footprint) : judged.footprint;
     const { path, emptyDirs } = footprint.pod;
     const volumes = asList(valueAt(object, [...path, 'volumes'])).filter(isObject);
     return {
@@ -112,7 +120,8 @@ export async function explain(written: readonly string[], flags: ExplainFlags): 
     (flags.kubeconfig ?? flags.context) !== undefined,
   );
   const files = await fromFiles(paths, flags, policy);
-  const cluster = references.length === 0 ? undefined : await fromCluster(references, flags, policy);
+  // Beside a path that is wrong, what looks like a live object may be another slip.
+  const cluster = references.length === 0 || files.failed ? undefined : await fromCluster(references, flags, policy);
   const all = [...files.subjects, ...(cluster?.subjects ?? [])];
   const isPartial = files.failed || (cluster?.gaps.length ?? 0) > 0;
   if (all.length === 0 && !isPartial)

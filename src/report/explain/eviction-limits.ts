@@ -70,17 +70,15 @@ function useCell(check: EvictionCheck, style: Style): string {
 
 /** The three kinds of limit, each with the use in `checks` beside it. */
 export function evictionLimitLines(
-  { footprint, kubeletMinor, live }: ExplainSubject,
+  { footprint, kubeletMinor }: ExplainSubject,
   checks: readonly EvictionCheck[],
   style: Style,
 ): string[] {
   const { pod } = footprint;
-  const isStatic = live?.pods.some(({ immunity }) => immunity === 'static') === true;
-  if (isCritical(pod) || isStatic) {
-    const what = isStatic ? 'a static pod' : 'system-critical';
+  if (isCritical(pod)) {
     return [
       style.bold('Eviction limits'),
-      `  None: it is ${what}, so the kubelet never evicts it, whatever its limits say.`,
+      '  None: the kubelet never evicts a system-critical or static pod, whatever its limits say.',
     ];
   }
   const groups: [EvictionCheck['scope'], string, Row[]][] = [

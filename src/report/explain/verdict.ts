@@ -24,7 +24,7 @@ function tmpfsSentence({ volume, wanted, size: mounted, result, memoryLimit }: T
 }
 
 function survivalSentence(footprint: Footprint, { checks }: Outcome, onDisk: bigint): string {
-  if (isCritical(footprint.pod)) return 'It is system-critical, so no limit is enforced.';
+  if (isCritical(footprint.pod)) return 'No limit is enforced on a system-critical or static pod.';
   // A tmpfs never holds more than its sizeLimit, so that check cannot fail.
   const inMemory = new Set(footprint.pod.emptyDirs.filter(({ medium }) => medium === 'memory').map(({ name }) => name));
   const reachable = checks.filter(

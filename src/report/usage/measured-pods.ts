@@ -1,4 +1,5 @@
 import { diskRequestOf, nearLimits, type MeasuredPod } from '../../analysis/placed-pod.js';
+import type { EvictionCheck } from '../../kube/eviction.js';
 import { NANO, Quantity } from '../../kube/quantity.js';
 import { DISK, readable } from '../../kube/resources.js';
 import { printable } from '../../text/escape.js';
@@ -16,9 +17,15 @@ export function useCells(pod: MeasuredPod): string[] {
   return [...figures, request === undefined ? 'none' : readable(request)];
 }
 
+/** A lone container's limit is also the pod's, which the kubelet checks first. */
+function distinct(checks: readonly EvictionCheck[]): EvictionCheck[] {
+  const podLimit = checks.find(({ scope }) => scope === 'pod')?.limit;
+  return checks.filter(({ scope, limit }) => scope !== 'container' || podLimit?.equals(limit) !== true);
+}
+
 export function nearLimitLines(pods: readonly MeasuredPod[], style: Style): string[] {
   const lines = pods.flatMap((pod) =>
-    nearLimits(pod).flatMap((check) => {
+    distinct(nearLimits(pod)).flatMap((check) => {
       const { used, limit, exceeded } = check;
       const share = exceeded ? 'over the limit' : percent(used * NANO, limit.nanos);
       const name = printable(`${pod.identity.namespace ?? ''}/${pod.identity.name}`);

@@ -7,7 +7,7 @@ import { CPU, DISK, readable } from '../../kube/resources.js';
 import { printable } from '../../text/escape.js';
 import type { Style } from '../style.js';
 import { bar, table } from '../table.js';
-import { cellName, page, paragraph, percent, size } from './layout.js';
+import { page, paragraph, percent, size } from './layout.js';
 import { nearLimitLines, USE_HEADINGS, useCells } from './measured-pods.js';
 
 const BAR_WIDTH = 10;
@@ -94,9 +94,10 @@ function orderLines(
   const evictable = order.filter(({ immunity }) => immunity === undefined);
   const rows = [...evictable, ...order.filter(({ immunity }) => immunity !== undefined)].flatMap((pod, index) => {
     if (namespace !== undefined && pod.identity.namespace !== namespace) return [];
-    const name = cellName(`${pod.identity.namespace ?? ''}/${pod.identity.name}`, 32);
+    const name = printable(`${pod.identity.namespace ?? ''}/${pod.identity.name}`);
     const [place, priority] = pod.immunity === undefined ? [`${index + 1}`, `${pod.priority}`] : ['-', '-'];
-    return [[place, name, ...useCells(pod), priority, why(pod, style)]];
+    // The name comes last and in full, so that a long one can be copied and upsets no column.
+    return [[place, ...useCells(pod), priority, why(pod, style), name]];
   });
   if (rows.length === 0) return [`No pods${namespace === undefined ? '' : ` of namespace ${namespace}`} run here.`];
   const filesystem = disks.layout === 'single' ? 'the disk' : (disks.nearest?.filesystem ?? 'nodefs');
@@ -105,10 +106,10 @@ function orderLines(
     ...(disks.layout === 'single' ? [] : [`Only what is on ${filesystem} counts.`]),
     ...(disks.nearest?.unit === 'inodes' ? ['If inodes run out first, the order goes by inodes instead.'] : []),
   ];
-  const headings = ['#', 'POD', ...USE_HEADINGS, 'PRIORITY', 'WHY'].map(style.dim);
+  const headings = ['#', ...USE_HEADINGS, 'PRIORITY', 'WHY', 'POD'].map(style.dim);
   return [
     style.bold(`Eviction order if ${filesystem} fills`),
-    ...table([headings, ...rows], { right: [0, 2, 3, 4, 5, 6, 7] }),
+    ...table([headings, ...rows], { right: [0, 1, 2, 3, 4, 5, 6] }),
     ...paragraph(rule.join(' ')).map(style.dim),
   ];
 }
