@@ -113,6 +113,17 @@ function eachInit(sizings: readonly Sizing[], visit: (init: Sizing, beside: bigi
   }
 }
 
+/** A patch restarts the pods, which is not worth it for requests that suffice and are at most a tenth too high. */
+function areGoodEnough(sizings: readonly Sizing[], target: bigint, options: SizingOptions): boolean {
+  const asTheyAre = sizings.map((sizing) => ({ ...sizing, request: sizing.current ?? 0n }));
+  const [current, proposed] = [longRunningTotal(asTheyAre), longRunningTotal(sizings)];
+  const suffices = ({ container, kept, peak = 0n, request }: Sizing): boolean => {
+    const own = atMost(request, atLeast(withHeadroom(peak, options), options.minimum));
+    return kept !== undefined || (container.requests.get(DISK)?.quantity.units ?? -1n) >= own;
+  };
+  return sizings.every(suffices) && current >= atMost(target, proposed) && current * 10n <= proposed * 11n;
+}
+
 /**
  * Requests that add up to the pod's peak plus headroom, since the kubelet ranks a pod by its total. Each container covers
  * its own peak. What is left over goes where a limit leaves room, and above a limit only if there is no room anywhere.
@@ -139,5 +150,6 @@ export function sizeContainers(
   eachInit(sizings, (init, beside) => {
     if (init.kept === undefined) init.request = atMost(ownRequest(init, bounds, options), total - beside, init.limit);
   });
-  return sizings;
+  if (!areGoodEnough(sizings, target, options)) return sizings;
+  return sizings.map((sizing) => ({ ...sizing, request: sizing.current ?? 0n, shared: 0n }));
 }

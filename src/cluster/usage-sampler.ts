@@ -143,10 +143,17 @@ export class UsageSampler {
 
     const byNode = new Map<string, PlacedPod[]>();
     for (const pod of pods) byNode.set(pod.node, [...(byNode.get(pod.node) ?? []), pod]);
-    this.rounds++;
-    this.spanMs = time;
-    this.unmeasuredPods = pods.length;
-    await Promise.all(Array.from(byNode, ([node, placed]) => this.slots.run(() => this.measure(node, placed, time))));
+    const round = this.rounds + 1;
+    let unmeasured = pods.length;
+    const measure = async (node: string, placed: readonly PlacedPod[]): Promise<void> => {
+      const measured = await this.measure(node, placed, time);
+      unmeasured -= measured;
+      // A round that is cut short counts only if it brought something.
+      if (measured > 0) [this.rounds, this.spanMs] = [round, time];
+    };
+    await Promise.all(Array.from(byNode, ([node, placed]) => this.slots.run(() => measure(node, placed))));
+    if (this.stopped()) return;
+    [this.rounds, this.spanMs, this.unmeasuredPods] = [round, time, unmeasured];
     this.history.keepOnly(new Set(this.owners.keys()));
   }
 
@@ -160,16 +167,19 @@ export class UsageSampler {
     );
   }
 
-  private async measure(node: string, pods: readonly PlacedPod[], time: number): Promise<void> {
-    if (this.stopped()) return;
+  /** Returns how many of the pods the node had figures for. */
+  private async measure(node: string, pods: readonly PlacedPod[], time: number): Promise<number> {
+    if (this.stopped()) return 0;
     const summary = await fetchSummary(this.reader, node, 'samples of the pods there are missing');
-    if (this.stopped()) return;
+    if (this.stopped()) return 0;
+    let measured = 0;
     for (const pod of pods) {
       const [stats, owner] = [summary?.pods.get(pod.statsUid), this.owners.get(pod.statsUid)];
       // A pod that is still being set up is listed with no containers, and says nothing of what it will use.
       if (stats === undefined || stats.containers.size === 0 || owner === undefined) continue;
       this.history.record(owner, pod, stats, time);
-      this.unmeasuredPods--;
+      measured++;
     }
+    return measured;
   }
 }

@@ -320,13 +320,13 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
       }
       expect(workloads.map(({ kind, pods, noPatchReason }) => [kind, pods, noPatchReason])).toEqual([
         ['Pod', 1, expect.stringContaining("a Pod's disk request cannot be changed")],
-        ['Database', 1, expect.stringContaining('customWorkloads')],
         ['Deployment', 1, null],
         ['Deployment', 1, null],
-        ['CronJob', 1, null],
-        ['Job', 1, expect.stringContaining("a Job's template cannot be changed")],
         ['Deployment', 1, null],
         ['Deployment', 2, null],
+        ['CronJob', 1, null],
+        ['Job', 1, expect.stringContaining("a Job's template cannot be changed")],
+        ['Database', 1, expect.stringContaining('customWorkloads')],
       ]);
       expect(widest((await ours(['recommend', '-n', 'shop'])).stdout)).toBeLessThanOrEqual(100);
     });
@@ -335,9 +335,9 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
       const patched = [
         'deployment.apps/layered',
         'deployment.apps/meshed',
-        'cronjob.batch/nightly',
         'deployment.apps/tight',
         'deployment.apps/web',
+        'cronjob.batch/nightly',
       ];
       expect(await applyPatches('shop')).toEqual(patched.map((name) => `${name} patched`));
       // 500Mi and a fifth is a little over 600Mi, and the volume goes to the container that mounts it.
@@ -375,9 +375,26 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
       for (const [name, [resources, app]] of Object.entries(expected)) {
         await deploy('bounded', deployment(name, { containers: [container('app', resources)] }), [[{ app }]]);
       }
+      const [{ containers }] = (await oursJson(['explain', 'pod/idle-0', '-n', 'bounded'])).pods;
+      expect(containers[0].limits[DISK]).toEqual({ value: '200Mi', origin: 'limit-range' });
       await applyPatches('bounded');
       for (const [name, [, , figures]] of Object.entries(expected))
         expect(await admitted('bounded', `apps:deployments/${name}`)).toEqual([figures]);
+    });
+
+    it('leaves requests alone that suffice and are a little high', async () => {
+      await plane.createNamespace('settled');
+      for (const size of [119, 130, 140]) {
+        await deploy('settled', deployment(`asks-${size}`, { containers: [container('app', requests(`${size}Mi`))] }), [
+          [{ app: 100 }],
+        ]);
+      }
+      const { workloads } = await oursJson(['recommend', '-n', 'settled']);
+      expect(workloads.map(({ request, patch }) => [request, patch !== null])).toEqual([
+        ['121Mi', true],
+        ['130Mi', false],
+        ['121Mi', true],
+      ]);
     });
 
     it('patches a custom workload', async () => {

@@ -1,3 +1,4 @@
+import { withStoredOrigins } from '../../analysis/stored-origins.js';
 import type { Gap } from '../../cluster/gap.js';
 import { Footprint } from '../../kube/footprint.js';
 import { MIRROR_ANNOTATION } from '../../kube/identity.js';
@@ -31,18 +32,21 @@ export interface ExplainFlags extends ManifestFlags, ReadingFlags {
 
 type Common = Pick<ExplainSubject, 'source' | 'kubeletMinor' | 'live'> & { readonly namespace: string };
 
-/** The kubelet takes a static pod for critical, whatever its priority. */
-const asStatic = ({ pod }: Footprint): Footprint =>
-  new Footprint({ ...pod, priority: undefined, priorityClassName: 'system-node-critical' });
+function asStored({ pod }: Footprint, object: JsonObject): Footprint {
+  const isMirror = valueAt(object, ['metadata', 'annotations', MIRROR_ANNOTATION]) != null;
+  // The kubelet takes a static pod for critical, whatever its priority.
+  const priority = isMirror && { priority: undefined, priorityClassName: 'system-node-critical' };
+  return new Footprint({ ...withStoredOrigins(pod, object), ...priority });
+}
 
 function subjectsOf(
   object: JsonObject,
   { identity, pods }: Evaluation,
   { namespace, source, ...common }: Common,
 ): ExplainSubject[] {
-  const isMirror = isPod(identity) && valueAt(object, ['metadata', 'annotations', MIRROR_ANNOTATION]) != null;
+  const stored = isPod(identity) && valueAt(object, ['metadata', 'uid']) != null;
   return pods.map((judged) => {
-    const footprint = isMirror ? asStatic(judged.footprint) : judged.footprint;
+    const footprint = stored ? asStored(judged.footprint, object) : judged.footprint;
     const { path, emptyDirs } = footprint.pod;
     const volumes = asList(valueAt(object, [...path, 'volumes'])).filter(isObject);
     return {
@@ -50,7 +54,7 @@ function subjectsOf(
       identity: { ...identity, namespace },
       footprint,
       source: pods.length === 1 ? source : `${source}, ${formatPath(path)}`,
-      stored: isPod(identity) && valueAt(object, ['metadata', 'uid']) != null,
+      stored,
       otherVolumes: volumes
         .map(({ name }) => asString(name) ?? '')
         .filter((name) => !emptyDirs.some((each) => each.name === name)),

@@ -10,7 +10,7 @@ export interface ExplainSubject {
   readonly footprint: Footprint;
   /** Printable: the file and line, or the cluster, and the template's path where an object has several. */
   readonly source: string;
-  /** A Pod that has been through admission, which no longer shows who wrote a figure. */
+  /** A Pod that has been through admission, which shows the origin of only some figures. */
   readonly stored: boolean;
   readonly kubeletMinor: number;
   /** The names of its volumes that are not emptyDirs. */

@@ -22,7 +22,7 @@ function stagesOf({ pod }: Footprint, side: Side, resource: CoreResource, total:
   const stages = total.initStages.map(({ container, value }): Stage => {
     const beside = firstSidecar !== undefined && firstSidecar.index < container.index ? ' + sidecars' : '';
     return {
-      label: `init ${cellName(container.name, beside === '' ? 24 : 14)}${beside}`,
+      label: `init ${cellName(container.name, beside === '' ? 22 : 12)}${beside}`,
       value,
       decides: container === total.dominant,
     };

@@ -61,7 +61,8 @@ export function cautionsOf({ usage, containers, notes }: Recommendation): string
 }
 
 function containerRow({ container, kept, peak, current, request, shared }: Sizing, style: Style): string[] {
-  const note = shared > 0n ? `${size(shared)} of it for the rest of the pod` : '';
+  // A mebibyte is only rounding.
+  const note = shared > 1n << 20n ? `${size(shared)} of it for the rest of the pod` : '';
   return [
     cellName(container.name) + (container.role === 'app' ? '' : ` (${container.role})`),
     peak === undefined ? '-' : size(peak),
