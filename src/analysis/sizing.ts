@@ -99,7 +99,7 @@ function cover(
     const shortfall = target - longRunningTotal(all);
     if (shortfall <= 0n) return;
     const request = atLeast(taker.request, atMost(roundUp(taker.request + shortfall), ceiling(taker)));
-    taker.shared += request - taker.request;
+    taker.shared += atMost(request - taker.request, shortfall);
     taker.request = request;
   }
 }

@@ -60,6 +60,12 @@ function podLimitSentence(footprint: Footprint): string {
   ].join(' ');
 }
 
+function pressureSentence(footprint: Footprint): string {
+  const { value } = footprint.total('requests', DISK);
+  const own = value === undefined || value.isZero ? 'This one requests nothing.' : `This one requests ${readable(value)}.`;
+  return `If the node's disk fills, pods above their request go first. ${own}`;
+}
+
 function useCell(check: EvictionCheck, style: Style): string {
   const filled = bar(check.used * NANO, check.limit.nanos || 1n, BAR_WIDTH);
   const room = roomIn(check);
@@ -114,5 +120,6 @@ export function evictionLimitLines(
       ...(rows.length === 0 ? [INDENT + style.dim('the pod has none')] : lines.splice(0, rows.length)),
       ...(scope === 'pod' ? paragraph(podLimitSentence(footprint), INDENT) : []),
     ]),
+    ...paragraph(pressureSentence(footprint), '  '),
   ];
 }

@@ -16,6 +16,7 @@ import { verdictLines } from './verdict.js';
 export function explainText(subject: ExplainSubject, style: Style): string {
   const { identity, footprint, source, kubeletMinor, usage, live } = subject;
   const outcome = usage && playUsage(footprint, usage, kubeletMinor);
+  const measured = fullestChecks(live?.pods ?? []);
   return page([
     [
       style.bold(objectName(identity.kind, identity.namespace, identity.name)),
@@ -23,8 +24,8 @@ export function explainText(subject: ExplainSubject, style: Style): string {
     ],
     live === undefined ? [] : pastEvictionLines(live, style),
     usage === undefined || outcome === undefined ? [] : verdictLines(footprint, usage, outcome, style),
-    evictionLimitLines(subject, outcome?.checks ?? fullestChecks(live?.pods ?? []), style),
-    live === undefined ? [] : measuredLines(footprint, live, style),
+    evictionLimitLines(subject, outcome?.checks ?? measured, style),
+    live === undefined ? [] : measuredLines(footprint, live, usage === undefined && measured.length > 0, style),
     totalLines(footprint, style),
     containerLines(subject, style),
     emptyDirLines(subject, style),

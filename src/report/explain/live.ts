@@ -45,13 +45,13 @@ function standing(pod: MeasuredPod, style: Style): string {
   return pod.use.total > diskRequestOf(pod) ? style.yellow('over its request') : '';
 }
 
-export function measuredLines(template: Footprint, { pods }: LivePods, style: Style): string[] {
+export function measuredLines(template: Footprint, { pods }: LivePods, hasBars: boolean, style: Style): string[] {
   if (pods.length === 0) return [`${style.bold('Measured use')}: no pod is running`];
   const rows = pods
     .slice(0, PODS_SHOWN)
     .map((pod) => [cellName(pod.identity.name, 38), ...useCells(pod), standing(pod, style)]);
   return [
-    style.bold('Measured use') + (pods.length > 1 ? ': the bars above show the highest of these pods' : ''),
+    style.bold('Measured use') + (hasBars && pods.length > 1 ? ': the bars above show the highest of these pods' : ''),
     ...table([['', ...USE_HEADINGS].map(style.dim), ...rows], { indent: '  ', right: [1, 2, 3, 4, 5] }),
     ...(pods.length > PODS_SHOWN ? [`  and ${pods.length - PODS_SHOWN} more that use less`] : []),
     ...differenceLines(template, pods).map(style.yellow),

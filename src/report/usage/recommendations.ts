@@ -61,7 +61,7 @@ export function cautionsOf({ usage, containers, notes }: Recommendation): string
 }
 
 function containerRow({ container, kept, peak, current, request, shared }: Sizing, style: Style): string[] {
-  // A mebibyte is only rounding.
+  // Every pod has a few kibibytes of its own, which are not worth a remark.
   const note = shared > 1n << 20n ? `${size(shared)} of it for the rest of the pod` : '';
   return [
     cellName(container.name) + (container.role === 'app' ? '' : ` (${container.role})`),
@@ -124,7 +124,7 @@ function recommendationJson(recommendation: Recommendation): unknown {
       peak: bytesJson(sizing.peak),
       currentRequest: figure(sizing.current),
       request: figure(sizing.kept === undefined ? sizing.request : sizing.current),
-      shared: figure(sizing.shared),
+      shared: bytesJson(sizing.shared),
       currentLimit: figure(sizing.limit),
       limit: figure(raisedLimit(sizing) ?? sizing.limit),
       kept: sizing.kept ?? null,
