@@ -382,6 +382,25 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
         expect(await admitted('bounded', `apps:deployments/${name}`)).toEqual([figures]);
     });
 
+    it("gives no patch that a LimitRange's bound on the pod would refuse", async () => {
+      await plane.createNamespace('capped');
+      const spec = (size: string) => ({ containers: [container('app', sized(size, size))] });
+      await deploy('capped', deployment('web', spec('100Mi')), [[{ app: 95 }]]);
+      await create('capped', limitRange({ type: 'Pod', max: { [DISK]: '100Mi' } }));
+      const [{ request, patch, noPatchReason }] = (await oursJson(['recommend', '-n', 'capped'])).workloads;
+      expect([patch, noPatchReason]).toEqual([null, 'a LimitRange allows a pod at most 100Mi; raise that first']);
+      const attempt = () => plane.api('POST', '/api/v1/namespaces/capped/pods?dryRun=All', pod('next', spec(request)));
+      await eventually(async () => (await attempt()).status === 403);
+    });
+
+    it('moves the use of a container whose limit is 0 to another', async () => {
+      await plane.createNamespace('zero');
+      const containers = [container('app', limits('0')), container('helper', sized('1Mi', '1Gi'))];
+      await deploy('zero', deployment('web', { containers }), [[{ app: 100, helper: 0 }]]);
+      await applyPatches('zero');
+      expect(await admitted('zero', 'apps:deployments/web')).toEqual(['app 0 0', 'helper 121Mi 1Gi']);
+    });
+
     it('leaves requests alone that suffice and are a little high', async () => {
       await plane.createNamespace('settled');
       for (const size of [119, 130, 140]) {

@@ -224,6 +224,7 @@ describe('a path or a live object', () => {
   it.each([
     ['po/a', 'Pod'],
     ['pods.v1./a', 'Pod'],
+    ['pods.v1/a', 'Pod'],
     ['Deployment/a', 'Deployment'],
     ['deployments.apps/a', 'Deployment'],
     ['deployments.v1.apps/a', 'Deployment'],

@@ -39,7 +39,7 @@ export function sortTargets(
     const folder = text.slice(0, text.indexOf('/'));
     if (!namesCluster && exists(folder)) {
       const { kind, name } = reference;
-      const unambiguous = printable(`${kind.resource}.v1.${kind.group}/${name}`);
+      const unambiguous = printable(`${kind.resource}.${kind.group === '' ? 'v1' : kind.group}/${name}`);
       throw new UserError(
         `${text}: there is no such file or folder in ${quote(folder)}; for the ${printable(kind.kind)} in the cluster, write ${unambiguous}`,
       );

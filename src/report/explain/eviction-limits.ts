@@ -62,7 +62,8 @@ function podLimitSentence(footprint: Footprint): string {
 
 function pressureSentence(footprint: Footprint): string {
   const { value } = footprint.total('requests', DISK);
-  const own = value === undefined || value.isZero ? 'This one requests nothing.' : `This one requests ${readable(value)}.`;
+  const own =
+    value === undefined || value.isZero ? 'This one requests nothing.' : `This one requests ${readable(value)}.`;
   return `If the node's disk fills, pods above their request go first. ${own}`;
 }
 
