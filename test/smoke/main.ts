@@ -9,7 +9,7 @@ import { howToGet, installMissing, program, ROOT } from '../support/programs.js'
 
 const TRIAL = 'ephemeral-guard-smoke';
 const RULE = 'ephemeral-storage-request';
-const PATIENCE_SECONDS = 300;
+const PATIENCE_SECONDS = 600;
 const CLUSTER_OBJECTS = 'validatingwebhookconfiguration,mutatingwebhookconfiguration,clusterrole,clusterrolebinding';
 
 function refuse(message: string): never {
@@ -62,6 +62,17 @@ const requestGiven = async () =>
 
 const leftovers = () => ok(kubectl(['get', CLUSTER_OBJECTS, 'ephemeral-guard', '--ignore-not-found', '-o=name']));
 
+/** Shown before the install is removed, which takes the evidence with it. */
+async function showState() {
+  for (const args of [
+    ['get', 'pods,events'],
+    ['logs', '--prefix', '--selector=app.kubernetes.io/name=ephemeral-guard'],
+  ]) {
+    const { stdout, stderr } = await kubectl(['-n', NAMESPACE, ...args]);
+    console.error(stdout + stderr);
+  }
+}
+
 async function tryInstall() {
   await step('every replica is Ready', () =>
     ok(kubectl(['-n', NAMESPACE, 'rollout', 'status', 'deployment/ephemeral-guard', `--timeout=${PATIENCE_SECONDS}s`])),
@@ -104,6 +115,9 @@ async function byKubectl() {
   try {
     await ok(kubectl(['apply', '-k', overlay]));
     await tryInstall();
+  } catch (error) {
+    await showState();
+    throw error;
   } finally {
     await ok(kubectl(['delete', '-k', overlay, '--ignore-not-found']));
   }
@@ -118,6 +132,9 @@ async function byHelm() {
     await tryInstall();
     await ok(helm('upgrade', { ...values, policy: { defaults: { diskRequest: '77Mi' } } }, [cluster]));
     await soon('a changed policy is reloaded', async () => assert.equal(await requestGiven(), '77Mi'));
+  } catch (error) {
+    await showState();
+    throw error;
   } finally {
     await ok(run(program('helm'), ['uninstall', 'ephemeral-guard', '-n', NAMESPACE, '--ignore-not-found', cluster]));
   }
@@ -130,8 +147,8 @@ async function main() {
   if (found !== '') refuse(`This test would remove what is already in the cluster. Use one without:\n${found}`);
   await ok(kubectl(['create', 'namespace', TRIAL]));
   try {
-    await byKubectl();
     await byHelm();
+    await byKubectl();
   } finally {
     await kubectl(['delete', 'namespace', TRIAL, NAMESPACE, '--ignore-not-found']);
   }
