@@ -1,6 +1,5 @@
 import { request as httpRequest, type Agent, type IncomingMessage } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
-import { buffer } from 'node:stream/consumers';
 import { createGunzip } from 'node:zlib';
 import { asList, asObject, asString, isObject, valueAt, type JsonObject } from '../kube/json.js';
 import { messageOf, UserError } from '../text/errors.js';
@@ -38,6 +37,8 @@ export const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=me
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const PAGE_SIZE = 500;
+// Each chunk is a trip to the thread pool, and the default of 16 kB makes hundreds for a page of pods.
+const GUNZIP_CHUNK_BYTES = 256 * 1024;
 // Load balancers drop idle connections without a word, and a call on such a one would hang.
 const IDLE_CONNECTION_MS = 5000;
 
@@ -77,9 +78,11 @@ function loadConfig(credentials: Credentials): KubeConfig {
 }
 
 async function readReply(response: IncomingMessage): Promise<unknown> {
-  const gunzip = response.headers['content-encoding'] === 'gzip' ? createGunzip() : undefined;
+  const gunzip = response.headers['content-encoding'] === 'gzip' ? createGunzip({ chunkSize: GUNZIP_CHUNK_BYTES }) : undefined;
   if (gunzip !== undefined) response.on('error', (error) => gunzip.destroy(error)).pipe(gunzip);
-  const text = (await buffer(gunzip ?? response)).toString();
+  const chunks: Buffer[] = [];
+  for await (const chunk of gunzip ?? response) chunks.push(chunk as Buffer);
+  const text = Buffer.concat(chunks).toString();
   const status = response.statusCode ?? 0;
   if (status >= 200 && status < 300) return JSON.parse(text);
   let reply: unknown;
@@ -147,6 +150,8 @@ export class Connection {
     };
     for (let next: Promise<JsonObject> | undefined = fetchPage(); next !== undefined;) {
       const list: JsonObject = await next;
+      // A proxy's own reply must not pass for an empty list.
+      if (!('items' in list)) throw new ApiError(0, printable(`${this.server} did not answer with a list`));
       const metadata = asObject(list.metadata) ?? {};
       const token = asString(metadata.continue);
       next = token === undefined || token === '' ? undefined : fetchPage(token);
