@@ -13,7 +13,7 @@ const VOLUME_SOURCES = new Set(
 
 // Gt and Lt need a recent Kubernetes and a feature gate.
 const OPERATORS = ['Equal', 'Exists', 'Gt', 'Lt'];
-const EFFECTS = ['NoSchedule', 'PreferNoSchedule', 'NoExecute'];
+export const EFFECTS = ['NoSchedule', 'PreferNoSchedule', 'NoExecute'];
 
 const RESOURCES = new Shape(
   { requests: 'read', limits: 'read' },
