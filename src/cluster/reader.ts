@@ -39,6 +39,8 @@ export interface GetOptions extends ReadOptions {
 export type Visitor = (object: JsonObject, identity: Identity) => void;
 
 const CONCURRENT_READS = 8;
+// Two pages are in memory at a time, and they set a command's peak. A pod is about 10 kB.
+const PAGE_SIZE = 200;
 const MOST_RETRIES = 3;
 const LONGEST_PAUSE_SECONDS = 5;
 
@@ -193,7 +195,7 @@ export class ClusterReader {
     let seen = 0;
     for (let retries = 0; ; retries++) {
       try {
-        const query = { fieldSelector, labelSelector, continue: token };
+        const query = { fieldSelector, labelSelector, limit: PAGE_SIZE, continue: token };
         for await (const page of this.connection.pages(pathOf(type, namespace), { ...call, query })) {
           for (const item of page.items) visit(item, { ...identityOf(item), group, kind });
           [token, retries] = [page.token, 0];

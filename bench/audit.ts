@@ -1,0 +1,118 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { ControlPlane } from '../test/support/control-plane.js';
+import { container, deployment } from '../test/support/objects.js';
+import { ownedBy } from '../test/support/planted-cluster.js';
+import { CLI } from '../test/support/processes.js';
+import { program } from '../test/support/programs.js';
+import { timeCommand, type CommandSample } from './command.js';
+import { interleaved, median, type Measure } from './measure.js';
+
+const NAMESPACES = 10;
+const DEPLOYMENTS = 200;
+const OLD_REVISIONS = 3;
+/** Every fourth Deployment has one more container, with no request. */
+const FAULTY_EVERY = 4;
+const [FEW_PODS, MANY_PODS] = [2500, 10_000];
+const ROUNDS = 3;
+const WRITERS = 8;
+
+/** The pod of the webhook's benchmark, which a real API server sent. */
+const { spec: SPEC } = JSON.parse(readFileSync(new URL('review.json', import.meta.url), 'utf8')).request.object;
+
+async function inParallel(from: number, to: number, task: (index: number) => Promise<unknown>) {
+  let next = from;
+  const work = async () => {
+    while (next < to) await task(next++);
+  };
+  await Promise.all(Array.from({ length: WRITERS }, work));
+}
+
+/** Returns the ReplicaSet that owns each Deployment's pods. */
+async function createWorkloads(plane: ControlPlane): Promise<any[]> {
+  await inParallel(0, NAMESPACES, (index) => plane.createNamespace(`team-${index}`));
+  const current: any[] = [];
+  await inParallel(0, DEPLOYMENTS, async (index) => {
+    const path = `/apis/apps/v1/namespaces/team-${index % NAMESPACES}`;
+    const containers = [...SPEC.containers, ...(index % FAULTY_EVERY === 0 ? [container('unsized')] : [])];
+    const owner = await plane.apiOk('POST', `${path}/deployments`, deployment(`app-${index}`, { ...SPEC, containers }));
+    const { selector, template } = owner.spec;
+    for (let revision = 0; revision <= OLD_REVISIONS; revision++) {
+      current[index] = await plane.apiOk('POST', `${path}/replicasets`, {
+        metadata: { name: `app-${index}-${revision}`, ...ownedBy(owner) },
+        spec: { selector, template, replicas: revision < OLD_REVISIONS ? 0 : 1 },
+      });
+    }
+  });
+  return current;
+}
+
+function createPods(plane: ControlPlane, replicaSets: any[], from: number, to: number) {
+  return inParallel(from, to, (index) => {
+    const owner = replicaSets[index % DEPLOYMENTS];
+    const { metadata, spec } = owner.spec.template;
+    return plane.apiOk('POST', `/api/v1/namespaces/${owner.metadata.namespace}/pods`, {
+      metadata: { ...metadata, name: `${owner.metadata.name}-${index}`, ...ownedBy(owner) },
+      spec,
+    });
+  });
+}
+
+function audit(plane: ControlPlane, pods: number): CommandSample {
+  const sample = timeCommand(process.execPath, [CLI, 'audit', '-A', '-o', 'json', `--kubeconfig=${plane.kubeconfig}`]);
+  const { findings, summary } = JSON.parse(sample.stdout());
+  const planted = findings.filter(({ subject }: any) => subject === 'unsized');
+  assert.deepEqual([sample.status, summary.objects, summary.pods], [1, DEPLOYMENTS, pods]);
+  assert.equal(planted.length, DEPLOYMENTS / FAULTY_EVERY);
+  assert(
+    planted.every((finding: any) => finding.kind === 'Deployment' && finding.pods >= Math.floor(pods / DEPLOYMENTS)),
+  );
+  return sample;
+}
+
+function kubectl(plane: ControlPlane): CommandSample {
+  const flags = [`--kubeconfig=${plane.kubeconfig}`, `--cache-dir=${plane.file('kubectl-cache')}`];
+  const sample = timeCommand(program('kubectl'), [...flags, 'get', 'pods', '-A', '-o', 'json']);
+  assert.equal(sample.status, 0);
+  return sample;
+}
+
+const middle = (samples: CommandSample[], key: 'milliseconds' | 'peakMiB') =>
+  median(samples.map((sample) => sample[key]));
+
+export async function measure(): Promise<Measure[]> {
+  const plane = await ControlPlane.start();
+  try {
+    const replicaSets = await createWorkloads(plane);
+    await createPods(plane, replicaSets, 0, FEW_PODS);
+    const { few } = await interleaved(ROUNDS, { few: () => audit(plane, FEW_PODS) });
+    await createPods(plane, replicaSets, FEW_PODS, MANY_PODS);
+    const { many, peer } = await interleaved(ROUNDS, {
+      many: () => audit(plane, MANY_PODS),
+      peer: () => kubectl(plane),
+    });
+
+    const [time, peerTime] = [middle(many, 'milliseconds'), middle(peer, 'milliseconds')];
+    const [fewPeak, manyPeak] = [middle(few, 'peakMiB'), middle(many, 'peakMiB')];
+    const highest = Math.max(...many.map(({ peakMiB }) => peakMiB));
+    return [
+      {
+        name: 'audit of 10,000 pods, against kubectl get pods -A -o json',
+        result: `${(time / peerTime).toFixed(2)} times (${(time / 1000).toFixed(1)} s against ${(peerTime / 1000).toFixed(1)} s)`,
+        target: { text: 'at most 1', met: time <= peerTime },
+      },
+      {
+        name: 'audit of 10,000 pods, peak memory',
+        result: `${highest.toFixed(0)} MiB (kubectl: ${middle(peer, 'peakMiB').toFixed(0)} MiB)`,
+        target: { text: 'under 300 MiB', met: highest < 300 },
+      },
+      {
+        name: 'audit, peak memory with 4 times the pods and the same owners',
+        result: `${(manyPeak / fewPeak).toFixed(2)} times (${manyPeak.toFixed(0)} MiB against ${fewPeak.toFixed(0)} MiB)`,
+        target: { text: 'at most 1.25', met: manyPeak <= 1.25 * fewPeak },
+      },
+    ];
+  } finally {
+    await plane.stop();
+  }
+}
