@@ -78,7 +78,8 @@ function loadConfig(credentials: Credentials): KubeConfig {
 }
 
 async function readReply(response: IncomingMessage): Promise<unknown> {
-  const gunzip = response.headers['content-encoding'] === 'gzip' ? createGunzip({ chunkSize: GUNZIP_CHUNK_BYTES }) : undefined;
+  const gunzip =
+    response.headers['content-encoding'] === 'gzip' ? createGunzip({ chunkSize: GUNZIP_CHUNK_BYTES }) : undefined;
   if (gunzip !== undefined) response.on('error', (error) => gunzip.destroy(error)).pipe(gunzip);
   const chunks: Buffer[] = [];
   for await (const chunk of gunzip ?? response) chunks.push(chunk as Buffer);

@@ -1,3 +1,4 @@
+import { asCreated, NO_SURROUNDINGS } from './defaulting.js';
 import { asList, asObject, asString, isObject, valueAt, type JsonObject } from './json.js';
 import type { Container } from './pod.js';
 import type { Quantity } from './quantity.js';
@@ -88,7 +89,8 @@ function whileResizing(container: Container, status: JsonObject): Container {
 
 /** What the scheduler holds on a node for a pod that exists. */
 export function reservedBy(object: JsonObject): Map<string, Quantity> {
-  const pod = readPod(asObject(object.spec) ?? {}, ['spec']);
+  // A pod from a file may not have had API defaulting, and a stored one is not changed by it.
+  const pod = asCreated(readPod(asObject(object.spec) ?? {}, ['spec']), NO_SURROUNDINGS);
   const status = asObject(object.status) ?? {};
   const containers = pod.containers.map((container) => whileResizing(container, status));
   return podTotals({ ...pod, containers }, 'requests');

@@ -1,4 +1,5 @@
 import { quote } from '../text/escape.js';
+import { nearest } from '../text/suggest.js';
 import { listOf } from '../text/words.js';
 import { isObject, valueAt, type FieldPath, type JsonObject } from './json.js';
 import { SELECTOR_OPERATORS, type AffinityTerm, type NodeRequirement } from './node-affinity.js';
@@ -15,8 +16,7 @@ export interface Placement {
 }
 
 export const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
-const TOLERATION_OPERATORS = ['Equal', 'Exists', 'Gt', 'Lt'];
-export const TAINT_EFFECTS = ['NoSchedule', 'PreferNoSchedule', 'NoExecute'];
+const SPEC_KEYS = ['nodeName', 'nodeSelector', 'affinity'];
 
 /** Reads fields by their path in the spec. What the API server would refuse is a problem, never a silent mismatch. */
 class PlacementReader {
@@ -59,17 +59,16 @@ class PlacementReader {
     });
   }
 
-  checkTolerations(): void {
-    for (const field of this.items(['tolerations'])) {
-      this.map(field, ['key', 'operator', 'value', 'effect', 'tolerationSeconds']);
-      const [key, operator = '', value, effect = ''] = ['key', 'operator', 'value', 'effect'].map((name) =>
-        this.text([...field, name]),
+  /** A constraint under a wrong name would pass for no constraint. */
+  checkSpelling(): void {
+    for (const key of Object.keys(this.pod.spec)) {
+      const meant = nearest(key, [...SPEC_KEYS, 'nodeAffinity']);
+      if (meant === undefined || SPEC_KEYS.includes(key)) continue;
+      this.report(
+        [key],
+        `unknown field ${quote(key)}`,
+        meant === 'nodeAffinity' ? 'write it under affinity' : `write ${meant}`,
       );
-      if (operator !== '') this.oneOf([...field, 'operator'], operator, TOLERATION_OPERATORS);
-      if (effect !== '') this.oneOf([...field, 'effect'], effect, TAINT_EFFECTS);
-      if (operator === 'Exists' && value !== '') this.report(field, 'Exists takes no value', 'remove the value');
-      if (operator !== 'Exists' && key === '')
-        this.report(field, 'the toleration has no key', 'add one, or operator: Exists');
     }
   }
 
@@ -113,7 +112,7 @@ export function readPlacement(pod: PodSpecAt): Placement {
   const reader = new PlacementReader(pod);
   const nodeName = reader.text(['nodeName']);
   const labels = Object.keys(reader.map(['nodeSelector']) ?? {});
-  reader.checkTolerations();
+  reader.checkSpelling();
   return {
     nodeName: nodeName === '' ? undefined : nodeName,
     nodeSelector: labels.map((key) => [key, reader.text(['nodeSelector', key])]),

@@ -2,7 +2,6 @@ import { identityOf } from '../kube/identity.js';
 import { asObject, valueAt, type JsonObject } from '../kube/json.js';
 import { readNode, type Node } from '../kube/node.js';
 import { parseQuantity, suggestQuantity } from '../kube/parse-quantity.js';
-import { TAINT_EFFECTS } from '../kube/placement.js';
 import type { Problem } from '../kube/pod.js';
 import { readPod } from '../kube/read-pod.js';
 import { isPod } from '../kube/workloads.js';
@@ -11,6 +10,7 @@ import { listOf } from '../text/words.js';
 import { Document, readDocument } from './document.js';
 import { readSources } from './files.js';
 import { contentsOf } from './objects.js';
+import { EFFECTS } from './refusals/pod-spec.js';
 import { Source, type InputError } from './source.js';
 import { splitDocuments } from './yaml/split.js';
 
@@ -51,11 +51,11 @@ function nodeProblems(object: JsonObject, { name, taints }: Node): Problem[] {
     if (typeof (valueAt(object, [...field, 'value']) ?? '') !== 'string') {
       problems.push({ field: [...field, 'value'], message: "a taint's value must be text", fix: 'put it in quotes' });
     }
-    if (TAINT_EFFECTS.includes(effect)) continue;
+    if (EFFECTS.includes(effect)) continue;
     problems.push({
       field: [...field, 'effect'],
       message: `${quote(effect)} is not an effect`,
-      fix: `write ${listOf(TAINT_EFFECTS, 'or')}`,
+      fix: `write ${listOf(EFFECTS, 'or')}`,
     });
   }
   return problems;
