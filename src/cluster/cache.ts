@@ -53,8 +53,11 @@ export class Cache {
     let pause = SHORTEST_PAUSE_MS;
     while (!stop.aborted) {
       try {
+        const startedAt = performance.now();
         await this.watch(this.resourceVersion ?? (await this.list()), stop);
         pause = SHORTEST_PAUSE_MS;
+        // Between two watches we are blind to a new label, so only one that ended at once is worth a pause.
+        if (performance.now() - startedAt > SHORTEST_PAUSE_MS) continue;
       } catch (error) {
         // A fresh list is right whatever went wrong, a restored etcd included.
         this.resourceVersion = undefined;
