@@ -184,6 +184,15 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('two replicas behind a Service'
       expect(faults).toEqual([]);
     });
 
+    test('lose no pod when the CA is replaced by removing its key', async () => {
+      const before = await secretOf(plane);
+      const faults = await faultsDuring(podsAndHandshakes, async () => {
+        await plane.apiOk('PATCH', SECRET, { data: { 'ca.key': null } });
+        await settled((secret) => expect(secret['ca.crt']).not.toBe(before['ca.crt']));
+      });
+      expect(faults).toEqual([]);
+    });
+
     /** With new pods getting to each replica in turn. */
     async function expectEveryReplicaToWarn(namespace: string) {
       for (const replica of replicas) {

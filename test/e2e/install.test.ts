@@ -182,9 +182,39 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('an install', () => {
 
     test("may write nothing with the user's own certificate", async () => {
       const caBundle = plane.ca;
-      await upgrade({ certificates: { source: 'secret', secret: { name: 'mine', caBundle } } }, ['--force-conflicts']);
+      for (const path of WEBHOOK_CONFIGURATIONS) await plane.apiOk('DELETE', path);
+      await upgrade({ certificates: { source: 'secret', secret: { name: 'mine', caBundle } } });
       expect(await caBundlesOf(plane)).toEqual([caBundle]);
       await eventually(async () => expect(await permissions()).toEqual(READS));
+    });
+
+    test('takes the optional values', async () => {
+      const peer = { ipBlock: { cidr: '192.0.2.0/24' } };
+      await upgrade({
+        networkPolicy: { enabled: true, webhookFrom: [peer] },
+        hostNetwork: true,
+        image: { pullSecrets: ['registry'] },
+        podLabels: { team: 'platform' },
+        podAnnotations: { 'linkerd.io/inject': 'enabled' },
+        extraArgs: ['--shutdown-delay=9s'],
+      });
+      const get = async (kind: string) =>
+        JSON.parse(await plane.kubectlOk(['get', kind, 'ephemeral-guard', '-n', NAMESPACE, '-o=json'])).spec;
+      expect((await get('networkpolicy')).ingress).toEqual([
+        { ports: [{ port: 'https', protocol: 'TCP' }], from: [peer] },
+        { ports: [{ port: 'metrics', protocol: 'TCP' }] },
+      ]);
+      expect((await get('deployment')).template).toMatchObject({
+        metadata: {
+          labels: { team: 'platform', 'sidecar.istio.io/inject': 'false' },
+          annotations: { 'linkerd.io/inject': 'enabled' },
+        },
+        spec: {
+          hostNetwork: true,
+          imagePullSecrets: [{ name: 'registry' }],
+          containers: [{ args: expect.arrayContaining(['--shutdown-delay=9s']) }],
+        },
+      });
     });
 
     test('leaves nothing behind', async () => {
