@@ -59,6 +59,8 @@ function loadConfig(credentials: Credentials): KubeConfig {
     if (credentials.from === 'file') config.loadFromFile(credentials.path);
     else config.loadFromDefault();
   } catch (error) {
+    // The library trips over a file that has none of a kubeconfig's keys.
+    if (error instanceof TypeError) throw new UserError(`cannot read ${source}: it is empty, or is no kubeconfig`);
     // A YAML error goes on to quote the file, which holds credentials.
     throw new UserError(`cannot read ${source}: ${printable(messageOf(error).split('\n', 1).join(''))}`);
   }

@@ -92,3 +92,8 @@ it('the read-only role covers every built-in kind, and only reads', () => {
   expect(new Set(read.rules.flatMap(({ verbs }) => verbs))).toEqual(new Set(['get', 'list']));
   expect(proxy.rules).toEqual([{ apiGroups: [''], resources: ['nodes/proxy'], verbs: ['get'] }]);
 });
+
+it('an empty kubeconfig is named as such', async () => {
+  const stderr = 'error: cannot read the default kubeconfig: it is empty, or is no kubeconfig\n';
+  expect(await cli(['audit'])).toEqual({ status: 2, stdout: '', stderr });
+});
