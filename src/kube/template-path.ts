@@ -24,15 +24,27 @@ export function parseTemplatePath(text: string): TemplatePath | undefined {
   return steps;
 }
 
-function take({ value, path }: Located, step: Step): Located[] {
-  if (step === 'each-item') return asList(value).map((item, index) => ({ value: item, path: [...path, index] }));
-  const keys = step === 'each-value' ? Object.keys(asObject(value) ?? {}) : [step.key];
-  return keys.map((key) => ({ value: ownValue(value, key), path: [...path, key] }));
+/** `at` is a stack, which is copied only for a value that is found. */
+function descend(value: unknown, steps: TemplatePath, depth: number, at: (string | number)[], found: Located[]): void {
+  if (value == null) return;
+  const step = steps[depth];
+  if (step === undefined) {
+    found.push({ value, path: at.slice() });
+    return;
+  }
+  const enter = (child: unknown, key: string | number): void => {
+    at.push(key);
+    descend(child, steps, depth + 1, at, found);
+    at.pop();
+  };
+  if (step === 'each-item') asList(value).forEach(enter);
+  else if (step === 'each-value') for (const [key, child] of Object.entries(asObject(value) ?? {})) enter(child, key);
+  else enter(ownValue(value, step.key), step.key);
 }
 
 /** Every value that the path leads to. Branches that are missing or null lead nowhere. */
 export function follow(root: unknown, steps: TemplatePath): Located[] {
-  let found: Located[] = [{ value: root, path: [] }];
-  for (const step of steps) found = found.flatMap((from) => take(from, step)).filter(({ value }) => value != null);
+  const found: Located[] = [];
+  descend(root, steps, 0, [], found);
   return found;
 }

@@ -58,12 +58,15 @@ export class WorkloadCatalog {
 
   podSpecs(type: GroupKind, object: JsonObject): PodSpecAt[] {
     if (isPod(type)) return [{ spec: asObject(object.spec) ?? {}, path: POD_SPEC_PATH }];
-    const templates = this.entries.get(keyOf(type))?.paths.flatMap((path) => follow(object, path)) ?? [];
-    return templates.flatMap(({ value, path }): PodSpecAt[] => {
-      if (!isObject(value)) return [];
-      if (isObject(value.spec)) return [{ spec: value.spec, path: [...path, 'spec'] }];
-      // Some operators embed a bare pod spec where others have a template.
-      return 'containers' in value ? [{ spec: value, path }] : [];
-    });
+    const specs: PodSpecAt[] = [];
+    for (const steps of this.entries.get(keyOf(type))?.paths ?? []) {
+      for (const { value, path } of follow(object, steps)) {
+        if (!isObject(value)) continue;
+        if (isObject(value.spec)) specs.push({ spec: value.spec, path: [...path, 'spec'] });
+        // Some operators embed a bare pod spec where others have a template.
+        else if ('containers' in value) specs.push({ spec: value, path });
+      }
+    }
+    return specs;
   }
 }

@@ -1,5 +1,6 @@
 // Control characters, line separators, direction overrides and lone surrogates: all that can forge or hide output.
 const UNPRINTABLE = /[\p{Cc}\p{Cs}\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ufffe\uffff]/gu;
+const BEYOND_ASCII = /[^ -~]/;
 const SHORT_ESCAPES: Readonly<Record<string, string>> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' };
 const PLAIN_NAME = /^[\w./-]{0,63}$/;
 // Valid container and volume names have at most 63 characters, so only invalid ones are cut.
@@ -7,6 +8,7 @@ const LONGEST_QUOTED = 80;
 
 /** Makes text safe for one line of a terminal, log or warning, by spelling out what is not printable. */
 export function printable(text: string): string {
+  if (!BEYOND_ASCII.test(text)) return text;
   return text.replace(
     UNPRINTABLE,
     (character) => SHORT_ESCAPES[character] ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
