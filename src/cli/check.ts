@@ -14,7 +14,7 @@ const MOST_NAMED = 5;
 
 function judged(workload: Workload): JudgedObject {
   const { identity, namespace, file, evaluation } = workload;
-  const findings = evaluation.findings.map((finding) => ({ ...finding, place: workload.locate(finding.field) }));
+  const findings = evaluation.findings.map((finding) => ({ place: workload.locate(finding.field), ...finding }));
   findings.sort((first, second) => byPosition(first.place, second.place));
   return { kind: identity.kind, namespace, name: identity.name, file, findings };
 }

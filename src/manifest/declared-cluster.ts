@@ -82,7 +82,8 @@ export class DeclaredCluster {
     const evaluation = evaluateObject(object, { policy: this.policy, namespace, creation, now }, identity);
     const refusals = refusalsOf(object, evaluation);
     if (refusals.length > 0) return { creation, evaluation, problems: refusals, isSound: false };
-    const constraints = isStored ? [] : this.rangesIn(namespace).flatMap((range) => range.constraints);
+    if (isStored || !this.limitRanges.has(namespace)) return { creation, evaluation, problems: [], isSound: true };
+    const constraints = this.rangesIn(namespace).flatMap((range) => range.constraints);
     const problems = evaluation.pods.flatMap(({ footprint }) => admissionProblems(footprint.pod, constraints));
     return { creation, evaluation, problems, isSound: true };
   }

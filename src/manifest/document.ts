@@ -61,7 +61,8 @@ export class Document {
 
   locate(field: FieldPath): FieldPlace {
     const location = this.locator.locate(field);
-    return { ...this.place(location), missing: location.missing };
+    const { file, position } = this.place(location);
+    return { file, position, missing: location.missing };
   }
 
   /** A scalar field's text, which may not be how it was read: `off`, `1.30`. Empty for any other field. */

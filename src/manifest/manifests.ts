@@ -30,7 +30,7 @@ export interface ManifestObject {
   readonly namespace: string;
   readonly file: string;
   /** The field's path counts from the object's root. */
-  locate(field: FieldPath): FieldPlace;
+  readonly locate: (field: FieldPath) => FieldPlace;
 }
 
 /** A valid object of a kind that holds pods. */
@@ -122,7 +122,7 @@ export class Manifests {
       identity,
       namespace: identity.namespace ?? this.options.namespace ?? 'default',
       file: document.source.file,
-      locate: (field) => document.locate([...path, ...field]),
+      locate: (field) => document.locate(path.concat(field)),
     };
   }
 
@@ -130,18 +130,21 @@ export class Manifests {
     for (const content of contentsOf(document.value)) {
       if (content.type === 'other') this.skipped++;
       else if (content.type === 'problem') this.addProblem(document.locate(content.problem.field), content.problem);
-      else yield* this.evaluate(this.describe(document, content));
+      else {
+        const workload = this.evaluate(this.describe(document, content));
+        if (workload !== undefined) yield workload;
+      }
     }
   }
 
-  private *evaluate(found: ManifestObject): Generator<Workload> {
-    const { object, identity, namespace } = found;
+  private evaluate({ object, identity, namespace, file, locate }: ManifestObject): Workload | undefined {
     this.objects++;
     const { creation, evaluation, problems, isSound } = this.cluster.admit(object, identity, namespace, this.now);
-    for (const problem of problems) this.addProblem(found.locate(problem.field), problem);
-    if (!isSound) return;
-    if (evaluation.pods.length > 0) yield { ...found, creation, evaluation };
-    else if (holdsContainers(object)) this.unchecked.push({ ...found.locate(['kind']), identity });
+    for (const problem of problems) this.addProblem(locate(problem.field), problem);
+    if (!isSound) return undefined;
+    if (evaluation.pods.length > 0) return { object, identity, namespace, file, locate, creation, evaluation };
+    if (holdsContainers(object)) this.unchecked.push({ ...locate(['kind']), identity });
+    return undefined;
   }
 
   private addProblem({ file, position }: Place, { message, fix }: Problem): void {

@@ -1,4 +1,4 @@
-import { asString, isObject, type FieldPath, type JsonObject } from '../kube/json.js';
+import { isObject, type FieldPath, type JsonObject } from '../kube/json.js';
 import type { Problem } from '../kube/pod.js';
 import { quote } from '../text/escape.js';
 import { nearest } from '../text/suggest.js';
@@ -47,14 +47,14 @@ function* itemsOf(list: JsonObject & { kind: string }, items: readonly unknown[]
 function* objectsIn(value: JsonObject, path: FieldPath): Generator<Content> {
   if (!isTyped(value)) yield untyped(value, path);
   else if (Array.isArray(value.items)) yield* itemsOf(value, value.items, path);
-  else if (asString(value.kind) !== 'List') yield { type: 'object', object: value, path };
+  else if (value.kind !== 'List') yield { type: 'object', object: value, path };
   else if (value.items != null) yield problem([...path, 'items'], 'items must be a list', 'start each with "- "');
 }
 
 /** Lists are flattened, and an empty document holds nothing. */
 export function* contentsOf(value: unknown): Generator<Content> {
   if (value === null) return;
-  if (isObject(value) && looksLikeObject(value)) {
+  if (isTyped(value) || (isObject(value) && looksLikeObject(value))) {
     yield* objectsIn(value, []);
   } else if (Array.isArray(value) && value.some(isTyped)) {
     yield problem([0], 'kubectl does not read a bare list of objects', 'make them the items of a "kind: List"');

@@ -14,27 +14,32 @@ export interface Diagnostic {
   readonly fix: string;
 }
 
-function excerptLines({ line, excerpt }: Position, label: string, paint: Style['red'], style: Style): string[] {
-  if (excerpt === undefined) return [];
+function excerptText(
+  { line, excerpt }: Position,
+  label: string | undefined,
+  paint: Style['red'],
+  style: Style,
+): string {
+  if (excerpt === undefined) return '';
   const { before, marked, after } = excerpt;
-  const mark = '^'.repeat(Math.max(1, marked.length)) + (label === '' ? '' : ` ${label}`);
-  return [
-    `${style.dim(`${String(line).padStart(5)} |`)} ${before}${marked}${after}`.trimEnd(),
-    `${style.dim('|'.padStart(Math.max(5, String(line).length) + 2))} ${' '.repeat(before.length)}${paint(mark)}`,
-  ];
+  const number = String(line).padStart(5);
+  const mark = '^'.repeat(Math.max(1, marked.length)) + (label === undefined ? '' : ` ${label}`);
+  return (
+    `${style.dim(`${number} |`)} ${before}${marked}${after.trimEnd()}\n` +
+    `${style.dim(`${' '.repeat(number.length)} |`)} ${' '.repeat(before.length)}${paint(mark)}\n`
+  );
 }
 
 /** One message as a compiler prints it, ending in a blank line. All its text must be printable already. */
 export function renderDiagnostic({ level, code, message, place, about, label, fix }: Diagnostic, style: Style): string {
   const paint = { error: style.red, warning: style.yellow, note: style.cyan }[level];
   const where = place === undefined ? '' : `${style.bold(formatPlace(place))}: `;
-  const lines = [
-    `${where}${paint(code === undefined ? level : `${level}[${code}]`)}: ${style.bold(message)}`,
-    ...(place?.position === undefined ? [] : excerptLines(place.position, label ?? '', paint, style)),
-    ...(about === undefined ? [] : [`    ${style.dim('in:')} ${about}`]),
-    `   ${style.green('fix:')} ${fix}`,
-  ];
-  return `${lines.join('\n')}\n\n`;
+  return (
+    `${where}${paint(code === undefined ? level : `${level}[${code}]`)}: ${style.bold(message)}\n` +
+    (place?.position === undefined ? '' : excerptText(place.position, label, paint, style)) +
+    (about === undefined ? '' : `    ${style.dim('in:')} ${about}\n`) +
+    `   ${style.green('fix:')} ${fix}\n\n`
+  );
 }
 
 export function renderInputError(error: InputError, style: Style): string {

@@ -153,7 +153,6 @@ function aboveDefaultLimit(pod: Pod, container: Container): Problem[] {
 
 /** Why the namespace's LimitRanges would keep the pod, as it will be created, from being admitted. */
 export function admissionProblems(pod: Pod, constraints: readonly Constraint[]): Problem[] {
-  if (constraints.length === 0) return [];
   const invalid = pod.containers.flatMap((container) => aboveDefaultLimit(pod, container));
   if (invalid.length > 0) return invalid;
   return constraints.flatMap((constraint) => {

@@ -77,7 +77,11 @@ export function inEach(
   path: FieldPath,
   check: (item: JsonObject, path: FieldPath) => Problem[],
 ): Problem[] {
-  return asList(parent[key]).flatMap((item, index) => (isObject(item) ? check(item, [...path, key, index]) : []));
+  const problems: Problem[] = [];
+  asList(parent[key]).forEach((item, index) => {
+    if (isObject(item)) for (const problem of check(item, [...path, key, index])) problems.push(problem);
+  });
+  return problems;
 }
 
 export function tolerationProblems({ key, operator, value, effect }: JsonObject, path: FieldPath): Problem[] {

@@ -49,8 +49,8 @@ function podLevelProblems(pod: Pod, { requests, limits }: Requirements): Problem
 
 /** What validation refuses in how a pod's figures relate. The pod is as it will be created. */
 export function resourceProblems(pod: Pod): Problem[] {
-  return [
-    ...pod.containers.flatMap((container) => overcommitProblems(pod, container)),
-    ...(pod.podLevel === undefined ? [] : podLevelProblems(pod, pod.podLevel)),
-  ];
+  const problems = pod.podLevel === undefined ? [] : podLevelProblems(pod, pod.podLevel);
+  for (const container of pod.containers)
+    for (const problem of overcommitProblems(pod, container)) problems.push(problem);
+  return problems;
 }

@@ -80,9 +80,9 @@ export class Shape {
 
   private checkEach(list: unknown, at: (string | number)[], problems: Problem[]): void {
     if (!Array.isArray(list)) return;
-    for (const [index, item] of list.entries()) {
+    for (let index = 0; index < list.length; index++) {
       at.push(index);
-      this.check(item, at, problems);
+      this.check(list[index], at, problems);
       at.pop();
     }
   }

@@ -7,6 +7,9 @@ export interface Location extends Span {
   readonly missing: FieldPath;
 }
 
+// Up to this many keys, searching a map costs less than indexing it.
+const MOST_SEARCHED = 32;
+
 /** A list item has no key. */
 type Step = Entry;
 
@@ -20,7 +23,8 @@ export class Locator {
   /** The text to mark for a field: its key and value, or else the nearest ancestor that the document has. */
   locate(path: FieldPath): Location {
     const { step, depth } = this.follow(path);
-    return { ...this.spanOf(step), missing: path.slice(depth) };
+    const { start, end } = this.spanOf(step);
+    return { start, end, missing: path.slice(depth) };
   }
 
   spelling(path: FieldPath): string {
@@ -68,7 +72,18 @@ export class Locator {
   }
 
   private entry(mapping: Node, name: string): Entry | undefined {
-    return this.keysOf(mapping).get(name);
+    const { outline } = this;
+    let found: Entry | undefined;
+    let passed = 0;
+    for (let key = mapping + 1; key < outline.next(mapping);) {
+      const written = outline.value(key);
+      const needsIndex = ++passed > MOST_SEARCHED || typeof written !== 'string' || written === '<<';
+      if (needsIndex) return this.keysOf(mapping).get(name);
+      const value = outline.valueAfter(key, mapping);
+      if (written === name) found = { key, value };
+      key = outline.next(value === NONE ? key : value);
+    }
+    return found;
   }
 
   /** The entry that gives each key its value: the last one, which may be in a map that `<<` brings in. */

@@ -22,6 +22,12 @@ export interface Entry {
 
 const [START, END, NEXT, KIND, FIELDS] = [0, 1, 2, 3, 4];
 
+/** Not zeroed. Small tables come from Node's pool, which is much quicker than a buffer of their own. */
+function integers(length: number): Int32Array {
+  const bytes = Buffer.allocUnsafe(length * Int32Array.BYTES_PER_ELEMENT);
+  return new Int32Array(bytes.buffer, bytes.byteOffset, length);
+}
+
 /**
  * Where the nodes of one document lie in its text. It is a flat table of integers, so keeping it costs little even
  * for a List of 10,000 workloads, and lines and columns are worked out only for the few nodes that are reported.
@@ -33,7 +39,7 @@ export class Outline {
 
   constructor(readonly text: string) {
     // Manifests have about one node in ten characters.
-    this.table = new Int32Array(FIELDS * (16 + (text.length >> 3)));
+    this.table = integers(FIELDS * (16 + (text.length >> 3)));
   }
 
   get size(): number {
@@ -43,7 +49,7 @@ export class Outline {
   open(position: number): Node {
     const node = this.values.push(null) - 1;
     if (node * FIELDS >= this.table.length) {
-      const larger = new Int32Array(this.table.length * 2);
+      const larger = integers(this.table.length * 2);
       larger.set(this.table);
       this.table = larger;
     }

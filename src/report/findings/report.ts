@@ -49,7 +49,9 @@ export function hasFailingFinding({ objects, failOn }: Report): boolean {
 
 export function summaryOf({ objects }: Report): { objects: number; errors: number; warnings: number } {
   const summary = { objects: objects.length, errors: 0, warnings: 0 };
-  for (const { findings } of objects) for (const { severity } of findings) summary[`${severity}s`]++;
+  for (const { findings } of objects) {
+    for (const { severity } of findings) summary[severity === 'error' ? 'errors' : 'warnings']++;
+  }
   return summary;
 }
 
