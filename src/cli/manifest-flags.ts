@@ -7,6 +7,8 @@ export interface ManifestFlags {
   readonly namespace?: string;
   readonly defaults?: boolean;
   readonly exclude?: readonly string[];
+  /** Only `check` declares it. */
+  readonly allowEmpty?: boolean;
 }
 
 /** The paths and flags of a command that reads manifests. Its action gets the paths first. */

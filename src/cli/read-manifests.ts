@@ -21,7 +21,7 @@ function requireObjects({ objects, errors, files, skipped }: Manifests): void {
  */
 export async function readManifests(
   paths: readonly string[],
-  { namespace, defaults, exclude }: ManifestFlags,
+  { namespace, defaults, exclude, allowEmpty = false }: ManifestFlags,
   policy: Policy,
   visit: (workload: Workload) => void,
 ): Promise<Manifests> {
@@ -30,7 +30,7 @@ export async function readManifests(
     const onProgress = (describe: () => string): void => progress.update(describe);
     const manifests = await Manifests.load(paths, { policy, namespace, defaults, exclude, onProgress });
     for (const workload of manifests.workloads()) visit(workload);
-    requireObjects(manifests);
+    if (!allowEmpty) requireObjects(manifests);
     return manifests;
   } finally {
     progress.clear();

@@ -13,6 +13,7 @@ Exit status: 0 clean, 1 findings at or above --fail-on, 2 some input could not b
 export function registerCheck(program: Command): void {
   const command = program.command('check').description('report findings for manifests, with no cluster');
   withFindingFlags(withManifestFlags(command))
+    .option('--allow-empty', 'pass when the input holds no Kubernetes object, as a commit may not')
     .addHelpText('after', EXAMPLES)
     .action(async (paths: string[], flags: ManifestFlags & FindingFlags) => {
       const { check } = await import('../check.js');
