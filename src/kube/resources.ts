@@ -1,7 +1,7 @@
 import { readableBytes, readableCores } from '../text/figures.js';
 import { asObject } from './json.js';
 import { parseQuantity } from './parse-quantity.js';
-import type { Quantity } from './quantity.js';
+import { NANO, Quantity } from './quantity.js';
 
 export const DISK = 'ephemeral-storage';
 export const MEMORY = 'memory';
@@ -49,6 +49,13 @@ export function nonZero(amount: Amount | undefined): Quantity | undefined {
 /** A figure as a person writes it. It depends on the value alone, so a file and its stored object read the same. */
 export function readable(quantity: Quantity, resource: string = DISK): string {
   return resource === CPU ? readableCores(quantity.nanos) : readableBytes(quantity.nanos);
+}
+
+/** A figure that a fix tells the user to write. A rounded one might not mend the finding. */
+export function exact(quantity: Quantity, resource: string = DISK): string {
+  const short = readable(quantity, resource);
+  if (parseQuantity(short)?.equals(quantity) === true) return short;
+  return quantity.nanos % NANO === 0n ? Quantity.ofBytes(quantity.units).canonical() : `${quantity.millis}m`;
 }
 
 /** Two figures that a message compares. They are spelt out in full where rounding would make them look equal. */

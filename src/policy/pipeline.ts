@@ -1,3 +1,4 @@
+import { withoutClaimedVolumes } from '../kube/claim-templates.js';
 import { asCreated, NO_SURROUNDINGS, type Surroundings } from '../kube/defaulting.js';
 import { Footprint } from '../kube/footprint.js';
 import { identityOf, type Identity } from '../kube/identity.js';
@@ -46,7 +47,8 @@ export function evaluateObject(
 ): Evaluation {
   const judged = { identity, object, policy: policy.in(namespace), now };
   const pods = policy.catalog.podSpecs(identity, object).map(({ spec, path }): JudgedPod => {
-    const footprint = new Footprint(asCreated(readPod(spec, path), creation.surroundings));
+    const pod = withoutClaimedVolumes(readPod(spec, path), identity, object);
+    const footprint = new Footprint(asCreated(pod, creation.surroundings));
     if (creation.addsDefaults) return judgeWithDefaults(footprint, judged, creation.surroundings.limitRanges);
     return { footprint, findings: judge(footprint, judged) };
   });
@@ -57,6 +59,11 @@ export function evaluateObject(
     findings: only?.findings ?? pods.flatMap(({ findings }) => findings),
     problems: only?.footprint.pod.problems ?? pods.flatMap(({ footprint }) => footprint.pod.problems),
   };
+}
+
+/** Whether the pods have this finding too. One about the workload itself, such as its TTL, denies no pod. */
+export function isAboutPods({ field }: Finding, { pods }: Evaluation): boolean {
+  return pods.some(({ footprint }) => footprint.pod.path.every((step, depth) => field[depth] === step));
 }
 
 /** The JSON Patch that adds the defaults which an evaluation of `object` counted on. Empty for an invalid object. */

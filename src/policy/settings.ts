@@ -10,6 +10,8 @@ import type { RuleName, RuleSetting } from './rule.js';
 
 /** Below this a request or sizeLimit is taken for a slip of the unit. */
 export const SMALLEST_PLAUSIBLE_SIZE = quantity('1Ki');
+/** The same for a memory or disk limit. */
+export const SMALLEST_PLAUSIBLE_LIMIT = quantity('1Mi');
 
 export interface SizeLimitDefault {
   readonly matchesName: Matcher;

@@ -125,6 +125,20 @@ const CASES: [name: string, spec: object, added: string | undefined, setting?: o
     { initContainers: [container('setup', requests('1Gi'))], containers: [app()] },
     'container/app=1Gi',
   ],
+  [
+    'a sidecar leans on it, where any request would make another init container the largest',
+    {
+      initContainers: [container('a', requests('1Gi')), sidecar('proxy'), container('b', requests('1Gi'))],
+      containers: GOOD_SPEC.containers,
+    },
+    'container/proxy=0',
+  ],
+  [
+    'the room under a pod maximum is left for the injected container that must bring the limit',
+    { containers: [app(mounts('work'))], volumes: [emptyDir('work', '2Gi')] },
+    'container/app=50Mi',
+    { limitRanges: [limitRange({ type: 'Pod', max: { [DISK]: '1Gi' } })] },
+  ],
 ];
 
 describe('defaults', () => {

@@ -204,7 +204,7 @@ const CASES: [name: string, spec: object, expected: string[], policy?: object][]
       volumes: [tmpfs('shm', '1Gi')],
     },
     [
-      '[tmpfs-exceeds-memory] Memory emptyDir "shm" has a sizeLimit of 1Gi, but its writers are limited to 128Mi of memory; raise the memory limit to more than 1Gi, or lower the sizeLimit',
+      '[tmpfs-exceeds-memory] Memory emptyDir "shm" has a sizeLimit of 1Gi, but memory limits allow at most 128Mi; raise the memory limit to more than 1Gi, or lower the sizeLimit',
     ],
   ],
   [
@@ -259,10 +259,10 @@ const CASES: [name: string, spec: object, expected: string[], policy?: object][]
     },
   ],
   [
-    'figures that would round to the same text',
+    'a figure that would round to its maximum',
     { containers: [app(limits('1073741825'))] },
     [
-      '[maximum-size] container "app" has a disk limit of 1073741825, above the maximum of 1073741824; lower it to 1073741824, or use a volume claim',
+      '[maximum-size] container "app" has a disk limit of 1073741825, above the maximum of 1Gi; lower it to 1Gi, or use a volume claim',
     ],
     { maximum: { containerDiskLimit: '1Gi' } },
   ],
@@ -330,6 +330,41 @@ describe('rules', () => {
     expect(rulesOf(pod('p', spec, ownedBy('apps/v1', 'ReplicaSet')))).toEqual(['tolerates-disk-pressure']);
     expect(rulesOf(pod('p', spec, ownedBy('apps/v1', 'DaemonSet')))).toEqual([]);
     expect(rulesOf({ ...deployment('d', spec), kind: 'DaemonSet' })).toEqual([]);
+  });
+
+  it('name a figure in a fix that really mends the finding', () => {
+    const withInit = (size) =>
+      pod('p', {
+        initContainers: [container('setup', requests(size))],
+        containers: [app(requests('10Gi')), container('b', requests('100Mi'))],
+      });
+    expect(lines(withInit('20Gi'))).toEqual([
+      expect.stringContaining('from 10.1Gi to 20Gi; lower its request to 10340Mi,'),
+    ]);
+    expect(lines(withInit('10340Mi'))).toEqual([]);
+    expect(lines(withInit('10.1Gi'))).toEqual([expect.stringContaining('from 10842275840 to 10844792423')]);
+    expect(lines(pod('p', { containers: [app(sized({ limits: { memory: '8192' } }))] }))).toEqual([
+      expect.stringContaining('8192Mi?'),
+    ]);
+  });
+
+  it("does not let one container's exemption cover another's limit of 0", () => {
+    const object = pod('p', {
+      containers: [container('vendor', limits('0')), app(limits('0')), container('b', requests('1Gi'))],
+    });
+    expect(rulesOf(object, { exemptions: [{ reason: 'r', namespaces: ['*'], images: ['*/vendor:*'] }] })).toEqual([
+      'implausible-size',
+    ]);
+  });
+
+  it("passes over a StatefulSet's volume that a claim template replaces", () => {
+    const { spec, ...rest } = deployment('s', { ...GOOD_SPEC, volumes: [tmpfs('data'), tmpfs('shm')] });
+    const object = {
+      ...rest,
+      kind: 'StatefulSet',
+      spec: { ...spec, volumeClaimTemplates: [{ metadata: { name: 'data' } }] },
+    };
+    expect(evaluate(object).findings.map(({ subject }) => subject)).toEqual(['shm']);
   });
 
   it('gives the path from the root of the object', () => {

@@ -11,6 +11,7 @@ import { Webhook } from '../support/webhook.js';
 
 const POLICY = {
   mode: 'enforce',
+  rules: { 'job-ttl': 'error' },
   defaults: { enabled: true },
   customWorkloads: [{ group: 'example.com', kind: 'Fleet', resource: 'fleets', templates: ['spec.template'] }],
 };
@@ -97,6 +98,13 @@ describe('a running server', () => {
     for (const route of ['validate', 'mutate'] as const) {
       expect(await webhook.post(route, body, headers)).toMatchObject({ status, text: expect.stringContaining(text) });
     }
+  });
+
+  it("does not say that a Job's pods will be denied for its own lack of a TTL", async () => {
+    const sent = review({ ...deployment('j', GOOD_SPEC), apiVersion: 'batch/v1', kind: 'Job' });
+    expect((await responseTo('validate', sent)).warnings).toEqual([
+      expect.stringMatching(/^\[job-ttl\] the Job has no TTL/),
+    ]);
   });
 
   it('keeps a connection open for longer than the API server does', async () => {

@@ -3,6 +3,7 @@ import type { Identity } from '../../kube/identity.js';
 import { asNumber, valueAt, type JsonObject } from '../../kube/json.js';
 import type { Pod } from '../../kube/pod.js';
 import { findingKey, type Finding } from '../../policy/judge.js';
+import { isAboutPods } from '../../policy/pipeline.js';
 import { forecast, type Setting, type Sighting } from './forecast.js';
 
 /** What is kept of a workload. */
@@ -30,8 +31,6 @@ export const subjectsOf = ({ containers, emptyDirs }: Pod): string[] => [
   ...emptyDirs.map(({ name }) => subjectKey('volume', name)),
 ];
 
-const isWithin = ({ field }: Finding, { path }: Pod): boolean => path.every((step, depth) => field[depth] === step);
-
 const NOTHING = { revision: undefined, subjects: [], sightings: [], harmless: [], replicas: 0, addedBytes: 0n };
 
 export function judgeWorkload(object: JsonObject, identity: Identity, setting: Setting): JudgedWorkload {
@@ -42,8 +41,8 @@ export function judgeWorkload(object: JsonObject, identity: Identity, setting: S
   const surroundings = setting.surroundings(identity.namespace ?? '');
   const { next, leftByDefaults, addedBytes } = forecast(object, identity, setting, surroundings);
   const pods = next.pods.map(({ footprint }) => footprint.pod);
-  const inPods = next.findings.filter((finding) => pods.some((pod) => isWithin(finding, pod)));
-  const inObject = next.findings.filter((finding) => !inPods.includes(finding));
+  const inPods = next.findings.filter((finding) => isAboutPods(finding, next));
+  const inObject = next.findings.filter((finding) => !isAboutPods(finding, next));
   // A finished Job's template no longer matters, but its lack of a TTL does.
   if (retired) return { ...NOTHING, identity, retired, harmless: inObject };
   if (identity.group === '' && identity.kind === 'PodTemplate') {

@@ -6,7 +6,7 @@ import { Quantity } from '../../kube/quantity.js';
 import { DISK, NO_RESOURCES, type Amount, type ResourceList } from '../../kube/resources.js';
 import { findingKey, judge, type Case, type Finding } from '../judge.js';
 import type { RuleName, Subject } from '../rule.js';
-import { defaultRequests } from './disk-requests.js';
+import { defaultRequests, type Strategy } from './disk-requests.js';
 import { defaultSize } from './volume-sizes.js';
 
 export interface JudgedPod {
@@ -16,19 +16,17 @@ export interface JudgedPod {
 
 interface Attempt {
   readonly diskSizes: boolean;
-  readonly requests: boolean;
-  readonly matchInit: boolean;
+  /** Undefined to add no requests. */
+  readonly strategy: Strategy | undefined;
 }
 
 /** A default must never bring a new finding. These are tried in turn until one brings none; nearly always the first. */
-const ATTEMPTS: readonly Attempt[] = [
-  { diskSizes: true, requests: true, matchInit: false },
-  { diskSizes: true, requests: true, matchInit: true },
-  { diskSizes: false, requests: true, matchInit: false },
-  { diskSizes: false, requests: true, matchInit: true },
-  { diskSizes: true, requests: false, matchInit: false },
-  { diskSizes: false, requests: false, matchInit: false },
-];
+const ATTEMPTS: readonly Attempt[] = (['usual', 'match-init', 'lean-on-init', undefined] as const).flatMap(
+  (strategy) => [
+    { diskSizes: true, strategy },
+    { diskSizes: false, strategy },
+  ],
+);
 
 const isAbsurd = (amount: Amount | undefined): boolean => amount?.quantity.exceeds(LARGEST_INT64) === true;
 
@@ -70,7 +68,7 @@ function withRequests(
   footprint: Footprint,
   judged: Case,
   limitRanges: readonly LimitRange[],
-  matchInit: boolean,
+  strategy: Strategy,
 ): Footprint {
   const { pod } = footprint;
   const needy = pod.containers.filter(
@@ -78,7 +76,7 @@ function withRequests(
       !container.requests.has(DISK) && !isSkipped('ephemeral-storage-request', container, footprint, judged),
   );
   if (needy.length === 0) return footprint;
-  const added = defaultRequests(footprint, { settings: judged.policy, limitRanges, needy, matchInit });
+  const added = defaultRequests(footprint, { settings: judged.policy, limitRanges, needy, strategy });
   const { diskRequest } = judged.policy.defaults;
   const usualBytes = diskRequest.units;
   const containers = pod.containers.map((container) => {
@@ -93,9 +91,9 @@ function withRequests(
 /** Fills in our defaults and judges the result. What was added has the origin `defaults`. */
 export function judgeWithDefaults(original: Footprint, judged: Case, limitRanges: readonly LimitRange[]): JudgedPod {
   let before: Finding[] | undefined;
-  for (const { diskSizes, requests, matchInit } of isSound(original.pod) ? ATTEMPTS : []) {
+  for (const { diskSizes, strategy } of isSound(original.pod) ? ATTEMPTS : []) {
     const sized = withSizes(original, judged, diskSizes);
-    const footprint = requests ? withRequests(sized, judged, limitRanges, matchInit) : sized;
+    const footprint = strategy === undefined ? sized : withRequests(sized, judged, limitRanges, strategy);
     if (footprint === original) break;
     const findings = judge(footprint, judged);
     if (findings.length === 0) return { footprint, findings };

@@ -5,13 +5,18 @@ import { DISK } from '../../kube/resources.js';
 import { SMALLEST_PLAUSIBLE_SIZE, type Settings } from '../settings.js';
 import { atMost, floorBytes } from './bytes.js';
 
+/**
+ * The last two are for a pod whose request an init container sets. `match-init` lifts the long-running total to it, since
+ * the pod is charged for it anyway. `lean-on-init` adds requests of 0, which change no total at all.
+ */
+export type Strategy = 'usual' | 'match-init' | 'lean-on-init';
+
 export interface RequestOptions {
   readonly settings: Settings;
   readonly limitRanges: readonly LimitRange[];
   /** The containers that have no disk request and may be given one. */
   readonly needy: readonly Container[];
-  /** Whether to lift the long-running total to an init container's request, which the pod is charged for anyway. */
-  readonly matchInit: boolean;
+  readonly strategy: Strategy;
 }
 
 const SMALLEST = SMALLEST_PLAUSIBLE_SIZE.units;
@@ -129,7 +134,7 @@ function addInits(
 
 /** The disk request, in bytes, for each container that gets one. `footprint` already has its default volume sizes. */
 export function defaultRequests(footprint: Footprint, options: RequestOptions): ReadonlyMap<Container, bigint> {
-  const { settings, needy, matchInit } = options;
+  const { settings, needy, strategy, limitRanges } = options;
   const { containers } = footprint.pod;
   const ledger = new Ledger(containers);
   const overhead = footprint.pod.overhead.get(DISK)?.quantity.units ?? 0n;
@@ -137,14 +142,20 @@ export function defaultRequests(footprint: Footprint, options: RequestOptions): 
   const wanted = settings.defaults.diskRequest.units;
 
   const longRunning = needy.filter(isLongRunning);
-  if (longRunning.length > 0) {
+  if (strategy === 'lean-on-init') {
+    if (ledger.initPeak() > ledger.longRunning()) for (const container of longRunning) ledger.added.set(container, 0n);
+  } else if (longRunning.length > 0) {
     addLongRunning(ledger, longRunning, wanted, caps);
     const promised = atMost(
       footprint.diskEmptyDirTotal()?.units ?? 0n,
       floorBytes(settings.defaults.maxPodDiskRequest),
     );
-    coverEmptyDirs(ledger, footprint, atMost(promised - overhead, caps.soft));
-    const app = matchInit ? longRunning.find((each) => each.role === 'app' && ledger.added.has(each)) : undefined;
+    // A pod maximum demands a limit. One that has none yet is waiting for an injected container, which needs the room.
+    const awaitsInjection =
+      footprint.enforcedLimit(DISK) === undefined && limitRanges.some(({ maxPodDisk }) => maxPodDisk);
+    if (!awaitsInjection) coverEmptyDirs(ledger, footprint, atMost(promised - overhead, caps.soft));
+    const app =
+      strategy === 'match-init' ? longRunning.find((each) => each.role === 'app' && ledger.added.has(each)) : undefined;
     if (app !== undefined) ledger.add(app, ledger.roomFor(app, ledger.initPeak()));
   }
   if (longRunning.length < needy.length) addInits(ledger, containers, new Set(needy), wanted);

@@ -1,6 +1,6 @@
 import { emptyDirPath } from '../../kube/pod.js';
 import { Quantity } from '../../kube/quantity.js';
-import { DISK, readablePair } from '../../kube/resources.js';
+import { DISK, exact, readablePair } from '../../kube/resources.js';
 import type { Rule } from '../rule.js';
 
 export const emptyDirExceedsRequest: Rule = {
@@ -23,7 +23,7 @@ export const emptyDirExceedsRequest: Rule = {
         resource: DISK,
         field: emptyDirPath(pod, sized[0], 'sizeLimit'),
         message: `the disk emptyDirs may take ${promised}, but the pod requests ${reserved} of ephemeral-storage`,
-        fix: `raise the requests to ${promised} in all`,
+        fix: `raise the requests to ${exact(total)} in all`,
         restsOn: [
           ...sized.map(({ sizeLimit }) => sizeLimit),
           ...pod.containers.map(({ requests }) => requests.get(DISK)),

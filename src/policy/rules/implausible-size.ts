@@ -1,14 +1,14 @@
 import type { Footprint } from '../../kube/footprint.js';
-import { quantity } from '../../kube/parse-quantity.js';
 import { emptyDirPath, resourcePath, type Container, type EmptyDir, type Pod } from '../../kube/pod.js';
 import { NANO, type Quantity } from '../../kube/quantity.js';
 import { DISK, MEMORY, readable, type Amount, type CoreResource } from '../../kube/resources.js';
 import { describe, violationsOf, type Rule, type Violation } from '../rule.js';
-import { SMALLEST_PLAUSIBLE_SIZE } from '../settings.js';
+import { SMALLEST_PLAUSIBLE_LIMIT, SMALLEST_PLAUSIBLE_SIZE } from '../settings.js';
 
-const SMALLEST_PLAUSIBLE_LIMIT = quantity('1Mi');
 // A bare 2 was more likely meant as gibibytes, and a bare 512 as mebibytes.
 const LARGEST_BARE_GIBIBYTES = 16n;
+// From here up it was more likely written with Ki or k. The spelling itself is lost once a pod is stored.
+const SMALLEST_WITH_UNIT = 64_000n;
 
 function isBelow(amount: Amount | undefined, smallest: Quantity): amount is Amount {
   return amount !== undefined && !amount.quantity.isZero && smallest.exceeds(amount.quantity);
@@ -24,8 +24,8 @@ function fixFor(size: Quantity): string {
   if (size.nanos % NANO !== 0n) return `did you mean ${size.millis}Mi?`;
   const bytes = size.units;
   if (bytes <= LARGEST_BARE_GIBIBYTES) return `did you mean ${bytes}Gi?`;
-  if (bytes % 1024n === 0n && bytes > 4096n) return `did you mean ${bytes / 1024n}Mi?`;
-  if (bytes % 1000n === 0n && bytes > 4096n) return `did you mean ${bytes / 1000n}M?`;
+  if (bytes % 1024n === 0n && bytes >= SMALLEST_WITH_UNIT) return `did you mean ${bytes / 1024n}Mi?`;
+  if (bytes % 1000n === 0n && bytes >= SMALLEST_WITH_UNIT) return `did you mean ${bytes / 1000n}M?`;
   return `did you mean ${bytes}Mi?`;
 }
 
@@ -66,14 +66,20 @@ function checkSizeLimit(pod: Pod, volume: EmptyDir): Violation | undefined {
 function checkZeroPodLimit(footprint: Footprint): Violation[] {
   if (footprint.enforcedLimit(DISK)?.isZero !== true) return [];
   const limited = footprint.pod.containers.filter(({ limits }) => limits.has(DISK));
-  return limited.slice(0, 1).map((container) => ({
-    subject: container,
-    resource: DISK,
-    field: resourcePath(footprint.pod, container, 'limits', DISK),
-    message: `${describe(container)} makes the pod's ephemeral-storage limit 0, so its first byte evicts it`,
-    fix: 'remove the limit or give it a size; an empty value, or a unit with no number, reads as 0',
-    blames: limited.flatMap(({ requests, limits }) => [requests.get(DISK), limits.get(DISK)]),
-  }));
+  const [first, second] = limited;
+  const who =
+    second === undefined ? `${describe(first)} makes` : `${describe(first)} and ${limited.length - 1} more make`;
+  return [
+    {
+      // With several, an exemption for one of them must not cover the rest.
+      subject: second === undefined ? first : undefined,
+      resource: DISK,
+      field: resourcePath(footprint.pod, first, 'limits', DISK),
+      message: `${who} the pod's ephemeral-storage limit 0, so its first byte evicts it`,
+      fix: 'remove the limit or give it a size; an empty value, or a unit with no number, reads as 0',
+      blames: limited.flatMap(({ requests, limits }) => [requests.get(DISK), limits.get(DISK)]),
+    },
+  ];
 }
 
 export const implausibleSize: Rule = {

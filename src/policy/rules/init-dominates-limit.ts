@@ -1,5 +1,5 @@
 import { resourcePath } from '../../kube/pod.js';
-import { CORE_RESOURCES, readable, readablePair } from '../../kube/resources.js';
+import { CORE_RESOURCES, exact, readable, readablePair } from '../../kube/resources.js';
 import { describe, violationsOf, type Rule } from '../rule.js';
 import { liftOf, type Lift } from './init-lift.js';
 
@@ -14,7 +14,7 @@ function caps({ container, to }: Lift, resource: string): Wording {
 
 function raises({ container, from, to, tie }: Lift, resource: string): Wording {
   const [before, after] = readablePair(from, to, resource);
-  const lower = tie.isZero ? '' : `lower its limit to ${readable(tie, resource)}, or `;
+  const lower = tie.isZero ? '' : `lower its limit to ${exact(tie, resource)}, or `;
   return [
     `${describe(container)} raises the pod's ${resource} limit from ${before} to ${after}`,
     `${lower}raise the long-running containers' limits to match`,

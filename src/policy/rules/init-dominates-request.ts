@@ -1,5 +1,5 @@
 import { isLongRunning, resourcePath } from '../../kube/pod.js';
-import { CORE_RESOURCES, readable, readablePair } from '../../kube/resources.js';
+import { CORE_RESOURCES, exact, readablePair } from '../../kube/resources.js';
 import { describe, violationsOf, type Rule } from '../rule.js';
 import { liftOf } from './init-lift.js';
 
@@ -25,7 +25,7 @@ export const initDominatesRequest: Rule = {
         resource,
         field: resourcePath(pod, container, 'requests', resource),
         message: `${describe(container)} raises the pod's ${resource} request from ${from} to ${to}`,
-        fix: `lower its request to ${readable(tie, resource)}, or the difference stays reserved after it ends`,
+        fix: `lower its request to ${exact(tie, resource)}, or the difference stays reserved after it ends`,
         restsOn: [own, ...pod.containers.filter(isLongRunning).map(({ requests }) => requests.get(resource))],
       };
     });

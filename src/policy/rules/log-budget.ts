@@ -1,5 +1,5 @@
 import { isLongRunning, resourcePath } from '../../kube/pod.js';
-import { DISK, readablePair } from '../../kube/resources.js';
+import { DISK, exact, readablePair } from '../../kube/resources.js';
 import { describe, violationsOf, type Rule } from '../rule.js';
 
 export const logBudget: Rule = {
@@ -23,7 +23,7 @@ export const logBudget: Rule = {
         resource: DISK,
         field: resourcePath(pod, container, 'limits', DISK),
         message: `${describe(container)} has a disk limit of ${allowed}, but its logs alone may take ${kept}`,
-        fix: `raise it to at least ${kept}`,
+        fix: `raise it to at least ${exact(budget)}`,
         restsOn: [limit],
       };
     });

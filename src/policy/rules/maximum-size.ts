@@ -1,12 +1,11 @@
 import { emptyDirPath, resourcePath } from '../../kube/pod.js';
 import type { Quantity } from '../../kube/quantity.js';
-import { DISK, MEMORY, readablePair, type Side } from '../../kube/resources.js';
+import { DISK, exact, MEMORY, type Side } from '../../kube/resources.js';
 import { describe, violationsOf, type Rule, type RuleInput, type Violation } from '../rule.js';
 
 function excess(figure: Quantity | undefined, maximum: Quantity | undefined): [string, string] | undefined {
-  return figure !== undefined && maximum !== undefined && figure.exceeds(maximum)
-    ? readablePair(figure, maximum)
-    : undefined;
+  if (figure === undefined || maximum === undefined || !figure.exceeds(maximum)) return undefined;
+  return [exact(figure), exact(maximum)];
 }
 
 /** One violation for the request and the limit, since both are about the same subject and resource. */

@@ -1,5 +1,6 @@
-import { readable } from '../../kube/resources.js';
+import { exact } from '../../kube/resources.js';
 import type { Rule } from '../rule.js';
+import { SMALLEST_PLAUSIBLE_LIMIT } from '../settings.js';
 import { unsizedEmptyDirs } from './unsized-emptydirs.js';
 
 export const memoryEmptyDirSizeLimit: Rule = {
@@ -15,9 +16,9 @@ export const memoryEmptyDirSizeLimit: Rule = {
   check({ footprint }) {
     return unsizedEmptyDirs(footprint.pod, 'memory', (volume) => {
       const bound = footprint.memoryBound(volume);
-      return bound === undefined
+      return bound === undefined || SMALLEST_PLAUSIBLE_LIMIT.exceeds(bound)
         ? 'set emptyDir.sizeLimit to the most it must hold'
-        : `set emptyDir.sizeLimit, at most the ${readable(bound)} memory limit`;
+        : `set emptyDir.sizeLimit, at most the ${exact(bound)} memory limit`;
     });
   },
 };

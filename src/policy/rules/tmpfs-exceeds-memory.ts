@@ -20,7 +20,7 @@ export const tmpfsExceedsMemory: Rule = {
         subject: volume,
         resource: MEMORY,
         field: emptyDirPath(footprint.pod, volume, 'sizeLimit'),
-        message: `${describe(volume)} has a sizeLimit of ${size}, but its writers are limited to ${memory} of memory`,
+        message: `${describe(volume)} has a sizeLimit of ${size}, but memory limits allow at most ${memory}`,
         fix: `raise the memory limit to more than ${size}, or lower the sizeLimit`,
         restsOn: footprint.limitsOn(MEMORY),
       };

@@ -3,7 +3,13 @@ import type { Problem } from '../../kube/pod.js';
 import { isPod } from '../../kube/workloads.js';
 import { findingKey, type Finding } from '../../policy/judge.js';
 import type { Mode } from '../../policy/modes.js';
-import { ALREADY_CREATED, evaluateObject, type Circumstances, type Evaluation } from '../../policy/pipeline.js';
+import {
+  ALREADY_CREATED,
+  evaluateObject,
+  isAboutPods,
+  type Circumstances,
+  type Evaluation,
+} from '../../policy/pipeline.js';
 import { isExcluded, isNewPodOfOurs, type AdmissionContext } from './context.js';
 import { ALLOWED, audited, denied, SKIPPED, warned, type Decision } from './decision.js';
 import { isOversize, OVERSIZE } from './oversize.js';
@@ -59,7 +65,7 @@ function decide(request: AdmissionRequest, mode: Mode, evaluation: Evaluation, c
     ...findings.filter((each) => !isError(each)),
   ];
   const warnings = warningsFor(rest, (item) =>
-    'rule' in item ? findingWarning(item, mode === 'enforce') : problemWarning(item),
+    'rule' in item ? findingWarning(item, mode === 'enforce' && isAboutPods(item, evaluation)) : problemWarning(item),
   );
   if (refused.length === 0) return warned(warnings, { mode, findings });
   return denied(denialFor(refused, request.operation === 'CREATE' ? 'error' : 'new error'), warnings, {

@@ -32,12 +32,14 @@ it('a patch applies, keeps what was written, brings no finding, adds no limit an
   );
 });
 
-it('under the built-in policy, every container gets a request unless all app containers ask for 0', () => {
+it('under the built-in policy, every container gets a request unless all long-running ones ask for 0', () => {
   fc.assert(
     fc.property(podSpecs, (spec) => {
       const { findings } = evaluate(withDefaults(pod('p', spec)).patched);
-      const apps = evaluate(pod('p', spec)).pods[0].footprint.pod.containers.filter(({ role }) => role === 'app');
-      fc.pre(!apps.every(({ requests }) => requests.get(DISK)?.quantity.isZero));
+      const longRunning = evaluate(pod('p', spec)).pods[0].footprint.pod.containers.filter(
+        ({ role }) => role !== 'init',
+      );
+      fc.pre(!longRunning.every(({ requests }) => requests.get(DISK)?.quantity.isZero));
       expect(findings.filter(({ rule }) => rule === 'ephemeral-storage-request')).toEqual([]);
     }),
     fuzzRuns(2000),
