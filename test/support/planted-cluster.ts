@@ -129,7 +129,10 @@ const FIRST_VERSIONS = [
   workload('legacy/lapsed', NO_REQUEST),
   workload('kube-system/excluded', NO_REQUEST),
 ];
-const FIRST_PODS = 21;
+const FIRST_PODS = FIRST_VERSIONS.filter(({ kind }) => kind !== 'CronJob').reduce(
+  (total, { spec }: any) => total + (spec.replicas ?? 1),
+  0,
+);
 
 const quota = (namespace: string, size: string) => ({
   apiVersion: 'v1',
