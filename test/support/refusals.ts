@@ -87,6 +87,7 @@ export const REFUSAL_CASES: RefusalCase[] = [
   refused(withResources({ requests: { cpu: '10m' } }), 'container "app" has 10m as its cpu request, which LimitRange "limits" refuses; make it at least 50m', { type: 'Container', min: { cpu: '50m' } }),
   refused(withResources({ requests: disk('1Gi'), limits: disk('3Gi') }), `container "app" has 3Gi as its ${DISK} limit, which LimitRange "limits" refuses; make it at most 2.5 times the request`, { type: 'Container', maxLimitRequestRatio: disk(2.5) }),
   refused(withSpec({}), `the pod has no ${DISK} limit, which LimitRange "limits" refuses; make it at most 1Gi`, { type: 'Pod', max: disk('1Gi') }),
+  refused(withSpec({ containers: [container('a', { resources: { requests: { cpu: 1 } } }), container('b')], resources: { limits: { cpu: 8 } } }), "LimitRange defaults lift the containers' cpu requests to 3, above the pod's 1; set a pod-level request of at least 3", { type: 'Container', defaultRequest: { cpu: 2 } }),
   valid(withResources({ requests: disk('1Gi'), limits: disk('2Gi') }), { type: 'Container', min: disk('1Gi'), max: disk('2Gi'), maxLimitRequestRatio: disk(2) }),
 
   refused(limitRange({ type: 'container' }), '"container" is not a valid type; write Container'),

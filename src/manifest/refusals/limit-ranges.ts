@@ -151,9 +151,24 @@ function aboveDefaultLimit(pod: Pod, container: Container): Problem[] {
   });
 }
 
+/** The API server sums a missing pod-level request from the containers before the LimitRanger adds to theirs. */
+function aboveSummedRequest(pod: Pod): Problem[] {
+  return [...(pod.podLevel?.requests ?? [])].flatMap(([name, { quantity, origin }]) => {
+    const total = containersTotal(pod.containers, 'requests', name).value;
+    if (origin !== 'containers' || total?.exceeds(quantity) !== true) return [];
+    const [asked, summed] = readablePair(total, quantity, name);
+    const message = `LimitRange defaults lift the containers' ${name} requests to ${asked}, above the pod's ${summed}`;
+    const fix = `set a pod-level request of at least ${asked}`;
+    return [{ field: resourcePath(pod, undefined, 'requests', name), message, fix }];
+  });
+}
+
 /** Why the namespace's LimitRanges would keep the pod, as it will be created, from being admitted. */
 export function admissionProblems(pod: Pod, constraints: readonly Constraint[]): Problem[] {
-  const invalid = pod.containers.flatMap((container) => aboveDefaultLimit(pod, container));
+  const invalid = [
+    ...pod.containers.flatMap((container) => aboveDefaultLimit(pod, container)),
+    ...aboveSummedRequest(pod),
+  ];
   if (invalid.length > 0) return invalid;
   return constraints.flatMap((constraint) => {
     const holders = constraint.type === 'Pod' ? [undefined] : pod.containers;

@@ -27,13 +27,14 @@ function podLevelProblems(pod: Pod, { requests, limits }: Requirements): Problem
       problems.push({ field, message: `${quote(name)} cannot be set at pod level`, fix: 'set it on the containers' });
       continue;
     }
-    const side = request?.origin === 'written' ? 'requests' : 'limits';
-    const bound = (side === 'requests' ? request : limit)?.quantity;
     const total = containersTotal(pod.containers, 'requests', name).value;
-    if (bound !== undefined && total?.exceeds(bound) === true) {
-      const [asked, allowed] = readablePair(total, bound, name);
+    for (const side of ['requests', 'limits'] as const) {
+      const bound = side === 'requests' ? request : limit;
+      if (bound?.origin !== 'written' || total?.exceeds(bound.quantity) !== true) continue;
+      const [asked, allowed] = readablePair(total, bound.quantity, name);
       const message = `the containers request ${asked} of ${quote(name)}, above the pod-level ${allowed}`;
       problems.push({ field: resourcePath(pod, undefined, side, name), message, fix: 'raise it, or request less' });
+      break;
     }
     for (const container of pod.containers) {
       const own = container.limits.get(name)?.quantity;
