@@ -7,7 +7,7 @@ import { send } from './http.js';
 import { MountedVolume } from './mounted-volume.js';
 import { CLI, Daemon, freePorts } from './processes.js';
 
-export const HOST_NAME = `ephemeral-guard.${NAMESPACE}.svc`;
+const HOST_NAME = `ephemeral-guard.${NAMESPACE}.svc`;
 export const SECRET = `/api/v1/namespaces/${NAMESPACE}/secrets/ephemeral-guard-certificates`;
 export const WEBHOOK_CONFIGURATIONS = ['validating', 'mutating'].map(
   (type) => `/apis/admissionregistration.k8s.io/v1/${type}webhookconfigurations/ephemeral-guard`,
