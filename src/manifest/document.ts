@@ -2,7 +2,7 @@ import type { FieldPath } from '../kube/json.js';
 import type { InputError, Place, Source } from './source.js';
 import { Locator } from './yaml/locate.js';
 import type { Outline } from './yaml/outline.js';
-import { parseYaml } from './yaml/parse.js';
+import { parseYaml, type ParseProgress } from './yaml/parse.js';
 import type { DocumentSpan, Span } from './yaml/split.js';
 import { YamlError, YamlLimitError } from './yaml/yaml-error.js';
 
@@ -100,14 +100,14 @@ function describeFailure(source: Source, span: Span, error: YamlError): InputErr
   return { file, position: isPrivate && position ? { ...position, excerpt: undefined } : position, message, fix };
 }
 
-export function readDocument(source: Source, span: DocumentSpan): Document | InputError {
+export function readDocument(source: Source, span: DocumentSpan, onProgress?: ParseProgress): Document | InputError {
   if (span.isBadSeparator) {
     const fix = 'move the rest to the next line, and end lines with LF or CRLF';
     const place = source.place({ start: span.start, end: span.start + 3 });
     return { ...place, message: 'kubectl allows only a comment after ---', fix };
   }
   try {
-    return new Document(source, span.start, parseYaml(source.text.slice(span.start, span.end)));
+    return new Document(source, span.start, parseYaml(source.text.slice(span.start, span.end), onProgress));
   } catch (error) {
     if (error instanceof YamlError) return describeFailure(source, span, error);
     throw error;

@@ -6,8 +6,8 @@ export const LARGEST_FILE_MIB = 256;
 /** The deepest CustomResourceDefinitions nest about 50 levels. */
 export const DEEPEST_NESTING = 500;
 
-/** Keys and values in one document. A List of 10,000 workloads has about 3 million. */
-export const MOST_NODES = 20_000_000;
+/** Keys and values in one document. A List of 10,000 workloads has about 2 million. */
+export const MOST_NODES = 10_000_000;
 
 /** Aliases may repeat this many times the document's own length... */
 export const MOST_ALIAS_GROWTH = 200;

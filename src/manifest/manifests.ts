@@ -3,6 +3,7 @@ import type { FieldPath, JsonObject } from '../kube/json.js';
 import type { Problem } from '../kube/pod.js';
 import type { Creation, Evaluation } from '../policy/pipeline.js';
 import type { Policy } from '../policy/policy.js';
+import { printable } from '../text/escape.js';
 import { anyGlob } from '../text/glob.js';
 import { DeclaredCluster, MAY_DECLARE } from './declared-cluster.js';
 import { Document, readDocument, UNRENDERED, type FieldPlace } from './document.js';
@@ -19,7 +20,7 @@ export interface LoadOptions {
   readonly defaults?: boolean | undefined;
   /** Globs of paths to leave out. */
   readonly exclude?: readonly string[] | undefined;
-  /** Called before each file or document is read. */
+  /** Called for each file and object, and all through a long document. */
   readonly onProgress?: (describe: () => string) => void;
 }
 
@@ -63,6 +64,8 @@ export class Manifests {
   private readonly pending: (Pending | undefined)[] = [];
   private readonly cluster: DeclaredCluster;
   private readonly templates = new Set<string>();
+  /** How many of `pending` have been taken up. */
+  private reached = 0;
   private readonly now = Date.now();
 
   private constructor(private readonly options: LoadOptions) {
@@ -94,8 +97,8 @@ export class Manifests {
     for (const [index, entry] of this.pending.entries()) {
       if (entry === undefined) continue;
       this.pending[index] = undefined;
-      this.options.onProgress?.(() => `Reading document ${index + 1} of ${this.pending.length}`);
-      const document = 'span' in entry ? readDocument(entry.source, entry.span) : entry;
+      this.reached = index + 1;
+      const document = 'span' in entry ? this.read(entry.source, entry.span) : entry;
       if (document instanceof Document) yield* this.workloadsIn(document);
       else this.addError(document);
     }
@@ -104,7 +107,7 @@ export class Manifests {
   private add(source: Source): void {
     this.files++;
     for (const span of splitDocuments(source.text)) {
-      const document = MAY_DECLARE.test(source.text.slice(span.start, span.end)) && readDocument(source, span);
+      const document = MAY_DECLARE.test(source.text.slice(span.start, span.end)) && this.read(source, span);
       this.pending.push(document === false ? { source, span } : document);
       if (!(document instanceof Document)) continue;
       for (const content of contentsOf(document.value)) {
@@ -113,6 +116,12 @@ export class Manifests {
         this.cluster.add(object, identity, namespace);
       }
     }
+  }
+
+  private read(source: Source, span: DocumentSpan): Document | InputError {
+    return readDocument(source, span, (share) =>
+      this.options.onProgress?.(() => `Reading ${Math.floor(share * 100)}% of a document in ${printable(source.file)}`),
+    );
   }
 
   private describe(document: Document, { object, path }: { object: JsonObject; path: FieldPath }): ManifestObject {
@@ -128,6 +137,9 @@ export class Manifests {
 
   private *workloadsIn(document: Document): Generator<Workload> {
     for (const content of contentsOf(document.value)) {
+      this.options.onProgress?.(
+        () => `Checking object ${this.objects + 1}, in document ${this.reached} of ${this.pending.length}`,
+      );
       if (content.type === 'other') this.skipped++;
       else if (content.type === 'problem') this.addProblem(document.locate(content.problem.field), content.problem);
       else {

@@ -14,6 +14,10 @@ interface ParserState {
   readonly anchor?: string | null;
 }
 
+/** Called now and then in a long document, with the share of it that is read. */
+export type ParseProgress = (share: number) => void;
+
+const NODES_PER_PROGRESS = 8192;
 const LONGEST_REASON = 120;
 const BLANKS_BEFORE_COLON = /\s+(?=:)/y;
 
@@ -53,7 +57,10 @@ class Recorder {
   /** The characters that the aliases so far stand for. */
   private repeated = 0;
 
-  constructor(private readonly outline: Outline) {
+  constructor(
+    private readonly outline: Outline,
+    private readonly onProgress?: ParseProgress,
+  ) {
     this.mostRepeated = Math.min(outline.text.length * MOST_ALIAS_GROWTH, MOST_ALIAS_MIB * MIB);
     this.isJson = /^\s*\{/.test(outline.text);
   }
@@ -71,6 +78,7 @@ class Recorder {
       );
     }
     this.repeatedBefore.push(this.repeated);
+    if ((node + 1) % NODES_PER_PROGRESS === 0) this.onProgress?.(position / this.outline.text.length);
   }
 
   close(state: ParserState): void {
@@ -161,9 +169,9 @@ function asYamlError({ reason, mark }: YAMLException): YamlError {
 }
 
 /** Reads one document as kubectl does. Its value is that of node 0. Throws a YamlError. */
-export function parseYaml(text: string): Outline {
+export function parseYaml(text: string, onProgress?: ParseProgress): Outline {
   const outline = new Outline(text);
-  const recorder = new Recorder(outline);
+  const recorder = new Recorder(outline, onProgress);
   const options: LoadOptions & { maxDepth: number } = {
     schema: KUBECTL_SCHEMA,
     // The last of two equal keys wins.

@@ -71,6 +71,7 @@ export const sentenceOf = (object: JudgedObject, finding: PlacedFinding): string
 /** "2 errors and 1 warning in 5 workloads." */
 export function closingCount(report: Report): string {
   const { objects, errors, warnings } = summaryOf(report);
+  if (objects === 0 && report.failures.length > 0) return 'No workload was checked.';
   const found = [
     ...(errors > 0 ? [count(errors, 'error')] : []),
     ...(warnings > 0 ? [count(warnings, 'warning')] : []),

@@ -49,6 +49,14 @@ test.each([
   expect(app!.requests.get(DISK)!.quantity.units).toBe(9007199254740993n);
 });
 
+test('progress is reported within one long List, while it is parsed and while it is judged', async () => {
+  const lines: string[] = [];
+  const list = listOf(...Array.from({ length: 1000 }, () => pod('p', GOOD_SPEC)));
+  await readContent(list, { onProgress: (describe) => lines.push(describe()) });
+  expect(lines[1]).toMatch(/^Reading \d\d% of a document in /);
+  expect(lines.at(-1)).toBe('Checking object 1000, in document 1 of 1');
+});
+
 describe('what the input declares', () => {
   const rulesOf = async (content: string | object, options = {}) =>
     (await readContent(content, options)).workloads.map(({ evaluation }) =>
