@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { load } from 'js-yaml';
 import { writeCertificates } from '../support/certificates.js';
 import { folderWith } from '../support/check.js';
 import { send } from '../support/http.js';
@@ -80,11 +81,20 @@ async function tryInstall(name: string, from: string) {
   console.log(`From ${name}: serve, check, the kubectl plugin, the library and its types work.`);
 }
 
+/** As pre-commit runs it: from a fresh clone, in the user's repository. It leaves the clone installed. */
+async function tryHook(clone: string) {
+  const [{ entry }] = load(readFileSync(join(clone, '.pre-commit-hooks.yaml'), 'utf8')) as [{ entry: string }];
+  const cwd = folderWith({ 'values.yaml': 'replicas: 1', 'pod.json': BAD_POD });
+  await runOk(join(clone, entry), ['values.yaml'], cwd);
+  assert.equal((await run(join(clone, entry), ['values.yaml', 'pod.json'], { cwd })).status, 1);
+  console.log('The pre-commit hook builds a fresh clone and checks.');
+}
+
 installMissing(['kubectl']);
 const repository = await repositoryOfCheckout();
 await tryInstall('a git+file:// URL', `git+${pathToFileURL(repository)}`);
 
-await npm(['ci', '--ignore-scripts'], repository);
+await tryHook(repository);
 await npm(['pack'], repository);
 await tryInstall(
   'npm pack',

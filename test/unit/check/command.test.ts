@@ -1,12 +1,10 @@
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { dump, load } from 'js-yaml';
+import { dump } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { RULE_REFERENCE, ruleReference } from '../../../scripts/rule-reference.js';
 import { folderWith, listOf, packagesLoadedBy, type Content } from '../../support/check.js';
 import { BAD_SPEC, container, deployment, GOOD_SPEC, limits, pod } from '../../support/objects.js';
 import { CLI, cli } from '../../support/processes.js';
-import { ROOT } from '../../support/programs.js';
 
 const FILES = {
   'bad.yaml': dump(pod('bad', { containers: [container('app')] })),
@@ -51,6 +49,7 @@ Not checked: 1 document that is not a Kubernetes object.
     [['bad.yaml', '--defaults'], 0],
     [['good.yaml', 'gone.yaml', '--fail-on', 'never'], 2],
     [['values.yaml'], 2],
+    [['values.yaml', '--allow-empty'], 0],
     [['good.yaml', '-n', ''], 2],
   ])('%j exits with %i', async (args, status) => {
     expect((await check(args)).status).toBe(status);
@@ -99,14 +98,6 @@ Not checked: 1 document that is not a Kubernetes object.
     expect(withPolicy.filter((name) => /ajv|fastify|kubernetes/.test(name))).toEqual(['ajv']);
     // The probe does see the client where a command needs it.
     expect(await packagesLoadedBy([CLI, 'nodes', '--kubeconfig', 'gone'], cwd)).toContain('kubernetes-client');
-  });
-
-  test('the pre-commit hook passes files that hold no workload, and fails a bad one', async () => {
-    const [hook] = load(readFileSync(join(ROOT, '.pre-commit-hooks.yaml'), 'utf8')) as any[];
-    const [program, command, ...flags] = hook.entry.split(' ');
-    expect([program, command]).toEqual(['ephemeral-guard', 'check']);
-    expect((await check([...flags, 'values.yaml'])).status).toBe(0);
-    expect((await check([...flags, 'values.yaml', 'bad.yaml'])).status).toBe(1);
   });
 });
 
