@@ -44,6 +44,10 @@ export const SAMPLE_FILES: Record<string, string> = {
   'closing bracket under its key': sample('v:\n  x: [\n    1,\n  ]\n  z: "a\n  b"'),
   'pairs in a flow list': sample('v: [x: 1, z, {w}]'),
   'bare dashes': sample('v:\n-\n- x\n-'),
+  'bare dash before an outer entry': sample(
+    'v:\n- args:\n  - a\n  - # empty\n\n- name: b\n  args:\n    -\n-\n- - - \n- c',
+  ),
+  'bare dash in a block scalar': sample('v:\n- a: |\n    -\n- b'),
   'block scalars': `${HEAD}v:\n- |+\n  a\n\n- >-\n  b\n  c\n- |\n  ---\n  d`,
   'tab after a colon': sample('v:\tx\t# comment'),
   'tab as indentation': sample('v:\n\tx: 1'),

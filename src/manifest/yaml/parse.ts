@@ -2,6 +2,7 @@ import { loadAll, YAMLException, type LoadOptions } from 'js-yaml';
 import { isObject } from '../../kube/json.js';
 import { printable, truncate } from '../../text/escape.js';
 import { DEEPEST_NESTING, MIB, MOST_ALIAS_GROWTH, MOST_ALIAS_MIB, MOST_NODES } from '../limits.js';
+import { BareDashes } from './bare-dashes.js';
 import { Kind, NONE, Outline, type Node } from './outline.js';
 import { KUBECTL_SCHEMA, type Scalar } from './scalars.js';
 import { YamlError, YamlLimitError } from './yaml-error.js';
@@ -172,13 +173,18 @@ function asYamlError({ reason, mark }: YAMLException): YamlError {
 export function parseYaml(text: string, onProgress?: ParseProgress): Outline {
   const outline = new Outline(text);
   const recorder = new Recorder(outline, onProgress);
+  const bareDashes = new BareDashes(text);
   const options: LoadOptions & { maxDepth: number } = {
     schema: KUBECTL_SCHEMA,
     // The last of two equal keys wins.
     json: true,
     // The recorder has a limit of its own, with a clearer message.
     maxDepth: Infinity,
-    listener: (event, state) => (event === 'open' ? recorder.open(state) : recorder.close(state)),
+    listener: (event, state) => {
+      if (bareDashes.intercepts(event, state)) return;
+      if (event === 'open') recorder.open(state);
+      else recorder.close(state);
+    },
   };
   try {
     loadAll(text, null, options);

@@ -49,6 +49,14 @@ test.each([
   expect(app!.requests.get(DISK)!.quantity.units).toBe(9007199254740993n);
 });
 
+test('an empty last argument does not swallow the next container', async () => {
+  const { workloads } = await readContent(`${POD}      args:\n        -\n    - name: next\n      image: i\n`);
+  const { findings } = workloads[0]!.evaluation;
+  expect(findings.map(({ subject, field }) => [subject, workloads[0]!.locate(field).position!.line])).toEqual([
+    ['next', 14],
+  ]);
+});
+
 test('progress is reported within one long List, while it is parsed and while it is judged', async () => {
   const lines: string[] = [];
   const list = listOf(...Array.from({ length: 1000 }, () => pod('p', GOOD_SPEC)));
