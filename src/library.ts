@@ -1,4 +1,4 @@
-import { explainPod, type Explanation } from './analysis/explanation.js';
+import { explainPod, type Explanation } from './analysis/explain/explanation.js';
 import { identityOf } from './kube/identity.js';
 import { formatPath, isObject, type JsonObject } from './kube/json.js';
 import type { CoreResource } from './kube/resources.js';

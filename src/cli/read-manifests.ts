@@ -5,7 +5,7 @@ import { styleFor } from '../report/style.js';
 import { UserError } from '../text/errors.js';
 import { printable, quote } from '../text/escape.js';
 import { count } from '../text/words.js';
-import type { ManifestFlags } from './manifest-flags.js';
+import type { ManifestFlags } from './flags/manifests.js';
 import { Progress } from './progress.js';
 
 /** An empty input must not pass, or a failed `helm template` in a pipe would. */

@@ -1,12 +1,12 @@
-import type { LivePods, PastEviction } from '../analysis/live-workload.js';
+import type { LivePods, PastEviction } from '../analysis/explain/live-workload.js';
 import { uidOf } from '../analysis/owners.js';
-import { measurePod, readPlacedPod, type MeasuredPod, type PlacedPod } from '../analysis/placed-pod.js';
+import { measurePod, readPlacedPod, type MeasuredPod, type PlacedPod } from '../analysis/usage/placed-pod.js';
 import { identityOf } from '../kube/identity.js';
 import { asObject, asString, valueAt, type JsonObject } from '../kube/json.js';
 import { hasFinished, readLabels, readNode } from '../kube/node.js';
 import { POD_KIND, type ObjectReference } from '../kube/object-reference.js';
-import { NO_LABELS, readNamespaceLabels } from '../policy/modes.js';
-import { ALREADY_CREATED, evaluateObject, type Creation, type Evaluation } from '../policy/pipeline.js';
+import { readNamespaceLabels } from '../policy/modes.js';
+import { ALREADY_CREATED, creationIn, evaluateObject, type Creation, type Evaluation } from '../policy/pipeline.js';
 import type { Policy } from '../policy/policy.js';
 import { UserError } from '../text/errors.js';
 import { printable } from '../text/escape.js';
@@ -42,7 +42,7 @@ function readFoundPod(object: JsonObject): FoundPod {
   return { ...readPlacedPod(object), finished: hasFinished(object), evictionMessage };
 }
 
-async function creationIn(
+async function readCreation(
   reader: ClusterReader,
   { namespace, policy, forcesDefaults }: LiveOptions,
 ): Promise<Creation> {
@@ -50,9 +50,8 @@ async function creationIn(
     readSurroundings(reader, namespace),
     reader.get(NAMESPACES, namespace, { effect: 'its defaults label is not counted' }),
   ]);
-  const labels = typeof object === 'object' ? readNamespaceLabels(object) : NO_LABELS;
-  const wantsDefaults = forcesDefaults || policy.addsDefaultsFor(labels);
-  return { surroundings: surroundingsOf(namespace), addsDefaults: wantsDefaults && !policy.excludes(namespace) };
+  const destination = { namespace, labels: readNamespaceLabels(object), surroundings: surroundingsOf(namespace) };
+  return creationIn(destination, policy, forcesDefaults);
 }
 
 /** Labels only narrow the list. Two workloads can share them, so it is ownership that decides. */
@@ -111,7 +110,7 @@ export async function readLiveObject(
 
   const [creation, pods] = isBarePod
     ? [ALREADY_CREATED, [readFoundPod(object)]]
-    : await Promise.all([creationIn(reader, options), podsOf(reader, object, options)]);
+    : await Promise.all([readCreation(reader, options), podsOf(reader, object, options)]);
   const nodes = await Promise.all(
     Array.from(new Set(pods.map(({ node }) => node)), (node) =>
       measureOn(

@@ -1,5 +1,5 @@
-import { Commitments, nodeUsage, type NodeUsage } from '../analysis/node-usage.js';
-import { readPlacedPod, type PlacedPod } from '../analysis/placed-pod.js';
+import { Commitments, nodeUsage, type NodeUsage } from '../analysis/usage/node-usage.js';
+import { readPlacedPod, type PlacedPod } from '../analysis/usage/placed-pod.js';
 import { nodeOccupiedBy, OCCUPYING_PODS, readNode, type Node } from '../kube/node.js';
 import { fetchSummary, fetchThresholds } from './kubelets.js';
 import type { ClusterReader } from './reader.js';

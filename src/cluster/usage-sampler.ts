@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ownerKey, type TopOwner } from '../analysis/owners.js';
-import { readPlacedPod, type PlacedPod } from '../analysis/placed-pod.js';
-import { recommend, type Recommendation } from '../analysis/recommendation.js';
-import type { SizingOptions } from '../analysis/sizing.js';
-import { UsageHistory } from '../analysis/usage-history.js';
+import { readPlacedPod, type PlacedPod } from '../analysis/usage/placed-pod.js';
+import { recommend, type Recommendation } from '../analysis/usage/recommendation.js';
+import type { SizingOptions } from '../analysis/usage/sizing.js';
+import { UsageHistory } from '../analysis/usage/usage-history.js';
 import type { JsonObject } from '../kube/json.js';
 import { OCCUPYING_PODS } from '../kube/node.js';
 import type { Policy } from '../policy/policy.js';

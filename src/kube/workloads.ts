@@ -35,6 +35,10 @@ type GroupKind = Pick<Identity, 'group' | 'kind'>;
 
 export const isPod = ({ group, kind }: GroupKind): boolean => group === '' && kind === 'Pod';
 
+/** A Pod that was read back from a cluster, and so has been through admission. */
+export const isStoredPod = (type: GroupKind, object: JsonObject): boolean =>
+  isPod(type) && asObject(object.metadata)?.uid != null;
+
 const keyOf = ({ group, kind }: GroupKind): string => `${group}/${kind}`;
 
 /** The kinds that we can find pods in. Where two entries name one kind, the later wins. */

@@ -1,11 +1,12 @@
+import type { Surroundings } from '../kube/defaulting.js';
 import type { Identity } from '../kube/identity.js';
-import { valueAt, type JsonObject } from '../kube/json.js';
+import type { JsonObject } from '../kube/json.js';
 import { readLimitRange, type LimitRange } from '../kube/limit-range.js';
 import type { Problem } from '../kube/pod.js';
 import { readRuntimeClass, type RuntimeClass } from '../kube/runtime-class.js';
-import { isPod } from '../kube/workloads.js';
+import { isStoredPod } from '../kube/workloads.js';
 import { NO_LABELS, readNamespaceLabels, type NamespaceLabels } from '../policy/modes.js';
-import { ALREADY_CREATED, evaluateObject, type Creation, type Evaluation } from '../policy/pipeline.js';
+import { ALREADY_CREATED, creationIn, evaluateObject, type Creation, type Evaluation } from '../policy/pipeline.js';
 import type { Policy } from '../policy/policy.js';
 import { admissionProblems, readConstraints, type Constraint } from './refusals/limit-ranges.js';
 import { refusalsOf } from './refusals/object.js';
@@ -63,21 +64,17 @@ export class DeclaredCluster {
   }
 
   creationIn(namespace: string): Creation {
-    const { policy } = this;
-    const wantsDefaults = this.forcesDefaults || policy.addsDefaultsFor(this.labels.get(namespace) ?? NO_LABELS);
-    return {
-      surroundings: {
-        limitRanges: this.rangesIn(namespace),
-        runtimeClass: (name) => this.runtimeClasses.get(name),
-      },
-      addsDefaults: wantsDefaults && !policy.excludes(namespace),
+    const surroundings: Surroundings = {
+      limitRanges: this.rangesIn(namespace),
+      runtimeClass: (name) => this.runtimeClasses.get(name),
     };
+    const labels = this.labels.get(namespace) ?? NO_LABELS;
+    return creationIn({ namespace, labels, surroundings }, this.policy, this.forcesDefaults);
   }
 
   /** What would become of the object if it were applied. `now` is in milliseconds since the epoch. */
   admit(object: JsonObject, identity: Identity, namespace: string, now: number): Admission {
-    // A Pod that was read back from a cluster has been through admission.
-    const isStored = isPod(identity) && valueAt(object, ['metadata', 'uid']) != null;
+    const isStored = isStoredPod(identity, object);
     const creation = isStored ? ALREADY_CREATED : this.creationIn(namespace);
     const evaluation = evaluateObject(object, { policy: this.policy, namespace, creation, now }, identity);
     const refusals = refusalsOf(object, evaluation);

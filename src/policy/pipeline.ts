@@ -8,6 +8,7 @@ import { readPod } from '../kube/read-pod.js';
 import { judgeWithDefaults, type JudgedPod } from './defaults/apply.js';
 import { patchFor, type PatchOperation } from './defaults/patch.js';
 import { judge, type Finding } from './judge.js';
+import type { NamespaceLabels } from './modes.js';
 import type { Policy } from './policy.js';
 
 /** What will still happen to the pods before they exist. */
@@ -18,6 +19,25 @@ export interface Creation {
 
 /** For a Pod that has been through admission: it is judged as it is. */
 export const ALREADY_CREATED: Creation = { surroundings: NO_SURROUNDINGS, addsDefaults: false };
+
+/** A namespace that pods are about to be created in. */
+export interface Destination {
+  readonly namespace: string;
+  readonly labels: NamespaceLabels;
+  readonly surroundings: Surroundings;
+}
+
+/** With `forcesDefaults`, as if the namespace had defaults enabled. An excluded one never gets them. */
+export function creationIn(
+  { namespace, labels, surroundings }: Destination,
+  policy: Policy,
+  forcesDefaults = false,
+): Creation {
+  return {
+    surroundings,
+    addsDefaults: (forcesDefaults || policy.addsDefaultsFor(labels)) && !policy.excludes(namespace),
+  };
+}
 
 export interface Circumstances {
   readonly policy: Policy;

@@ -74,7 +74,12 @@ export const isContainer = (subject: Subject): subject is Container => 'role' in
 /** `init container "setup"`, `Memory emptyDir "shm"`, or with no subject, `the pod`. */
 export function describe(subject: Subject | undefined): string {
   if (subject === undefined) return 'the pod';
-  if (isContainer(subject)) return `${ROLE_NOUNS[subject.role]} ${quote(subject.name)}`;
+  if (isContainer(subject)) {
+    // Knative lets a container go without a name.
+    return subject.name === ''
+      ? `the unnamed ${ROLE_NOUNS[subject.role]}`
+      : `${ROLE_NOUNS[subject.role]} ${quote(subject.name)}`;
+  }
   return `${subject.medium === 'memory' ? 'Memory ' : ''}emptyDir ${quote(subject.name)}`;
 }
 

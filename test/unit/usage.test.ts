@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { evictionOrder } from '../../src/analysis/eviction-order.js';
-import { measurePod, nearLimits, readPlacedPod } from '../../src/analysis/placed-pod.js';
-import { MOST_DEPARTED, UsageHistory } from '../../src/analysis/usage-history.js';
+import { evictionOrder } from '../../src/analysis/usage/eviction-order.js';
+import { measurePod, nearLimits, readPlacedPod } from '../../src/analysis/usage/placed-pod.js';
+import { MOST_DEPARTED, UsageHistory } from '../../src/analysis/usage/usage-history.js';
 import { DEFAULT_THRESHOLDS, diskSignals, nearestSignal, readThresholds } from '../../src/kube/disk-signals.js';
 import { readSummary } from '../../src/kube/summary.js';
 import { container, GOOD_SPEC, pod } from '../support/objects.js';

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { withScopeFlags, type ScopeFlags } from '../cluster-flags.js';
-import { withFindingFlags, type FindingFlags } from '../finding-flags.js';
-import { policyOption } from '../flags.js';
-import { withReadingFlags, type ReadingFlags } from '../reading.js';
+import { withScopeFlags, type ScopeFlags } from '../flags/cluster.js';
+import { withFindingFlags, type FindingFlags } from '../flags/findings.js';
+import { policyOption } from '../flags/common.js';
+import { withReadingFlags, type ReadingFlags } from '../read-cluster.js';
 
 export interface AuditFlags extends ScopeFlags, FindingFlags, ReadingFlags {
   readonly policy?: string;
@@ -23,7 +23,7 @@ export function registerAudit(program: Command): void {
   withReadingFlags(withFindingFlags(withScopeFlags(command)))
     .addHelpText('after', EXAMPLES)
     .action(async (flags: AuditFlags) => {
-      const { audit } = await import('../audit.js');
+      const { audit } = await import('../run/audit.js');
       await audit(flags);
     });
 }

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { withFindingFlags, type FindingFlags } from '../finding-flags.js';
-import { withManifestFlags, type ManifestFlags } from '../manifest-flags.js';
+import { withFindingFlags, type FindingFlags } from '../flags/findings.js';
+import { withManifestFlags, type ManifestFlags } from '../flags/manifests.js';
 
 const EXAMPLES = `
 Examples:
@@ -16,7 +16,7 @@ export function registerCheck(program: Command): void {
     .option('--allow-empty', 'pass when the input holds no Kubernetes object, as a commit may not')
     .addHelpText('after', EXAMPLES)
     .action(async (paths: string[], flags: ManifestFlags & FindingFlags) => {
-      const { check } = await import('../check.js');
+      const { check } = await import('../run/check.js');
       await check(paths, flags);
     });
 }

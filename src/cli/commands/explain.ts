@@ -1,8 +1,9 @@
-import { Option, type Command } from 'commander';
-import type { ExplainFlags } from '../explain/explain.js';
-import { withManifestFlags } from '../manifest-flags.js';
-import { withReadingFlags } from '../reading.js';
-import { parseUse } from '../size-flags.js';
+import type { Command } from 'commander';
+import { outputOption } from '../flags/common.js';
+import type { ExplainFlags } from '../run/explain/explain.js';
+import { withManifestFlags } from '../flags/manifests.js';
+import { withReadingFlags } from '../read-cluster.js';
+import { parseUse } from '../flags/sizes.js';
 
 const EXAMPLES = `
 A path can also be a live object, such as deploy/web or pod/web-0, which adds measured use.
@@ -18,11 +19,11 @@ export function registerExplain(program: Command): void {
     .description('show the limits at which a pod is evicted, and where each figure comes from');
   withManifestFlags(command)
     .option('--use <what=size>', 'a what-if: container/NAME=SIZE or volume/NAME=SIZE; repeatable', parseUse)
-    .addOption(new Option('-o, --output <format>', 'the format').choices(['text', 'json']).default('text'));
+    .addOption(outputOption('text', 'json'));
   withReadingFlags(command)
     .addHelpText('after', EXAMPLES)
     .action(async (targets: string[], flags: ExplainFlags) => {
-      const { explain } = await import('../explain/explain.js');
+      const { explain } = await import('../run/explain/explain.js');
       await explain(targets, flags);
     });
 }

@@ -1,6 +1,7 @@
 import { Option, type Command } from 'commander';
-import { withManifestFlags, type ManifestFlags } from '../manifest-flags.js';
-import { withReadingFlags, type ReadingFlags } from '../reading.js';
+import { outputOption } from '../flags/common.js';
+import { withManifestFlags, type ManifestFlags } from '../flags/manifests.js';
+import { withReadingFlags, type ReadingFlags } from '../read-cluster.js';
 
 export interface FitFlags extends ManifestFlags, ReadingFlags {
   readonly nodes?: string;
@@ -33,11 +34,11 @@ export function registerFit(program: Command): void {
         'use one planned AKS node: cpu=2,memory=8Gi,disk=128Gi,maxPods=30,version=1.34',
       ).conflicts(['nodes', ...CLUSTER_FLAGS]),
     )
-    .addOption(new Option('-o, --output <format>', 'the format').choices(['text', 'json']).default('text'));
+    .addOption(outputOption('text', 'json'));
   withReadingFlags(command)
     .addHelpText('after', EXAMPLES)
     .action(async (paths: string[], flags: FitFlags) => {
-      const { fit } = await import('../fit/fit.js');
+      const { fit } = await import('../run/fit/fit.js');
       await fit(paths, flags);
     });
 }

@@ -1,7 +1,8 @@
-import { Option, type Command } from 'commander';
-import { parseNamespace } from '../cluster-flags.js';
-import { withReadingFlags } from '../reading.js';
-import type { NodesFlags } from '../show-nodes.js';
+import type { Command } from 'commander';
+import { outputOption } from '../flags/common.js';
+import { parseNamespace } from '../flags/cluster.js';
+import { withReadingFlags } from '../read-cluster.js';
+import type { NodesFlags } from '../run/nodes.js';
 
 export function registerNodes(program: Command): void {
   const command = program
@@ -11,9 +12,9 @@ export function registerNodes(program: Command): void {
     .option('-l, --selector <labels>', 'only the nodes with these labels, as in kubectl')
     .option('-n, --namespace <name>', "list only this namespace's pods in the eviction order", parseNamespace)
     .option('-A, --all-namespaces', "list all namespaces' pods, as without -n")
-    .addOption(new Option('-o, --output <format>', 'the format').choices(['text', 'json']).default('text'));
+    .addOption(outputOption('text', 'json'));
   withReadingFlags(command).action(async (name: string | undefined, flags: NodesFlags) => {
-    const { showNodes } = await import('../show-nodes.js');
+    const { showNodes } = await import('../run/nodes.js');
     await showNodes(name, flags);
   });
 }

@@ -1,9 +1,9 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { withScopeFlags } from '../cluster-flags.js';
-import { parseDuration, policyOption } from '../flags.js';
-import { withReadingFlags } from '../reading.js';
-import type { RecommendFlags } from '../recommend-requests.js';
-import { parseHeadroom, parseSize } from '../size-flags.js';
+import { withScopeFlags } from '../flags/cluster.js';
+import { outputOption, parseDuration, policyOption } from '../flags/common.js';
+import { withReadingFlags } from '../read-cluster.js';
+import type { RecommendFlags } from '../run/recommend.js';
+import { parseHeadroom, parseSize } from '../flags/sizes.js';
 
 // Each round lists the pods and asks every kubelet, whose figures change only every few seconds.
 const SHORTEST_INTERVAL_MS = 1000;
@@ -31,10 +31,10 @@ export function registerRecommend(program: Command): void {
     )
     .option('--minimum <size>', "the least for a container (default: the policy's kubelet.logBudget, 50Mi)", parseSize)
     .option('-l, --selector <labels>', 'only the pods with these labels, as in kubectl')
-    .addOption(new Option('-o, --output <format>', 'the format').choices(['text', 'json', 'patch']).default('text'))
+    .addOption(outputOption('text', 'json', 'patch'))
     .addOption(policyOption());
   withReadingFlags(withScopeFlags(command)).action(async (flags: RecommendFlags) => {
-    const { recommendRequests } = await import('../recommend-requests.js');
+    const { recommendRequests } = await import('../run/recommend.js');
     await recommendRequests(flags);
   });
 }

@@ -5,8 +5,8 @@ import { UserError } from '../../text/errors.js';
 import { quote } from '../../text/escape.js';
 import { nearest } from '../../text/suggest.js';
 import { listOf } from '../../text/words.js';
-import { parseNamespace } from '../cluster-flags.js';
-import { loadPolicy, outputOption, policyOption } from '../flags.js';
+import { parseNamespace } from '../flags/cluster.js';
+import { loadPolicy, outputOption, policyOption } from '../flags/common.js';
 
 interface RulesFlags {
   readonly policy?: string;

@@ -1,6 +1,6 @@
 import { Option, type Command } from 'commander';
-import { parseDuration, parsePort, policyOption } from '../flags.js';
-import { readSwitchFromEnvironment, type ServeFlags } from '../serve/flags.js';
+import { parseDuration, parsePort, policyOption } from '../flags/common.js';
+import { readSwitchFromEnvironment, type ServeFlags } from '../run/serve/flags.js';
 
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'];
 
@@ -40,7 +40,7 @@ export function registerServe(program: Command): void {
   for (const option of options()) command.addOption(option.env(variableOf(option)));
   command.action(async () => {
     for (const option of command.options) if (option.isBoolean()) readSwitchFromEnvironment(command, option);
-    const { serve } = await import('../serve/serve.js');
+    const { serve } = await import('../run/serve/serve.js');
     await serve(command.opts<ServeFlags>());
   });
 }

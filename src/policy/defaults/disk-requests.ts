@@ -3,7 +3,7 @@ import type { LimitRange } from '../../kube/limit-range.js';
 import { isLongRunning, type Container } from '../../kube/pod.js';
 import { DISK } from '../../kube/resources.js';
 import { SMALLEST_PLAUSIBLE_SIZE, type Settings } from '../settings.js';
-import { atMost, floorBytes } from './bytes.js';
+import { atMost, floorBytes, MEBIBYTE } from '../../kube/bytes.js';
 
 /**
  * The last two are for a pod whose request an init container sets. `match-init` lifts the long-running total to it, since
@@ -20,7 +20,6 @@ export interface RequestOptions {
 }
 
 const SMALLEST = SMALLEST_PLAUSIBLE_SIZE.units;
-const MEBIBYTE = 1n << 20n;
 
 /** Each of `parts` gets this much of `room`, in round figures. */
 function evenShare(room: bigint, parts: number): bigint {

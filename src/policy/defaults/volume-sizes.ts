@@ -5,7 +5,7 @@ import { NANO, Quantity } from '../../kube/quantity.js';
 import { DISK } from '../../kube/resources.js';
 import { anyGlob } from '../../text/glob.js';
 import { SMALLEST_PLAUSIBLE_SIZE, type Settings } from '../settings.js';
-import { atMost, floorBytes } from './bytes.js';
+import { atMost, floorBytes, MEBIBYTE } from '../../kube/bytes.js';
 
 // These hold certificates, tokens and bootstrap files. A tmpfs takes memory only as it fills, so the size is generous.
 const INJECTED_VOLUME_SIZE = quantity('32Mi');
@@ -21,7 +21,6 @@ const isInjectedVolume = anyGlob([
 ]);
 
 const SHARE_SCALE = 1_000_000;
-const MEBIBYTE = 1n << 20n;
 
 function shareOf(bound: Quantity, share: number): Quantity {
   const bytes = (bound.nanos * BigInt(Math.round(share * SHARE_SCALE))) / BigInt(SHARE_SCALE) / NANO;

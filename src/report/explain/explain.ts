@@ -1,5 +1,5 @@
-import { explainPod } from '../../analysis/explanation.js';
-import { fullestChecks } from '../../analysis/live-workload.js';
+import { explainPod } from '../../analysis/explain/explanation.js';
+import { fullestChecks } from '../../analysis/explain/live-workload.js';
 import { playUsage } from '../../kube/eviction.js';
 import { qosClass } from '../../kube/qos.js';
 import type { Style } from '../style.js';

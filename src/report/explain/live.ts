@@ -1,5 +1,5 @@
-import type { LivePods } from '../../analysis/live-workload.js';
-import { diskRequestOf, type MeasuredPod } from '../../analysis/placed-pod.js';
+import type { LivePods } from '../../analysis/explain/live-workload.js';
+import { diskRequestOf, type MeasuredPod } from '../../analysis/usage/placed-pod.js';
 import type { Footprint } from '../../kube/footprint.js';
 import { DISK, readable } from '../../kube/resources.js';
 import { printable } from '../../text/escape.js';

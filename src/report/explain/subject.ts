@@ -1,4 +1,4 @@
-import type { LivePods } from '../../analysis/live-workload.js';
+import type { LivePods } from '../../analysis/explain/live-workload.js';
 import type { Usage } from '../../kube/eviction.js';
 import type { Footprint } from '../../kube/footprint.js';
 import type { Identity } from '../../kube/identity.js';

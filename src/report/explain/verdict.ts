@@ -1,4 +1,4 @@
-import { tmpfsWrites, type TmpfsWrite } from '../../analysis/tmpfs-writes.js';
+import { tmpfsWrites, type TmpfsWrite } from '../../analysis/explain/tmpfs-writes.js';
 import type { Outcome, Usage } from '../../kube/eviction.js';
 import type { Footprint } from '../../kube/footprint.js';
 import { isCritical } from '../../kube/pod.js';

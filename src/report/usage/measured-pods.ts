@@ -1,4 +1,4 @@
-import { diskRequestOf, nearLimits, type MeasuredPod } from '../../analysis/placed-pod.js';
+import { diskRequestOf, nearLimits, type MeasuredPod } from '../../analysis/usage/placed-pod.js';
 import type { EvictionCheck } from '../../kube/eviction.js';
 import { NANO, Quantity } from '../../kube/quantity.js';
 import { DISK, readable } from '../../kube/resources.js';

@@ -1,5 +1,5 @@
-import type { RankedPod } from '../../analysis/eviction-order.js';
-import type { NodeDisks, NodeUsage } from '../../analysis/node-usage.js';
+import type { RankedPod } from '../../analysis/usage/eviction-order.js';
+import type { NodeDisks, NodeUsage } from '../../analysis/usage/node-usage.js';
 import type { DiskSignal } from '../../kube/disk-signals.js';
 import type { Quantity } from '../../kube/quantity.js';
 import { bytesJson, measuredPodJson } from './measured-pods.js';

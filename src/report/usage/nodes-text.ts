@@ -1,5 +1,5 @@
-import type { RankedPod } from '../../analysis/eviction-order.js';
-import type { NodeDisks, NodeUsage, ResourceUsage } from '../../analysis/node-usage.js';
+import type { RankedPod } from '../../analysis/usage/eviction-order.js';
+import type { NodeDisks, NodeUsage, ResourceUsage } from '../../analysis/usage/node-usage.js';
 import type { DiskSignal } from '../../kube/disk-signals.js';
 import { POD_COUNT, taintText } from '../../kube/node.js';
 import { NANO, type Quantity } from '../../kube/quantity.js';

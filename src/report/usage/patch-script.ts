@@ -1,4 +1,4 @@
-import type { Recommendation } from '../../analysis/recommendation.js';
+import type { Recommendation } from '../../analysis/usage/recommendation.js';
 import { page, paragraph, size } from './layout.js';
 import { basisOf, cautionsOf, nameOf, type Advice } from './recommendations.js';
 

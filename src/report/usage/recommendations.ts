@@ -1,5 +1,5 @@
-import { inBinary, raisedLimit, type Recommendation } from '../../analysis/recommendation.js';
-import type { Sizing, SizingOptions } from '../../analysis/sizing.js';
+import { inBinary, raisedLimit, type Recommendation } from '../../analysis/usage/recommendation.js';
+import type { Sizing, SizingOptions } from '../../analysis/usage/sizing.js';
 import type { Coverage } from '../../cluster/usage-sampler.js';
 import { readable } from '../../kube/resources.js';
 import { count } from '../../text/words.js';

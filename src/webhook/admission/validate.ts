@@ -5,6 +5,7 @@ import { findingKey, type Finding } from '../../policy/judge.js';
 import type { Mode } from '../../policy/modes.js';
 import {
   ALREADY_CREATED,
+  creationIn,
   evaluateObject,
   isAboutPods,
   type Circumstances,
@@ -90,7 +91,7 @@ export async function validate(request: AdmissionRequest, context: AdmissionCont
 
   const creation = isPod(identity)
     ? ALREADY_CREATED
-    : { surroundings: cluster.surroundingsOf(namespace), addsDefaults: policy.addsDefaultsFor(labels) };
+    : creationIn({ namespace, labels, surroundings: cluster.surroundingsOf(namespace) }, policy);
   const circumstances = { policy, namespace, creation, now: Date.now() };
   return decide(request, mode, evaluateObject(object, circumstances, identity), circumstances);
 }

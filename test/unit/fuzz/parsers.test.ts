@@ -1,7 +1,7 @@
 import { InvalidArgumentError } from 'commander';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { parseDuration, parsePort } from '../../../src/cli/flags.js';
+import { parseDuration, parsePort } from '../../../src/cli/flags/common.js';
 import { valueAt } from '../../../src/kube/json.js';
 import { parseQuantity, quantity, suggestQuantity } from '../../../src/kube/parse-quantity.js';
 import { Quantity } from '../../../src/kube/quantity.js';

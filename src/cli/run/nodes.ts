@@ -1,0 +1,41 @@
+import { surveyNodes } from '../../cluster/node-survey.js';
+import { Policy } from '../../policy/policy.js';
+import { gapsJson } from '../../report/gaps.js';
+import { jsonText } from '../../report/json.js';
+import { styleFor } from '../../report/style.js';
+import { nodeJson } from '../../report/usage/nodes-json.js';
+import { nodesText } from '../../report/usage/nodes-text.js';
+import { UserError } from '../../text/errors.js';
+import type { ScopeFlags } from '../flags/cluster.js';
+import { readCluster, reportGaps, type ReadingFlags } from '../read-cluster.js';
+
+export interface NodesFlags extends ReadingFlags, ScopeFlags {
+  readonly selector?: string;
+  readonly output: 'text' | 'json';
+}
+
+export async function showNodes(name: string | undefined, flags: NodesFlags): Promise<void> {
+  const { selector } = flags;
+  if (name !== undefined && selector !== undefined) throw new UserError('give a node name or --selector, not both');
+  const { usages, gaps } = await readCluster(flags, async (reader, progress) => ({
+    usages: await surveyNodes(reader, {
+      name: name?.replace(/^(?:nodes?|no)\//, ''),
+      selector,
+      assumedMinor: new Policy().kubelet.minor,
+      onProgress: (done, all) => progress.update(() => `Reading kubelets: ${done} of ${all}`),
+    }),
+    gaps: reader.gaps,
+  }));
+
+  const namespace = flags.allNamespaces === true ? undefined : flags.namespace;
+  if (flags.output === 'json') {
+    const result = { nodes: usages.map((usage) => nodeJson(usage, namespace)), gaps: gapsJson(gaps) };
+    process.stdout.write(jsonText(result));
+  } else {
+    process.stdout.write(nodesText(usages, namespace, styleFor(process.stdout, process.env)));
+  }
+  if (usages.length === 0 && gaps.length === 0) {
+    process.stderr.write(selector === undefined ? 'The cluster has no nodes.\n' : 'No node matches the selector.\n');
+  }
+  reportGaps(gaps);
+}

@@ -1,0 +1,13 @@
+import { NANO, type Quantity } from './quantity.js';
+
+export const MEBIBYTE = 1n << 20n;
+
+/** Whole bytes, rounded down, for a figure that must not be passed. */
+export const floorBytes = (bound: Quantity | undefined): bigint | undefined => bound && bound.nanos / NANO;
+
+/** The least of a figure and those of its bounds that exist. */
+export function atMost(figure: bigint, ...bounds: (bigint | undefined)[]): bigint {
+  let least = figure;
+  for (const bound of bounds) if (bound !== undefined && bound < least) least = bound;
+  return least;
+}
