@@ -1,6 +1,6 @@
 // Checks nodes, explain and recommend against a real kubelet. It is not part of `npm test`.
 //
-//   npx tsx test/lab/usage.ts KUBECONFIG [BUSYBOX_IMAGE]
+//   npm run test:usage -- KUBECONFIG [BUSYBOX_IMAGE]
 //
 // Use a one-node cluster that you can spare. It writes about 1Gi, in a namespace that it makes and deletes.
 import assert from 'node:assert/strict';
@@ -11,7 +11,7 @@ import { cli, eventually, run } from '../support/processes.js';
 import { program } from '../support/programs.js';
 
 const [kubeconfig, image = 'lab.test/busybox:1'] = process.argv.slice(2);
-if (!kubeconfig) throw new Error('usage: npx tsx test/lab/usage.ts KUBECONFIG [BUSYBOX_IMAGE]');
+if (!kubeconfig) throw new Error('usage: npm run test:usage -- KUBECONFIG [BUSYBOX_IMAGE]');
 
 const NAMESPACE = 'ephemeral-guard-usage';
 const DISK = 'ephemeral-storage';
