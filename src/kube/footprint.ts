@@ -15,12 +15,20 @@ const NO_CONTAINERS: readonly Container[] = [];
 
 /** A pod with its totals. Each is worked out once, when first asked for, so rules stay linear in the pod's size. */
 export class Footprint {
-  private readonly totals = { requests: unknownYet<Total>(), limits: unknownYet<Total>() };
+  private totals = { requests: unknownYet<Total>(), limits: unknownYet<Total>() };
   private readonly limitsEverywhere = unknownYet<boolean>();
   private readonly limitFigures = unknownYet<(Amount | undefined)[]>();
   private mountersByVolume: Map<string, Container[]> | undefined;
 
   constructor(readonly pod: Pod) {}
+
+  /** The totals do not depend on volumes, so they carry over. */
+  withEmptyDirs(emptyDirs: readonly EmptyDir[]): Footprint {
+    const changed = new Footprint({ ...this.pod, emptyDirs });
+    changed.totals = this.totals;
+    changed.mountersByVolume = this.mountersByVolume;
+    return changed;
+  }
 
   total(side: Side, resource: CoreResource): Total {
     return (this.totals[side][resource] ??= podTotal(this.pod, side, resource));

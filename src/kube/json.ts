@@ -33,9 +33,13 @@ export function ownValue(object: unknown, key: string): unknown {
   return isObject(object) && Object.hasOwn(object, key) ? object[key] : undefined;
 }
 
+export function childOf(value: unknown, step: string | number): unknown {
+  return typeof step === 'number' ? asList(value)[step] : ownValue(value, step);
+}
+
 export function valueAt(root: unknown, path: FieldPath): unknown {
   let value = root;
-  for (const step of path) value = typeof step === 'number' ? asList(value)[step] : ownValue(value, step);
+  for (const step of path) value = childOf(value, step);
   return value;
 }
 

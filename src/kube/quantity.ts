@@ -14,6 +14,8 @@ export function divideAwayFromZero(dividend: bigint, divisor: bigint): bigint {
 export class Quantity {
   static readonly ZERO = new Quantity(0n, 'decimal');
 
+  #canonical: string | undefined;
+
   constructor(
     /** The value in billionths, the finest step that Kubernetes keeps. */
     readonly nanos: bigint,
@@ -67,7 +69,7 @@ export class Quantity {
 
   canonical(): string {
     if (this.isZero) return '0';
-    return (this.format === 'binary' ? this.binaryText() : undefined) ?? this.decimalText();
+    return (this.#canonical ??= (this.format === 'binary' ? this.binaryText() : undefined) ?? this.decimalText());
   }
 
   /** As the API server stores it and the kubelet prints it. */

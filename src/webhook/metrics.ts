@@ -1,8 +1,9 @@
-import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import type { Policy } from '../policy/policy.js';
 import { isPod } from '../kube/workloads.js';
 import type { Decision } from './admission/decision.js';
 import type { AdmissionRequest } from './admission/review.js';
+import { Tally } from './tally.js';
 
 export type Route = 'validate' | 'mutate';
 
@@ -61,7 +62,7 @@ export class Metrics {
 
   constructor(observed: Observed) {
     collectDefaultMetrics({ register: this.registry });
-    for (const result of ['success', 'failure']) this.reloads.inc({ result }, 0);
+    for (const result of ['success', 'failure']) this.reloads.add(result, 0);
     this.policyIsCurrent.set(1);
 
     const startedAt = Date.now();
@@ -85,29 +86,22 @@ export class Metrics {
     { outcome, mode, findings, patch }: Decision,
     seconds: number,
   ): void {
-    this.decisions.inc({ route, kind: kindLabel(request), decision: outcome });
+    this.decisions.add(`${route} ${kindLabel(request)} ${outcome}`);
     this.latency.observe({ route }, seconds);
     for (const { path } of patch) {
-      if (path.startsWith('/spec/'))
-        this.defaults.inc({ field: path.startsWith('/spec/volumes/') ? 'sizeLimit' : 'request' });
+      if (path.startsWith('/spec/')) this.defaults.add(path.startsWith('/spec/volumes/') ? 'sizeLimit' : 'request');
     }
     if (mode === undefined || findings.length === 0) return;
     const namespace = this.namespaceLabel(request.namespace);
-    // A rule's findings come in a row, and each row is one increment.
-    let start = 0;
-    for (const [index, { rule, severity }] of findings.entries()) {
-      if (findings[index + 1]?.rule === rule) continue;
-      this.findings.inc({ rule, severity, mode, namespace }, index + 1 - start);
-      start = index + 1;
-    }
+    for (const { rule, severity } of findings) this.findings.add(`${rule} ${severity} ${mode} ${namespace}`);
   }
 
   failed(status: number): void {
-    this.failures.inc({ code: status });
+    this.failures.add(String(status));
   }
 
   policyReloaded(result: 'success' | 'failure'): void {
-    this.reloads.inc({ result });
+    this.reloads.add(result);
     this.policyIsCurrent.set(result === 'success' ? 1 : 0);
   }
 
@@ -122,8 +116,8 @@ export class Metrics {
     return namespace;
   }
 
-  private counter(name: string, help: string, labelNames: string[]): Counter {
-    return new Counter({ name: PREFIX + name, help, labelNames, registers: [this.registry] });
+  private counter(name: string, help: string, labelNames: string[]): Tally {
+    return new Tally({ name: PREFIX + name, help, labelNames, registers: [this.registry] });
   }
 
   private gauge(name: string, help: string, labelNames: string[] = [], refresh?: (gauge: Gauge) => void): Gauge {

@@ -60,7 +60,7 @@ function withSizes(footprint: Footprint, judged: Case, diskSizes: boolean): Foot
   const { pod } = footprint;
   const emptyDirs = pod.emptyDirs.map(sized);
   return emptyDirs.some((volume, index) => volume !== pod.emptyDirs[index])
-    ? new Footprint({ ...pod, emptyDirs })
+    ? footprint.withEmptyDirs(emptyDirs)
     : footprint;
 }
 

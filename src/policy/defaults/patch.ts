@@ -1,6 +1,16 @@
-import { asObject, asString, ownValue, valueAt, type FieldPath, type JsonObject } from '../../kube/json.js';
+import {
+  asObject,
+  asString,
+  childOf,
+  isObject,
+  ownValue,
+  valueAt,
+  type FieldPath,
+  type JsonObject,
+} from '../../kube/json.js';
 import { emptyDirPath, resourcePath, type Pod } from '../../kube/pod.js';
 import { DISK, type Amount } from '../../kube/resources.js';
+import { isContainer, type Subject } from '../rule.js';
 
 export const DEFAULTED_ANNOTATION = 'ephemeral-guard/defaulted';
 
@@ -15,22 +25,20 @@ export interface PatchOperation {
 const ALL_ANNOTATIONS_BYTES = 256 * 1024;
 const LONGEST_ANNOTATION = 4096;
 
+function pointerStep(step: string | number): string | number {
+  if (typeof step === 'number' || !(step.includes('/') || step.includes('~'))) return step;
+  return step.replaceAll('~', '~0').replaceAll('/', '~1');
+}
+
 /** An `add` at the first step of `field` that the object lacks, since a patch cannot add under a missing parent. */
 function addAt(object: JsonObject, field: FieldPath, leaf: string): PatchOperation {
-  let parent: unknown = object;
-  let path = '';
-  for (const [depth, step] of field.entries()) {
-    path += `/${typeof step === 'string' && /[~/]/.test(step) ? step.replaceAll('~', '~0').replaceAll('/', '~1') : step}`;
-    parent = valueAt(parent, [step]);
-    if (parent == null) {
-      return {
-        op: 'add',
-        path,
-        value: field.slice(depth + 1).reduceRight<unknown>((value, key) => ({ [key]: value }), leaf),
-      };
-    }
+  let depth = 0;
+  for (let holder: unknown = object; holder != null && depth < field.length; depth++) {
+    holder = childOf(holder, field[depth] ?? '');
   }
-  return { op: 'add', path, value: leaf };
+  let value: unknown = leaf;
+  for (let inner = field.length - 1; inner >= depth; inner--) value = { [field[inner] ?? '']: value };
+  return { op: 'add', path: ['', ...field.slice(0, depth).map(pointerStep)].join('/'), value };
 }
 
 function hasRoomFor(annotations: JsonObject, value: string): boolean {
@@ -43,49 +51,57 @@ function hasRoomFor(annotations: JsonObject, value: string): boolean {
   return texts.reduce((total, text) => total + encoder.encode(text).length, 0) <= ALL_ANNOTATIONS_BYTES;
 }
 
-function listed(entries: readonly string[]): string {
-  let length = 0;
-  const shown = entries.filter((entry) => (length += entry.length + 2) <= LONGEST_ANNOTATION);
-  return [...shown, ...(shown.length < entries.length ? [`and ${entries.length - shown.length} more`] : [])].join(', ');
+/** The annotation's value, as it is gathered. */
+class Listing {
+  private readonly entries: string[] = [];
+  private length = 0;
+  private omitted = 0;
+
+  add(entry: string): void {
+    this.length += entry.length + 2;
+    if (this.length <= LONGEST_ANNOTATION) this.entries.push(entry);
+    else this.omitted++;
+  }
+
+  toString(): string {
+    return [...this.entries, ...(this.omitted > 0 ? [`and ${this.omitted} more`] : [])].join(', ');
+  }
 }
+
+const isMapOrAbsent = (value: unknown): boolean => value == null || asObject(value) !== undefined;
 
 /** The patch that gives `object` the defaults in `pod`, and lists them in the annotation beside that pod spec. */
 export function patchFor(object: JsonObject, pod: Pod): PatchOperation[] {
   const metadataPath = [...pod.path.slice(0, -1), 'metadata'];
-  const annotations = asObject(valueAt(object, [...metadataPath, 'annotations']));
+  const metadata = valueAt(object, metadataPath);
+  const annotations = ownValue(metadata, 'annotations');
   // An earlier round's entries stay only where the pod bears them out; anyone can write this annotation.
-  const earlier = new Set(
-    asString(ownValue(annotations, DEFAULTED_ANNOTATION))?.slice(0, LONGEST_ANNOTATION).split(', '),
-  );
+  const written = asString(ownValue(annotations, DEFAULTED_ANNOTATION));
+  const earlier = written === undefined ? undefined : new Set(written.slice(0, LONGEST_ANNOTATION).split(', '));
   const patch: PatchOperation[] = [];
-  const entries: string[] = [];
+  const listing = new Listing();
 
-  const note = (label: string, amount: Amount | undefined, field: () => FieldPath): void => {
-    if (amount === undefined) return;
+  const note = (subject: Subject, amount: Amount | undefined): void => {
     // A container that another webhook has just injected has not had its LimitRange default yet.
-    const isAdded = amount.origin === 'defaults' || amount.origin === 'limit-range';
-    if (!isAdded && earlier.size === 0) return;
+    const isAdded = amount?.origin === 'defaults' || amount?.origin === 'limit-range';
+    if (amount === undefined || (!isAdded && earlier === undefined)) return;
     const value = amount.quantity.canonical();
-    if (isAdded) patch.push(addAt(object, field(), value));
-    if (isAdded || earlier.has(`${label}=${value}`)) entries.push(`${label}=${value}`);
+    const entry = `${isContainer(subject) ? 'container' : 'volume'}/${subject.name}=${value}`;
+    if (isAdded || earlier?.has(entry) === true) listing.add(entry);
+    if (!isAdded) return;
+    const field = isContainer(subject)
+      ? resourcePath(pod, subject, 'requests', DISK)
+      : emptyDirPath(pod, subject, 'sizeLimit');
+    patch.push(addAt(object, field, value));
   };
-  for (const volume of pod.emptyDirs) {
-    note(`volume/${volume.name}`, volume.sizeLimit, () => emptyDirPath(pod, volume, 'sizeLimit'));
-  }
-  for (const container of pod.containers) {
-    note(`container/${container.name}`, container.requests.get(DISK), () =>
-      resourcePath(pod, container, 'requests', DISK),
-    );
-  }
+  for (const volume of pod.emptyDirs) note(volume, volume.sizeLimit);
+  for (const container of pod.containers) note(container, container.requests.get(DISK));
 
-  const hasMetadata = pod.path.at(-1) === 'spec';
-  if (patch.length === 0 || !hasMetadata) return patch;
-  const value = listed(entries);
-  const blocked = [metadataPath, [...metadataPath, 'annotations']].some((path) => {
-    const holder = valueAt(object, path);
-    return holder != null && asObject(holder) === undefined;
-  });
-  if (!blocked && (annotations === undefined || hasRoomFor(annotations, value))) {
+  // A bare pod spec in a custom kind has no metadata beside it.
+  if (patch.length === 0 || pod.path.at(-1) !== 'spec' || !isMapOrAbsent(metadata) || !isMapOrAbsent(annotations))
+    return patch;
+  const value = listing.toString();
+  if (!isObject(annotations) || hasRoomFor(annotations, value)) {
     patch.push(addAt(object, [...metadataPath, 'annotations', DEFAULTED_ANNOTATION], value));
   }
   return patch;

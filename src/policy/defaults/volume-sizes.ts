@@ -23,6 +23,7 @@ const isInjectedVolume = anyGlob([
 const SHARE_SCALE = 1_000_000;
 
 function shareOf(bound: Quantity, share: number): Quantity {
+  if (share === 1 && bound.nanos % NANO === 0n) return bound;
   const bytes = (bound.nanos * BigInt(Math.round(share * SHARE_SCALE))) / BigInt(SHARE_SCALE) / NANO;
   const isRound = share === 1 || bytes < MEBIBYTE || bytes % 1024n === 0n || bytes % 1000n === 0n;
   return Quantity.ofBytes(isRound ? bytes : bytes - (bytes % MEBIBYTE));

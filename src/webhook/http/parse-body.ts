@@ -1,5 +1,6 @@
 import { messageOf } from '../../text/errors.js';
 import { HttpError } from './http-error.js';
+import { blankManagedFields } from './managed-fields.js';
 
 // The API server's own JSON reader stops at 10,000 levels, and a review wraps the object in a few more.
 const DEEPEST_NESTING = 10_100;
@@ -28,6 +29,7 @@ export function parseBody(body: Buffer | undefined): unknown {
   if (body.length >= SHORTEST_SCANNED && isTooDeep(body)) {
     throw new HttpError(400, `the body is nested more than ${DEEPEST_NESTING} levels deep`);
   }
+  blankManagedFields(body);
   try {
     return JSON.parse(body.toString());
   } catch (error) {

@@ -1,6 +1,8 @@
+import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { RULES } from '../../../src/policy/rules/index.js';
+import { blankManagedFields } from '../../../src/webhook/http/managed-fields.js';
 import { podSpecs } from '../../support/arbitraries.js';
 import { applied } from '../../support/evaluate.js';
 import { fuzzRuns } from '../../support/fuzz.js';
@@ -88,6 +90,36 @@ it.each(['validate', 'mutate'] as const)('/%s gives a verdict or a 400, and ever
     }),
     fuzzRuns(1000),
   );
+});
+
+it('blanking managedFields changes nothing else, wherever its markers stand', () => {
+  const tricky = ['managedFields', 'spec', 'a"managedFields', '"managedFields":[', ']},"spec":', ']},', '[', '\\'];
+  const { value } = fc.letrec((tie) => ({
+    value: fc.oneof(
+      { maxDepth: 4 },
+      fc.constantFrom(...tricky),
+      fc.array(tie('value'), { maxLength: 2 }),
+      fc.dictionary(fc.constantFrom(...tricky), tie('value'), { maxKeys: 3 }),
+      fc.record({
+        metadata: fc.record({ managedFields: fc.array(tie('value'), { maxLength: 2 }) }),
+        spec: tie('value'),
+      }),
+    ),
+  }));
+  const withoutLists = (text: string) =>
+    JSON.parse(text, (key, each) => (key.endsWith('managedFields') && Array.isArray(each) ? [] : each));
+  fc.assert(
+    fc.property(value, (object) => {
+      const body = Buffer.from(JSON.stringify(object));
+      blankManagedFields(body);
+      expect(withoutLists(body.toString())).toEqual(withoutLists(JSON.stringify(object)));
+    }),
+    fuzzRuns(5000),
+  );
+
+  const recorded = readFileSync(new URL('../../../bench/review.json', import.meta.url));
+  blankManagedFields(recorded);
+  expect(JSON.parse(recorded.toString()).request.object.metadata.managedFields).toEqual([]);
 });
 
 it('damaged bytes give a verdict or a 400', async () => {
