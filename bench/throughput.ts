@@ -7,8 +7,8 @@ import { variedReview, type Workload } from './reviews.js';
 import { startDoNothing, startGuard, startOpa, type Server } from './servers.js';
 
 const VARIANTS = 500;
-const ROUNDS = 7;
-const SECONDS = 3;
+const ROUNDS = 11;
+const SECONDS = 2;
 
 async function checkVerdicts(server: Server, path: string, workload: Workload, reviews: any[]) {
   for (const review of reviews) {

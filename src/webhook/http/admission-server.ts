@@ -13,6 +13,7 @@ import { validate } from '../admission/validate.js';
 import type { Metrics, Route } from '../metrics.js';
 import { BodyGate, LARGEST_BODY, tooLarge } from './body-gate.js';
 import { HttpError } from './http-error.js';
+import { nextTurn } from './next-turn.js';
 import { parseBody } from './parse-body.js';
 
 export interface AdmissionServerOptions {
@@ -118,6 +119,7 @@ export class AdmissionServer {
 
   private async answer(route: Route, http: Request, reply: Reply): Promise<string> {
     const start = performance.now();
+    await nextTurn();
     const request = readReview(parseBody(http.body));
     const decision = await DECIDERS[route](request, this.options.context());
     const body = serializeDecision(request.uid, decision);
