@@ -12,7 +12,7 @@ import { variedReview } from './reviews.js';
 import { ENFORCING } from './servers.js';
 
 const SIZES = [100, 1000, 10_000];
-const ROUNDS = 15;
+const ROUNDS = 21;
 // Every sample handles this many entries in all, so that small bodies pay their share of garbage collection.
 const ENTRIES_PER_SAMPLE = 40_000;
 
@@ -61,20 +61,22 @@ async function measureGrowth(grown: 'containers' | 'volumes'): Promise<Measure[]
     });
   });
   const samples = await interleaved(ROUNDS, Object.fromEntries(contenders));
-  const growths = (name: string) =>
-    SIZES.slice(1).map((size) => median(samples[`${name} ${size}`]!) / median(samples[`${name} ${size / 10}`]!));
-  const text = (name: string) =>
-    growths(name)
-      .map((growth) => growth.toFixed(1))
-      .join(' and ');
-  return ['/validate', '/mutate'].map((route) => ({
-    name: `${route}: time for 100 to 1,000 to 10,000 ${grown}`,
-    result: `${text(route)} times (JSON.parse: ${text('JSON.parse')})`,
-    target: {
-      text: "at most 125% of JSON.parse's",
-      met: growths(route).every((growth, step) => growth <= 1.25 * growths('JSON.parse')[step]!),
-    },
-  }));
+  // Each time is set against the parsing that ran next to it, which cancels a slow spell of the machine.
+  const costAt = (route: string, size: number) =>
+    median(samples[`${route} ${size}`]!.map((time, round) => time / samples[`JSON.parse ${size}`]![round]!));
+  return ['/validate', '/mutate'].map((route) => {
+    const costs = SIZES.map((size) => costAt(route, size));
+    const growths = costs.slice(1).map((cost, step) => cost / costs[step]!);
+    const [percentages, multiples] = [
+      growths.map((each) => `${(each * 100).toFixed(0)}%`),
+      costs.map((each) => each.toFixed(2)),
+    ];
+    return {
+      name: `${route}, 100 to 1,000 to 10,000 ${grown}: growth, of JSON.parse's`,
+      result: `${percentages.join(' and ')} (${multiples.join(', ')} times its time)`,
+      target: { text: 'at most 125%', met: growths.every((growth) => growth <= 1.25) },
+    };
+  });
 }
 
 export async function measure(): Promise<Measure[]> {
