@@ -5,11 +5,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connect as connectTls } from 'node:tls';
 import { BAD_SPEC, container, GOOD_SPEC, limits, pod, review } from '../test/support/objects.js';
 import type { Webhook } from '../test/support/webhook.js';
+import { applyLoad, requestFile } from './load.js';
 import { interleaved, median, type Measure } from './measure.js';
 import { CHART_MEMORY_MIB, memoryMiB, startGuard } from './servers.js';
 
 const LARGEST = 20 << 20;
 const TIME_CAP_MS = 120_000;
+const FLOOD_SECONDS = 11;
 const API_SERVER_IDLE_SECONDS = 90;
 
 /** A pod in which `"@"` is replaced by as many entries as fit in 20 MiB. */
@@ -41,17 +43,15 @@ const capped = <T>(work: Promise<T>) =>
 async function flood(name: string, body: Buffer): Promise<Measure> {
   const guard = await startGuard();
   const statuses: number[] = [];
-  let [small, slowest, flooding] = [0, 0, true];
-  const smallClient = (async () => {
-    for (; flooding && small < 100_000; small++) {
-      const start = performance.now();
-      assert.equal((await guard.post('validate', review(pod('small', GOOD_SPEC)))).status, 200);
-      slowest = Math.max(slowest, performance.now() - start);
-      await sleep(20);
-    }
-  })();
+  const smallReview = requestFile([['/validate', review(pod('small', GOOD_SPEC))]]);
+  let slowest = 0;
   for (const route of ['validate', 'mutate', 'validate'] as const) {
+    const smallOnes = applyLoad(guard.url, smallReview, FLOOD_SECONDS, 1);
+    await sleep(500);
     const replies = await capped(Promise.all(Array.from({ length: 50 }, () => guard.post(route, body))));
+    const { errors, slowestMs } = await smallOnes;
+    assert.equal(errors, 0);
+    slowest = Math.max(slowest, slowestMs);
     for (const { status, headers, body: reply } of replies) {
       assert.ok(
         status === 200 ? reply.response.allowed === (route === 'mutate') : status === 429 && headers['retry-after'],
@@ -59,14 +59,12 @@ async function flood(name: string, body: Buffer): Promise<Measure> {
       statuses.push(status);
     }
   }
-  flooding = false;
-  await smallClient;
   const peak = memoryMiB(guard, 'VmHWM');
   await guard.stop();
   const verdicts = statuses.filter((status) => status === 200).length;
   return {
     name: `Fifty 20 MiB bodies at once: ${name}`,
-    result: `${peak.toFixed(0)} MiB, ${verdicts} verdicts; ${small} small ones answered, the slowest in ${(slowest / 1000).toFixed(1)} s`,
+    result: `${peak.toFixed(0)} MiB, ${verdicts} verdicts; the slowest small request took ${(slowest / 1000).toFixed(1)} s`,
     target: { text: `under ${CHART_MEMORY_MIB} MiB`, met: peak < CHART_MEMORY_MIB && verdicts >= 2 },
   };
 }

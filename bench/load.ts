@@ -7,6 +7,7 @@ export interface LoadResult {
   requests: number;
   perSecond: number;
   p99Ms: number;
+  slowestMs: number;
   errors: number;
 }
 
@@ -16,15 +17,15 @@ export function requestFile(requests: [path: string, body: unknown][]): string {
   return file;
 }
 
-/** 16 keep-alive connections, from the core that the server is not on. */
-export async function applyLoad(url: string, file: string, seconds: number): Promise<LoadResult> {
+/** Over keep-alive connections, from the core that the server is not on. */
+export async function applyLoad(url: string, file: string, seconds: number, connections = 16): Promise<LoadResult> {
   if (!findProgram('wrk')) throw new Error('The benchmark needs wrk: apt-get install wrk');
   const wrk = [
     'wrk',
     '-t1',
-    '-c16',
+    `-c${connections}`,
     `-d${seconds}s`,
-    '--timeout=3s',
+    '--timeout=10s',
     '-s',
     join(ROOT, 'bench/load.lua'),
     url,
