@@ -62,6 +62,10 @@ describe.skipIf(lacks(...CONTROL_PLANE))('the caches', () => {
     expect((await validate(pod('p', BAD_SPEC), 'new')).body.response.allowed).toBe(false);
   });
 
+  it('write nothing but JSON lines, on any version of Node.js', () => {
+    expect(webhook.daemon.output.trimEnd().split('\n')).toHaveLength(webhook.logs.length);
+  });
+
   it('follow a LimitRange as it comes and goes', async () => {
     const warns = async () =>
       'warnings' in (await validate(deployment('d', { containers: [container('app')] }), 'known')).body.response;

@@ -20,6 +20,13 @@ function createLog(level: string): Logger {
   return pino({ level, base: null, timestamp: stdTimeFunctions.isoTime, formatters }, destination(2));
 }
 
+/** Node.js prints its warnings as plain text, which would break the JSON lines. A library's deprecation is not the user's to mend. */
+function logWarnings(log: Logger): void {
+  process.removeAllListeners('warning').on('warning', ({ name, message }) => {
+    log[name === 'DeprecationWarning' ? 'debug' : 'warn']({ name, reason: message }, 'warning from Node.js');
+  });
+}
+
 async function listen(
   server: AdmissionServer | StatusServer,
   host: string,
@@ -42,6 +49,7 @@ const nextSignal = (): Promise<NodeJS.Signals> =>
 export async function serve(flags: ServeFlags): Promise<void> {
   const signalled = nextSignal();
   const log = createLog(flags.logLevel);
+  logWarnings(log);
   const policy = await LivePolicy.load(flags.policy);
   const connection = await connectionFor(flags);
   const cluster = connection && cachedCluster(connection, log);
