@@ -10,7 +10,7 @@ import { quantity } from '../../src/kube/parse-quantity.js';
 import { cli, eventually, run } from '../support/processes.js';
 import { program } from '../support/programs.js';
 
-const [kubeconfig, image = 'lab.test/busybox:1'] = process.argv.slice(2);
+const [kubeconfig, image = 'busybox:1'] = process.argv.slice(2);
 if (!kubeconfig) throw new Error('usage: npm run test:usage -- KUBECONFIG [BUSYBOX_IMAGE]');
 
 const NAMESPACE = 'ephemeral-guard-usage';
