@@ -5,7 +5,7 @@ import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
 import type { KeyPair } from './source.js';
 
-export interface Validity {
+interface Validity {
   readonly now: number;
   readonly lifetimeMs: number;
 }

@@ -15,7 +15,7 @@ export interface KeyringTexts {
   readonly 'tls.key': string;
 }
 
-export interface Keyed extends KeyPair {
+interface Keyed extends KeyPair {
   readonly certificate: X509Certificate;
 }
 

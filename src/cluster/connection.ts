@@ -8,7 +8,7 @@ import { ApiError } from './api-error.js';
 import { KubeConfig, Watch } from './kubernetes-client.js';
 
 /** Where the credentials come from. `kubectl` means its own search: $KUBECONFIG, then ~/.kube/config. */
-export type Credentials =
+type Credentials =
   | { readonly from: 'file'; readonly path: string; readonly context?: string | undefined }
   | { readonly from: 'kubectl'; readonly context?: string | undefined }
   | { readonly from: 'in-cluster' };
@@ -23,7 +23,7 @@ export interface CallOptions {
   readonly timeoutMs?: number;
 }
 
-export interface Page {
+interface Page {
   readonly items: readonly JsonObject[];
   readonly resourceVersion: string;
   /** How many items are still to come, where the API server says. */

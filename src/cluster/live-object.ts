@@ -17,14 +17,14 @@ import { fullName, NAMESPACES, NODES, PODS } from './resources.js';
 import { readSurroundings } from './surroundings.js';
 import { resourceOf } from './workloads.js';
 
-export interface LiveOptions {
+interface LiveOptions {
   readonly namespace: string;
   readonly policy: Policy;
   /** As if defaults were enabled in the namespace. */
   readonly forcesDefaults: boolean;
 }
 
-export interface LiveObject extends LivePods {
+interface LiveObject extends LivePods {
   readonly object: JsonObject;
   readonly evaluation: Evaluation;
   /** The oldest of the kubelets that run its pods, if any says. */

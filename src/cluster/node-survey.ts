@@ -6,7 +6,7 @@ import type { ClusterReader } from './reader.js';
 import { NODES, PODS } from './resources.js';
 import { Slots } from './slots.js';
 
-export interface SurveyOptions {
+interface SurveyOptions {
   /** One node, which then gets its eviction order. */
   readonly name: string | undefined;
   readonly selector: string | undefined;

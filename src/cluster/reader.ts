@@ -10,14 +10,14 @@ import type { Gap, Permission } from './gap.js';
 import { fullName, NAMESPACES, pathOf, type ApiResource } from './resources.js';
 import { Slots } from './slots.js';
 
-export interface ReaderOptions {
+interface ReaderOptions {
   /** For each request. A list makes one for each page. */
   readonly timeoutMs: number;
   /** Called often. It takes a function, so that text which nobody shows costs nothing. */
   readonly onProgress?: (describe: () => string) => void;
 }
 
-export interface ReadOptions {
+interface ReadOptions {
   /** Undefined for all namespaces, and for a kind that has none. */
   readonly namespace?: string | undefined;
   /** What the result lacks if this read fails. Undefined where it loses nothing: no gap is then recorded. */
@@ -30,7 +30,7 @@ export interface ListOptions extends ReadOptions {
   readonly metadataOnly?: boolean;
 }
 
-export interface GetOptions extends ReadOptions {
+interface GetOptions extends ReadOptions {
   /** Such as `proxy/stats/summary`. */
   readonly subpath?: string;
 }

@@ -15,7 +15,7 @@ import { LIMIT_RANGES, PODS } from './resources.js';
 import { Slots } from './slots.js';
 import { eachWorkload } from './workloads.js';
 
-export interface SamplerOptions {
+interface SamplerOptions {
   /** Undefined for all. */
   readonly namespace: string | undefined;
   readonly selector: string | undefined;

@@ -6,7 +6,7 @@ const SMALLEST_QUOTA_MICROS = 1000;
 const SMALLEST_SHARES = 2;
 const LARGEST_SHARES = 262_144;
 
-export interface CpuSettings {
+interface CpuSettings {
   /** cgroup v1 `cpu.shares`. */
   readonly shares: number;
   /** cgroup v2 `cpu.weight` by the linear formula: pod cgroups, and containers under runc before 1.3.2. */

@@ -4,7 +4,7 @@ import { NANO, type Quantity } from './quantity.js';
 import { DISK, nonZero } from './resources.js';
 
 /** The limits at which the kubelet evicts a pod, in the order that it checks them. A critical pod has none. */
-export interface EvictionLimits {
+interface EvictionLimits {
   readonly emptyDirs: ReadonlyMap<string, Quantity>;
   readonly pod: Quantity | undefined;
   readonly containers: ReadonlyMap<string, Quantity>;

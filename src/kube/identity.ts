@@ -22,7 +22,7 @@ export const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
 export const isNamespaceName = (text: string): boolean => /^[a-z\d](?:[a-z\d-]{0,61}[a-z\d])?$/.test(text);
 
 /** `apps` for `apps/v1`, and empty for `v1`. */
-export function groupOf(apiVersion: unknown): string {
+function groupOf(apiVersion: unknown): string {
   const text = asString(apiVersion) ?? '';
   return text.slice(0, Math.max(0, text.indexOf('/')));
 }

@@ -2,7 +2,7 @@ import { asString, valueAt, type JsonObject } from './json.js';
 import type { Side } from './resources.js';
 
 /** Some figures that a LimitRange gave to one container. */
-export interface LimitRangerNote {
+interface LimitRangerNote {
   readonly container: string;
   readonly side: Side;
   readonly resources: readonly string[];

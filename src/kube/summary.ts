@@ -11,7 +11,7 @@ export interface Filesystem {
 /** Where images and writable layers are: both on nodefs, both on imagefs, or only the images on imagefs. */
 export type DiskLayout = 'single' | 'image-disk' | 'split-image';
 
-export interface ContainerStats {
+interface ContainerStats {
   readonly layer: bigint;
   readonly logs: bigint;
 }

@@ -5,7 +5,7 @@ type Step = { readonly key: string } | 'each-item' | 'each-value';
 /** The way from an object's root to its pod templates. */
 export type TemplatePath = readonly Step[];
 
-export interface Located {
+interface Located {
   readonly value: unknown;
   readonly path: FieldPath;
 }

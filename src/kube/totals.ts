@@ -3,7 +3,7 @@ import type { Quantity } from './quantity.js';
 import type { Side } from './resources.js';
 
 /** One plain init container while it runs, with the sidecars that started before it. */
-export interface InitStage {
+interface InitStage {
   readonly container: Container;
   readonly value: Quantity | undefined;
 }

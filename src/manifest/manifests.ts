@@ -24,7 +24,7 @@ export interface LoadOptions {
   readonly onProgress?: (describe: () => string) => void;
 }
 
-export interface ManifestObject {
+interface ManifestObject {
   readonly object: JsonObject;
   readonly identity: Identity;
   /** Its own, or the one for objects that name none. */
@@ -41,7 +41,7 @@ export interface Workload extends ManifestObject {
 }
 
 /** An object of an unknown kind that holds containers. */
-export interface Unchecked extends Place {
+interface Unchecked extends Place {
   readonly identity: Identity;
 }
 

@@ -14,7 +14,7 @@ import { EFFECTS } from './refusals/pod-spec.js';
 import { Source, type InputError } from './source.js';
 import { splitDocuments } from './yaml/split.js';
 
-export interface NodeFile {
+interface NodeFile {
   readonly nodes: readonly Node[];
   readonly errors: readonly InputError[];
 }

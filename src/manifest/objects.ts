@@ -4,7 +4,7 @@ import { quote } from '../text/escape.js';
 import { nearest } from '../text/suggest.js';
 
 /** What a document holds: Kubernetes objects, things that were meant to be, and other YAML. */
-export type Content =
+type Content =
   | { readonly type: 'object'; readonly object: JsonObject; readonly path: FieldPath }
   | { readonly type: 'problem'; readonly problem: Problem }
   | { readonly type: 'other' };

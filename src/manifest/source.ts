@@ -2,7 +2,7 @@ import { printable, truncate } from '../text/escape.js';
 import type { Span } from './yaml/split.js';
 
 /** A source line in three parts, each safe to print. */
-export interface Excerpt {
+interface Excerpt {
   readonly before: string;
   readonly marked: string;
   readonly after: string;

@@ -28,7 +28,7 @@ export interface SettingsDocument {
   readonly defaults?: DefaultsDocument;
 }
 
-export interface OverrideDocument extends SettingsDocument {
+interface OverrideDocument extends SettingsDocument {
   readonly namespaces: readonly string[];
 }
 

@@ -21,7 +21,7 @@ export interface Creation {
 export const ALREADY_CREATED: Creation = { surroundings: NO_SURROUNDINGS, addsDefaults: false };
 
 /** A namespace that pods are about to be created in. */
-export interface Destination {
+interface Destination {
   readonly namespace: string;
   readonly labels: NamespaceLabels;
   readonly surroundings: Surroundings;

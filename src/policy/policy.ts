@@ -12,7 +12,7 @@ import type { Rule, Severity } from './rule.js';
 import { RULES } from './rules/index.js';
 import { BUILT_IN_SETTINGS, readLayer, readSize, withLayer, type Settings, type SettingsLayer } from './settings.js';
 
-export interface KubeletSettings {
+interface KubeletSettings {
   /** The 34 of 1.34. */
   readonly minor: number;
   readonly logBudget: Quantity;

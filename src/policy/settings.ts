@@ -13,14 +13,14 @@ export const SMALLEST_PLAUSIBLE_SIZE = quantity('1Ki');
 /** The same for a memory or disk limit. */
 export const SMALLEST_PLAUSIBLE_LIMIT = quantity('1Mi');
 
-export interface SizeLimitDefault {
+interface SizeLimitDefault {
   readonly matchesName: Matcher;
   /** Undefined for both disk and memory. */
   readonly medium: Medium | undefined;
   readonly size: Quantity;
 }
 
-export interface DefaultsSettings {
+interface DefaultsSettings {
   readonly diskRequest: Quantity;
   readonly maxPodDiskRequest: Quantity;
   readonly memoryShare: number;

@@ -1,7 +1,7 @@
 import { formatPlace, type InputError, type Place, type Position } from '../manifest/source.js';
 import type { Style } from './style.js';
 
-export interface Diagnostic {
+interface Diagnostic {
   readonly level: 'error' | 'warning' | 'note';
   /** What follows the level in brackets: a rule's name. */
   readonly code?: string;

@@ -5,7 +5,7 @@ import { jsonText } from './json.js';
 import type { Style } from './style.js';
 import { table } from './table.js';
 
-export interface ConfiguredRule {
+interface ConfiguredRule {
   readonly rule: Rule;
   readonly setting: RuleSetting;
 }

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 
-export interface TableOptions {
+interface TableOptions {
   /** The columns to align right, counted from 0. */
   readonly right?: readonly number[];
   readonly indent?: string;

@@ -8,7 +8,7 @@ import { Tally } from './tally.js';
 export type Route = 'validate' | 'mutate';
 
 /** What the gauges read when they are scraped. */
-export interface Observed {
+interface Observed {
   policy(): Policy;
   caches(): readonly { readonly resource: string; readonly confirmedAt: number | undefined }[];
 }

@@ -6,7 +6,7 @@ import { send, type Reply } from './http.js';
 import { Daemon, freePorts, run, scratchFolder, type Result } from './processes.js';
 import { program } from './programs.js';
 
-export interface ControlPlaneOptions {
+interface ControlPlaneOptions {
   apiServerFlags?: string[];
   /** More users, by name, with their groups. `admin` is always there. */
   users?: Record<string, string[]>;

@@ -3,7 +3,7 @@ import { readLimitRange } from '../../src/kube/limit-range.js';
 import { evaluateObject, patchOf } from '../../src/policy/pipeline.js';
 import { Policy } from '../../src/policy/policy.js';
 
-export interface Setting {
+interface Setting {
   policy?: any;
   namespace?: string;
   limitRanges?: any[];

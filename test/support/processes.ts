@@ -15,7 +15,7 @@ export interface Result {
   stderr: string;
 }
 
-export interface RunOptions {
+interface RunOptions {
   input?: string | Buffer;
   env?: NodeJS.ProcessEnv;
   cwd?: string;

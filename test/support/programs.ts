@@ -17,7 +17,7 @@ const CONDA_PACKAGES = {
   opa: 'opa',
 };
 
-export type Program = keyof typeof CONDA_PACKAGES;
+type Program = keyof typeof CONDA_PACKAGES;
 
 export const CONTROL_PLANE: Program[] = ['etcd', 'kube-apiserver', 'kubectl'];
 

@@ -1,6 +1,6 @@
 import { container, cronJob, deployment, DISK, GOOD_SPEC, limitRange, mounts, pod } from './objects.js';
 
-export interface RefusalCase {
+interface RefusalCase {
   object: any;
   /** In the namespace before the object is created. */
   limits?: object[];

@@ -27,7 +27,7 @@ export async function caBundlesOf(plane: ControlPlane): Promise<string[]> {
   return [...new Set(webhooks.map(({ clientConfig }) => decode(clientConfig.caBundle)))];
 }
 
-export interface ReplicaOptions {
+interface ReplicaOptions {
   /** Added to the Deployment's, and so they win. */
   flags?: string[];
   /** Where it finds the API server. */

@@ -10,7 +10,7 @@ const PROXY_PATH = /^\/api\/v1\/nodes\/([^/]+)\/proxy\/(stats\/summary|configz)$
 const OWN_VERDICTS = [401, 403, 404];
 
 /** Gives a kubelet's reply to one path: JSON, an HTTP status, or `hang` for none. */
-export type Kubelet = (path: 'stats/summary' | 'configz') => object | number | 'hang';
+type Kubelet = (path: 'stats/summary' | 'configz') => object | number | 'hang';
 
 /**
  * A front for a real API server, which will not proxy to a kubelet on loopback. Every request goes to the API server, so

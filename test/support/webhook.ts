@@ -8,7 +8,7 @@ import { GOOD_SPEC, pod } from './objects.js';
 import { CLI, Daemon, eventually, freePorts, scratchFolder } from './processes.js';
 import { ROOT } from './programs.js';
 
-export interface WebhookOptions {
+interface WebhookOptions {
   /** The policy file's content: an object, or YAML text. */
   policy?: object | string;
   kubeconfig?: string;
@@ -83,7 +83,7 @@ export class Webhook {
   }
 }
 
-export const SHIPPED_INSTALL = readFileSync(join(ROOT, 'manifests/install.yaml'), 'utf8');
+const SHIPPED_INSTALL = readFileSync(join(ROOT, 'manifests/install.yaml'), 'utf8');
 
 /** The webhook configurations of a rendered install, changed only in their address and CA. */
 export function configurationsFor({ url, ca }: { url: string; ca: string }, install = SHIPPED_INSTALL): any[] {

@@ -4,7 +4,7 @@ import { ownerKey, uidOf, type Owners, type TopOwner } from '../owners.js';
 import type { EvictionCause } from './eviction-cause.js';
 
 /** The latest of the pods that share a cause. */
-export interface EvictedPod {
+interface EvictedPod {
   readonly name: string;
   readonly node: string | undefined;
   /** When its status last changed, as Kubernetes writes a time. */

@@ -18,7 +18,7 @@ export interface Setting {
 }
 
 /** What the next pods made from an object will be like. */
-export interface Forecast {
+interface Forecast {
   /** With the namespace as it is. */
   readonly next: Evaluation;
   /** The keys of the findings that would be left if defaults were enabled. */

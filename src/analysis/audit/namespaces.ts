@@ -7,7 +7,7 @@ import type { Setting } from './forecast.js';
 import type { AuditedOwner } from './owner-tally.js';
 
 /** A ResourceQuota's bound on ephemeral-storage requests. */
-export interface DiskQuota {
+interface DiskQuota {
   readonly name: string;
   readonly hard: Quantity;
   readonly used: Quantity;

@@ -12,18 +12,18 @@ import type { JudgedPod } from '../../policy/defaults/apply.js';
 import { tmpfsWrites, type TmpfsWrite } from './tmpfs-writes.js';
 
 /** A quantity in canonical form, and who put it there. */
-export interface ExplainedAmount {
+interface ExplainedAmount {
   readonly value: string;
   readonly origin: Origin;
 }
 
-export interface ExplainedRequirements {
+interface ExplainedRequirements {
   readonly requests: Record<string, ExplainedAmount>;
   readonly limits: Record<string, ExplainedAmount>;
 }
 
 /** How one of the pod's totals comes about. */
-export interface ExplainedTotal {
+interface ExplainedTotal {
   readonly value: string | null;
   /** `pod` is `spec.resources`. Null where nothing names the resource. */
   readonly setBy: 'containers' | 'init-container' | 'pod' | 'overhead' | null;
@@ -34,7 +34,7 @@ export interface ExplainedTotal {
   readonly overhead: string | null;
 }
 
-export interface ExplainedCpu {
+interface ExplainedCpu {
   /** cgroup v1 `cpu.shares`. */
   readonly shares: number;
   /** cgroup v2 `cpu.weight` by the linear formula: runc before 1.3.2. */
@@ -45,7 +45,7 @@ export interface ExplainedCpu {
   readonly quotaMicros: number | null;
 }
 
-export interface ExplainedOutcome {
+interface ExplainedOutcome {
   readonly evicted: boolean;
   /** The kubelet's own message. Null when the pod survives. */
   readonly message: string | null;
@@ -100,7 +100,7 @@ export interface Explanation {
   readonly outcome?: ExplainedOutcome;
 }
 
-export interface ExplainOptions {
+interface ExplainOptions {
   /** The 34 of 1.34. */
   readonly kubeletMinor: number;
   /** A what-if: the bytes that the pod tries to write. */

@@ -8,7 +8,7 @@ import { nearest } from '../../text/suggest.js';
 import { listOf } from '../../text/words.js';
 
 /** A virtual machine size and the node pool's settings. */
-export interface AksSize {
+interface AksSize {
   readonly cores: bigint;
   readonly memoryBytes: bigint;
   readonly diskBytes: bigint;

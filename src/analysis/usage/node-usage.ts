@@ -55,7 +55,7 @@ export interface NodeUsage {
   readonly evictionOrder: readonly RankedPod[] | undefined;
 }
 
-export interface NodeReadings {
+interface NodeReadings {
   readonly node: Node;
   readonly commitments: Commitments | undefined;
   readonly kubelet: { readonly summary: Summary; readonly thresholds: Thresholds } | undefined;

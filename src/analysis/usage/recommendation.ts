@@ -17,7 +17,7 @@ import { sizeContainers, withHeadroom, type Sizing, type SizingOptions } from '.
 import type { WorkloadUsage } from './usage-history.js';
 
 /** What the cluster holds now. */
-export interface Setting {
+interface Setting {
   /** The top owner. Undefined if it is gone, could not be read, or is of a kind that we do not know. */
   readonly object: JsonObject | undefined;
   readonly limitRanges: readonly JsonObject[];

@@ -1,5 +1,5 @@
 /** The part of js-yaml's state that says where it is. */
-export interface Cursor {
+interface Cursor {
   position: number;
   line: number;
   lineStart: number;

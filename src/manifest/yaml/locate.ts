@@ -2,7 +2,7 @@ import { asList, ownValue, type FieldPath } from '../../kube/json.js';
 import { Kind, NONE, type Entry, type Node, type Outline } from './outline.js';
 import type { Span } from './split.js';
 
-export interface Location extends Span {
+interface Location extends Span {
   /** The end of the path, where the document does not have it. */
   readonly missing: FieldPath;
 }

@@ -11,7 +11,7 @@ import { atMost, floorBytes, MEBIBYTE } from '../../kube/bytes.js';
  */
 export type Strategy = 'usual' | 'match-init' | 'lean-on-init';
 
-export interface RequestOptions {
+interface RequestOptions {
   readonly settings: Settings;
   readonly limitRanges: readonly LimitRange[];
   /** The containers that have no disk request and may be given one. */

@@ -6,7 +6,7 @@ import type { Policy } from '../../policy/policy.js';
 import type { AdmissionRequest } from './review.js';
 
 /** Both may throw, which answers 500 and leaves the outcome to the failure policy. */
-export interface ClusterView {
+interface ClusterView {
   labelsOf(namespace: string): NamespaceLabels | Promise<NamespaceLabels>;
   surroundingsOf(namespace: string): Surroundings;
 }

@@ -5,7 +5,7 @@ import { REVIEW_VERSION } from './review.js';
 import { auditSummary } from './wording.js';
 
 /** `skipped` was not judged; `warned` and `audited` were admitted with findings. */
-export type Outcome = 'skipped' | 'allowed' | 'warned' | 'audited' | 'denied' | 'patched';
+type Outcome = 'skipped' | 'allowed' | 'warned' | 'audited' | 'denied' | 'patched';
 
 export interface Decision {
   readonly outcome: Outcome;

@@ -16,7 +16,7 @@ import { HttpError } from './http-error.js';
 import { nextTurn } from './next-turn.js';
 import { parseBody } from './parse-body.js';
 
-export interface AdmissionServerOptions {
+interface AdmissionServerOptions {
   /** Asked for on every request, since the policy can be reloaded. */
   readonly context: () => AdmissionContext;
   readonly metrics: Metrics;

@@ -4,7 +4,7 @@ import type { WorkloadKind } from '../../../kube/workloads.js';
 import { UserError } from '../../../text/errors.js';
 import { printable, quote } from '../../../text/escape.js';
 
-export interface Targets {
+interface Targets {
   readonly paths: string[];
   readonly references: ObjectReference[];
 }
