@@ -9,8 +9,11 @@ import type { ManifestFlags } from './flags/manifests.js';
 import { Progress } from './progress.js';
 
 /** An empty input must not pass, or a failed `helm template` in a pipe would. */
-function requireObjects({ objects, errors, files, skipped }: Manifests): void {
+function requireObjects({ objects, errors, files, skipped, policyFile }: Manifests): void {
   if (objects > 0 || errors.length > 0) return;
+  if (policyFile !== undefined) {
+    throw new UserError(`no Kubernetes object in the input: ${printable(policyFile)} is a policy; pass it as --policy`);
+  }
   const found = skipped > 0 ? `only ${count(skipped, 'document')} with no apiVersion and kind` : 'it is empty';
   throw new UserError(`no Kubernetes object in the input: ${files === 0 ? 'no .yaml, .yml or .json file' : found}`);
 }

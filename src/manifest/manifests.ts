@@ -53,13 +53,15 @@ type Pending = { readonly source: Source; readonly span: DocumentSpan } | Docume
  * a Namespace, LimitRange or RuntimeClass are parsed first. All others stay text until `workloads` reaches them.
  */
 export class Manifests {
-  // These four are complete once `workloads` has run to its end.
+  // These five are complete once `workloads` has run to its end.
   readonly errors: InputError[] = [];
   readonly unchecked: Unchecked[] = [];
   /** Kubernetes objects of any kind. */
   objects = 0;
   /** Documents that are not Kubernetes objects. */
   skipped = 0;
+  /** A file in which one of those is a policy of ours. */
+  policyFile: string | undefined;
   files = 0;
   private readonly pending: (Pending | undefined)[] = [];
   private readonly cluster: DeclaredCluster;
@@ -140,6 +142,7 @@ export class Manifests {
       this.options.onProgress?.(
         () => `Checking object ${this.objects + 1}, in document ${this.reached} of ${this.pending.length}`,
       );
+      if (content.type === 'other' && content.isPolicy) this.policyFile = document.source.file;
       if (content.type === 'other') this.skipped++;
       else if (content.type === 'problem') this.addProblem(document.locate(content.problem.field), content.problem);
       else {

@@ -1,13 +1,14 @@
 import { isObject, type FieldPath, type JsonObject } from '../kube/json.js';
 import type { Problem } from '../kube/pod.js';
+import { POLICY_API_VERSION } from '../policy/document.js';
 import { quote } from '../text/escape.js';
 import { nearest } from '../text/suggest.js';
 
-/** What a document holds: Kubernetes objects, things that were meant to be, and other YAML. */
+/** What a document holds: Kubernetes objects, things that were meant to be, and other YAML, such as our own policy. */
 type Content =
   | { readonly type: 'object'; readonly object: JsonObject; readonly path: FieldPath }
   | { readonly type: 'problem'; readonly problem: Problem }
-  | { readonly type: 'other' };
+  | { readonly type: 'other'; readonly isPolicy: boolean };
 
 const isText = (value: unknown): value is string => typeof value === 'string' && value !== '';
 
@@ -54,12 +55,14 @@ function* objectsIn(value: JsonObject, path: FieldPath): Generator<Content> {
 /** Lists are flattened, and an empty document holds nothing. */
 export function* contentsOf(value: unknown): Generator<Content> {
   if (value === null) return;
-  if (isTyped(value) || (isObject(value) && looksLikeObject(value))) {
+  if (isObject(value) && value.apiVersion === POLICY_API_VERSION) {
+    yield { type: 'other', isPolicy: true };
+  } else if (isTyped(value) || (isObject(value) && looksLikeObject(value))) {
     yield* objectsIn(value, []);
   } else if (Array.isArray(value) && value.some(isTyped)) {
     yield problem([0], 'kubectl does not read a bare list of objects', 'make them the items of a "kind: List"');
   } else {
-    yield { type: 'other' };
+    yield { type: 'other', isPolicy: false };
   }
 }
 

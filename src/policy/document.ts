@@ -43,9 +43,11 @@ export interface ExemptionDocument {
   readonly skipDefaults?: boolean;
 }
 
+export const POLICY_API_VERSION = 'ephemeral-guard/v1';
+
 /** A policy file's content, in the shape that policy.schema.json checks. */
 export interface PolicyDocument extends SettingsDocument {
-  readonly apiVersion?: 'ephemeral-guard/v1';
+  readonly apiVersion?: typeof POLICY_API_VERSION;
   readonly kind?: 'Policy';
   readonly mode?: Mode;
   readonly lockMode?: boolean;

@@ -64,6 +64,17 @@ Not checked: 1 document that is not a Kubernetes object.
     });
   });
 
+  test('skips a policy file, which alone does not pass', async () => {
+    const files = { 'policy.yaml': 'apiVersion: ephemeral-guard/v1\nkind: Policy\n', 'good.yaml': FILES['good.yaml'] };
+    const both = await check(['.', '-o', 'json'], files);
+    expect([both.status, JSON.parse(both.stdout).summary.skipped]).toEqual([0, 1]);
+    expect(await check(['policy.yaml'], files)).toEqual({
+      status: 2,
+      stdout: '',
+      stderr: 'error: no Kubernetes object in the input: policy.yaml is a policy; pass it as --policy\n',
+    });
+  });
+
   test('says by name what it did not judge', async () => {
     const runner = { ...deployment('ci', BAD_SPEC), apiVersion: 'example.com/v1', kind: 'Runner' };
     const { status, stdout, stderr } = await check(['.'], {
