@@ -214,6 +214,11 @@ describe('a path or a live object', () => {
     expect([status, stderr]).toEqual([2, expect.not.stringContaining('kubeconfig')]);
   });
 
+  it("shows how to write kubectl's `deploy shop`", async () => {
+    const { status, stderr } = await cli(['explain', 'deploy', 'shop'], { cwd });
+    expect([status, stderr]).toEqual([2, expect.stringContaining('for an object in the cluster, write deploy/shop')]);
+  });
+
   it('fails on input with no pod', async () => {
     expect(await explain([limitRange()])).toMatchObject({
       status: 2,

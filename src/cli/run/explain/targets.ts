@@ -20,6 +20,13 @@ function exists(path: string): boolean {
   }
 }
 
+/** kubectl also takes `deploy web`, which here would be two paths. */
+function refuseSpacedReference([first = '', second = '']: readonly string[], kinds: readonly WorkloadKind[]): void {
+  const joined = `${first}/${second}`;
+  if (exists(second) || FILE_ENDING.test(second) || parseObjectReference(joined, kinds) === undefined) return;
+  throw new UserError(`${second}: there is no such file or folder; for an object in the cluster, write ${joined}`);
+}
+
 /**
  * Tells files from live objects. Whatever could be a path is taken for one, so that a slip never reaches for a cluster.
  * `namesCluster` is whether a flag picks a cluster, which settles `deploy/web` beside a folder called `deploy`.
@@ -29,6 +36,7 @@ export function sortTargets(
   kinds: readonly WorkloadKind[],
   namesCluster: boolean,
 ): Targets {
+  refuseSpacedReference(written, kinds);
   const targets: Targets = { paths: [], references: [] };
   for (const text of new Set(written)) {
     const reference = exists(text) || FILE_ENDING.test(text) ? undefined : parseObjectReference(text, kinds);
