@@ -1,5 +1,6 @@
 import type { Identity, Owner } from '../kube/identity.js';
 import { asObject, asString, type JsonObject } from '../kube/json.js';
+import { kindKey, type GroupKind } from '../kube/workloads.js';
 
 /** The object at the top of a chain of controllers: the one that a person edits. */
 export interface TopOwner extends Owner {
@@ -17,11 +18,11 @@ export const isNode = ({ group, kind }: Owner): boolean => group === '' && kind 
 /** Who controls whom. Add the workloads, then ask about any object. It keeps one small entry for each owned workload. */
 export class Owners {
   private readonly controllers = new Map<string, Owner>();
-  private readonly kinds = new Map<string, Pick<Owner, 'group' | 'kind'>>();
+  private readonly kinds = new Map<string, GroupKind>();
 
-  /** The kind of every controller that was named so far. It grows while it is walked, as more objects are added. */
-  get controllerKinds(): Iterable<Pick<Owner, 'group' | 'kind'>> {
-    return this.kinds.values();
+  /** The kind of every controller that was named so far. */
+  get controllerKinds(): GroupKind[] {
+    return [...this.kinds.values()];
   }
 
   add(object: JsonObject, identity: Identity): void {
@@ -31,7 +32,7 @@ export class Owners {
 
   /** For pods, which control nothing: it keeps their controller's kind and no entry. */
   noteKind({ controller }: Identity): void {
-    if (controller !== undefined) this.kinds.set(`${controller.group}/${controller.kind}`, controller);
+    if (controller !== undefined) this.kinds.set(kindKey(controller), controller);
   }
 
   /** The object's controllers, nearest first. The chain ends at one that was not added: gone, or of a kind not listed. */

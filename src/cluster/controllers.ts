@@ -1,26 +1,51 @@
 import { Owners } from '../analysis/owners.js';
-import type { Identity, Owner } from '../kube/identity.js';
-import type { WorkloadKind } from '../kube/workloads.js';
+import type { Identity } from '../kube/identity.js';
+import { kindKey, type GroupKind, type WorkloadCatalog } from '../kube/workloads.js';
 import type { ClusterReader } from './reader.js';
-import { eachWorkload } from './workloads.js';
+import { resourceOf } from './workloads.js';
+
+interface Search {
+  readonly catalog: WorkloadCatalog;
+  /** Undefined for all. */
+  readonly namespace: string | undefined;
+  /** The kinds to list. It is asked again after each round, as the objects that were added name more. */
+  readonly wanted: () => readonly GroupKind[];
+}
+
+/**
+ * Extends the chains of controllers, also through those that hold no pod template, such as a Knative Revision. Our role
+ * cannot name such kinds, so where one may not be listed its chain ends there, and that is no gap.
+ */
+export async function followControllers(
+  reader: ClusterReader,
+  owners: Owners,
+  { catalog, namespace, wanted }: Search,
+): Promise<void> {
+  const list = async (kind: GroupKind): Promise<void> => {
+    const known = catalog.find(kind);
+    const type = await (known === undefined ? reader.served(kind) : resourceOf(reader, known));
+    if (type === undefined) return;
+    const effect = known && 'their pods are not traced to the top owner';
+    await reader.each(type, { namespace, metadataOnly: true, effect }, owners.add.bind(owners));
+  };
+  const listed = new Set<string>();
+  for (;;) {
+    const fresh = new Map(wanted().flatMap((kind) => (listed.has(kindKey(kind)) ? [] : [[kindKey(kind), kind]])));
+    if (fresh.size === 0) return;
+    for (const key of fresh.keys()) listed.add(key);
+    await Promise.all(Array.from(fresh.values(), list));
+  }
+}
 
 /** The owners above these pods. Only the kinds that turn up on the way are listed, and only their metadata. */
 export async function readOwnersOf(
   reader: ClusterReader,
   pods: readonly Identity[],
-  known: readonly WorkloadKind[],
+  catalog: WorkloadCatalog,
   namespace: string | undefined,
 ): Promise<Owners> {
   const owners = new Owners();
-  const unlisted = new Set(known);
-  let controllers: Owner[] = pods.flatMap(({ controller }) => controller ?? []);
-  while (controllers.length > 0) {
-    const named = new Set(controllers.map(({ group, kind }) => `${group}/${kind}`));
-    const kinds = [...unlisted].filter(({ group, kind }) => named.has(`${group}/${kind}`));
-    for (const kind of kinds) unlisted.delete(kind);
-    const options = { namespace, metadataOnly: true, effect: 'their pods are not traced to the top owner' };
-    await eachWorkload(reader, kinds, options, (object, identity) => owners.add(object, identity));
-    controllers = kinds.length === 0 ? [] : pods.flatMap((pod) => owners.chainOf(pod));
-  }
+  const wanted = (): GroupKind[] => pods.flatMap((pod) => owners.chainOf(pod));
+  await followControllers(reader, owners, { catalog, namespace, wanted });
   return owners;
 }

@@ -67,7 +67,7 @@ async function podsOf(
     if (controller !== undefined) pods.push(readFoundPod(pod));
   });
   const identities = pods.map(({ identity }) => identity);
-  const owners = await readOwnersOf(reader, identities, policy.catalog.kinds, namespace);
+  const owners = await readOwnersOf(reader, identities, policy.catalog, namespace);
   return pods.filter(({ identity }) => owners.chainOf(identity).some(({ uid }) => uid === uidOf(object)));
 }
 

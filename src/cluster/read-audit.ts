@@ -1,10 +1,11 @@
 import { Audit, type AuditResult } from '../analysis/audit/audit.js';
 import { readNamespaceLabels, type NamespaceLabels } from '../policy/modes.js';
 import type { Policy } from '../policy/policy.js';
+import { followControllers } from './controllers.js';
 import type { ClusterReader } from './reader.js';
 import { NAMESPACES, PODS, RESOURCE_QUOTAS } from './resources.js';
 import { readSurroundings } from './surroundings.js';
-import { eachWorkload, followControllers } from './workloads.js';
+import { eachWorkload } from './workloads.js';
 
 /** Our labels on one namespace, which must exist, or with no `scope` on all of them. */
 async function readLabelsOf(reader: ClusterReader, scope: string | undefined): Promise<Map<string, NamespaceLabels>> {
@@ -44,6 +45,10 @@ export async function readAudit(
     ),
   ]);
   await reader.each(PODS, { namespace, effect: 'running and evicted pods are missing' }, audit.addPod.bind(audit));
-  await followControllers(reader, audit.owners, policy.catalog, namespace);
+  await followControllers(reader, audit.owners, {
+    catalog: policy.catalog,
+    namespace,
+    wanted: () => audit.owners.controllerKinds.filter((kind) => !policy.catalog.knows(kind)),
+  });
   return audit.result();
 }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { identityOf, type Identity } from '../kube/identity.js';
 import { asList, asNumber, asString, isObject, valueAt, type JsonObject } from '../kube/json.js';
+import type { GroupKind } from '../kube/workloads.js';
 import { UserError } from '../text/errors.js';
 import { printable, quote } from '../text/escape.js';
 import { nearest } from '../text/suggest.js';
@@ -127,7 +128,9 @@ export class ClusterReader {
       if (subpath === undefined && hasStatus(error, 404)) return 'absent';
       const resource = [type.resource, ...(subpath?.split('/', 1) ?? [])].join('/');
       const missing = `${type.kind.toLowerCase()} ${quote(name)}`;
-      this.record(error, missing, effect, { verb: 'get', group: type.group, resource, namespace });
+      // RBAC takes a Namespace to be inside itself, so a RoleBinding there is enough to read it.
+      const scope = type === NAMESPACES ? name : namespace;
+      this.record(error, missing, effect, { verb: 'get', group: type.group, resource, namespace: scope });
       return undefined;
     }
   }
@@ -153,7 +156,7 @@ export class ClusterReader {
   }
 
   /** The most preferred version in which the cluster serves a namespaced kind of a named group, if it does. */
-  async served({ group, kind }: Pick<ApiResource, 'group' | 'kind'>): Promise<ApiResource | undefined> {
+  async served({ group, kind }: GroupKind): Promise<ApiResource | undefined> {
     for (const entry of asList(this.groups.find(({ name }) => name === group)?.versions)) {
       const version = asString(valueAt(entry, ['version'])) ?? '';
       const found = asList((await this.discover(`${group}/${version}`))?.resources)

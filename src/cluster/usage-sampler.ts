@@ -161,7 +161,7 @@ export class UsageSampler {
   private async traceOwners(pods: readonly PlacedPod[]): Promise<void> {
     const { namespace, policy } = this.options;
     const fresh = pods.filter(({ statsUid }) => !this.owners.has(statsUid)).map(({ identity }) => identity);
-    const owners = await readOwnersOf(this.reader, fresh, policy.catalog.kinds, namespace);
+    const owners = await readOwnersOf(this.reader, fresh, policy.catalog, namespace);
     this.owners = new Map(
       pods.map(({ statsUid, identity }) => [statsUid, this.owners.get(statsUid) ?? owners.topOf({}, identity)]),
     );

@@ -1,5 +1,4 @@
-import type { Owners } from '../analysis/owners.js';
-import { BUILT_IN_WORKLOADS, type WorkloadCatalog, type WorkloadKind } from '../kube/workloads.js';
+import { BUILT_IN_WORKLOADS, type WorkloadKind } from '../kube/workloads.js';
 import type { ClusterReader, ListOptions, Visitor } from './reader.js';
 import type { ApiResource } from './resources.js';
 
@@ -21,22 +20,4 @@ export async function eachWorkload(
       if (type !== undefined) await reader.each(type, options, visit);
     }),
   );
-}
-
-/**
- * Extends the chains through controllers that hold no pod template, such as a Knative Revision. Where one may not be
- * listed, its chain ends there. That loses no finding, so it is no gap.
- */
-export async function followControllers(
-  reader: ClusterReader,
-  owners: Owners,
-  catalog: WorkloadCatalog,
-  namespace: string | undefined,
-): Promise<void> {
-  for (const kind of owners.controllerKinds) {
-    const type = catalog.knows(kind) ? undefined : await reader.served(kind);
-    if (type === undefined) continue;
-    const options = { namespace, metadataOnly: true, effect: undefined };
-    await reader.each(type, options, (object, identity) => owners.add(object, identity));
-  }
 }

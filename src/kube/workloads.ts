@@ -31,7 +31,7 @@ export const BUILT_IN_WORKLOADS: readonly WorkloadKind[] = [
   { group: '', kind: 'PodTemplate', resource: 'podtemplates', templates: ['template'] },
 ];
 
-type GroupKind = Pick<Identity, 'group' | 'kind'>;
+export type GroupKind = Pick<Identity, 'group' | 'kind'>;
 
 export const isPod = ({ group, kind }: GroupKind): boolean => group === '' && kind === 'Pod';
 
@@ -39,7 +39,7 @@ export const isPod = ({ group, kind }: GroupKind): boolean => group === '' && ki
 export const isStoredPod = (type: GroupKind, object: JsonObject): boolean =>
   isPod(type) && asObject(object.metadata)?.uid != null;
 
-const keyOf = ({ group, kind }: GroupKind): string => `${group}/${kind}`;
+export const kindKey = ({ group, kind }: GroupKind): string => `${group}/${kind}`;
 
 /** The kinds that we can find pods in. Where two entries name one kind, the later wins. */
 export class WorkloadCatalog {
@@ -48,7 +48,7 @@ export class WorkloadCatalog {
   constructor(kinds: readonly WorkloadKind[]) {
     for (const kind of kinds) {
       const paths = kind.templates.map(parseTemplatePath).filter((path) => path !== undefined);
-      this.entries.set(keyOf(kind), { kind, paths });
+      this.entries.set(kindKey(kind), { kind, paths });
     }
   }
 
@@ -56,14 +56,18 @@ export class WorkloadCatalog {
     return [...this.entries.values()].map(({ kind }) => kind);
   }
 
+  find(type: GroupKind): WorkloadKind | undefined {
+    return this.entries.get(kindKey(type))?.kind;
+  }
+
   knows(type: GroupKind): boolean {
-    return isPod(type) || this.entries.has(keyOf(type));
+    return isPod(type) || this.entries.has(kindKey(type));
   }
 
   podSpecs(type: GroupKind, object: JsonObject): PodSpecAt[] {
     if (isPod(type)) return [{ spec: asObject(object.spec) ?? {}, path: POD_SPEC_PATH }];
     const specs: PodSpecAt[] = [];
-    for (const steps of this.entries.get(keyOf(type))?.paths ?? []) {
+    for (const steps of this.entries.get(kindKey(type))?.paths ?? []) {
       for (const { value, path } of follow(object, steps)) {
         if (!isObject(value)) continue;
         if (isObject(value.spec)) specs.push({ spec: value.spec, path: [...path, 'spec'] });

@@ -4,7 +4,7 @@ import type { JsonObject } from '../kube/json.js';
 import { readLimitRange, type LimitRange } from '../kube/limit-range.js';
 import type { Problem } from '../kube/pod.js';
 import { readRuntimeClass, type RuntimeClass } from '../kube/runtime-class.js';
-import { isStoredPod } from '../kube/workloads.js';
+import { isStoredPod, kindKey } from '../kube/workloads.js';
 import { NO_LABELS, readNamespaceLabels, type NamespaceLabels } from '../policy/modes.js';
 import { ALREADY_CREATED, creationIn, evaluateObject, type Creation, type Evaluation } from '../policy/pipeline.js';
 import type { Policy } from '../policy/policy.js';
@@ -40,8 +40,9 @@ export class DeclaredCluster {
   ) {}
 
   /** Whether the object was of one of the three kinds. */
-  add(object: JsonObject, { group, kind, name }: Identity, namespace: string): boolean {
-    switch (`${group}/${kind}`) {
+  add(object: JsonObject, identity: Identity, namespace: string): boolean {
+    const { name } = identity;
+    switch (kindKey(identity)) {
       case '/Namespace':
         this.labels.set(name, readNamespaceLabels(object));
         return true;

@@ -110,6 +110,8 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager'))('audit of a 
     const other = await audit('tenant', '-n', 'ml', '-o', 'json', '--fail-on', 'never');
     expect(other.status).toBe(2);
     expect(other.stderr).toContain('could not read pods (forbidden: needs "list" in namespace "ml")');
+    expect(other.stderr).toContain('could not read namespace "ml" (forbidden: needs "get"');
+    expect(other.stderr).not.toContain('cluster-wide');
     expect(JSON.parse(other.stdout).gaps).toContainEqual({
       missing: 'cronjobs.batch',
       effect: 'their templates are not judged',

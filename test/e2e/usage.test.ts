@@ -16,6 +16,7 @@ import {
   requests,
   sidecar,
 } from '../support/objects.js';
+import { definition, ownedBy } from '../support/planted-cluster.js';
 import { MIB, podStats, summaryOf } from '../support/pod-stats.js';
 import { CLI, cli, Daemon, eventually, run } from '../support/processes.js';
 import { CONTROL_PLANE, lacks, program } from '../support/programs.js';
@@ -47,10 +48,12 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
       object,
     );
   }
-  const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }) => ({
-    ownerReferences: [{ apiVersion, kind, name, uid, controller: true }],
-  });
   const templateOf = ({ spec }) => spec.template ?? spec.jobTemplate.spec.template;
+
+  async function define(group: string, kind: string) {
+    await plane.apiOk('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', definition(group, kind, 'v1'));
+    await eventually(() => plane.kubectlOk(['get', `${kind.toLowerCase()}s.${group}`]));
+  }
 
   async function startPod(
     namespace: string,
@@ -418,23 +421,37 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
 
     it('patches a custom workload', async () => {
       await plane.createNamespace('custom');
-      const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
-      await plane.apiOk('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
-        metadata: { name: 'rollouts.argoproj.io' },
-        spec: {
-          group: 'argoproj.io',
-          scope: 'Namespaced',
-          names: { kind: 'Rollout', plural: 'rollouts' },
-          versions: [{ name: 'v1', served: true, storage: true, schema }],
-        },
-      });
-      await eventually(() => plane.kubectlOk(['get', 'rollouts.argoproj.io']));
+      await define('argoproj.io', 'Rollout');
       const spec = { containers: [container('app', requests('1', 'cpu')), container('helper')] };
       await deploy('custom', { ...deployment('canary', spec), apiVersion: 'argoproj.io/v1', kind: 'Rollout' }, [
         [{ app: 100, helper: 1 }],
       ]);
       expect(await applyPatches('custom')).toEqual(['rollout.argoproj.io/canary patched']);
       expect(await admitted('custom', 'argoproj.io:rollouts/canary')).toEqual(['app 120Mi', 'helper 50Mi']);
+    });
+
+    it('traces pods through controllers that hold no template, as explain does', async () => {
+      await plane.createNamespace('knative');
+      const chain = ['Service', 'Configuration', 'Revision'];
+      for (const kind of chain) await define('serving.knative.dev', kind);
+      const running = { containers: [container('user-container')] };
+      for (const [name, template] of Object.entries({ named: running, unnamed: { containers: [{ image: 'app' }] } })) {
+        let owned = {};
+        for (const kind of chain) {
+          const object = { apiVersion: 'serving.knative.dev/v1', kind, metadata: { name, ...owned } };
+          owned = ownedBy(await create('knative', { ...object, spec: { template: { spec: template } } }));
+        }
+        await deploy('knative', deployment(`${name}-deployment`, running, owned), [[{ 'user-container': 100 }]]);
+      }
+      const { workloads } = await oursJson(['recommend', '-n', 'knative']);
+      expect(workloads.map(({ kind, name, patch, noPatchReason }) => [kind, name, patch?.type, noPatchReason])).toEqual(
+        [
+          ['Service', 'named', 'json', null],
+          ['Service', 'unnamed', undefined, expect.stringContaining('has no name')],
+        ],
+      );
+      const [{ measured }] = (await oursJson(['explain', 'ksvc/named', '-n', 'knative'])).pods;
+      expect(measured.map(({ name }) => name)).toEqual(['named-deployment-0']);
     });
 
     it('samples for a duration, and flags growth', async () => {

@@ -47,7 +47,10 @@ export const raisedLimit = ({ kept, limit, request }: Sizing): bigint | undefine
 function templateOf({ workload }: WorkloadUsage, { object, limitRanges, policy }: Setting): Pod | undefined {
   const [only, ...more] = object === undefined ? [] : policy.catalog.podSpecs(workload, object);
   if (only === undefined || more.length > 0) return undefined;
-  return asCreated(readPod(only.spec, only.path), { ...NO_SURROUNDINGS, limitRanges: limitRanges.map(readLimitRange) });
+  const pod = readPod(only.spec, only.path);
+  // Knative lets a container go without a name, and nothing then ties it to a running one.
+  if (pod.containers.some(({ name }) => name === '')) return undefined;
+  return asCreated(pod, { ...NO_SURROUNDINGS, limitRanges: limitRanges.map(readLimitRange) });
 }
 
 function withFigures(
@@ -156,6 +159,9 @@ export function recommend(usage: WorkloadUsage, setting: Setting, options: Sizin
   const unrelated = containers.every(({ kept }) => kept === 'injected');
   const obstacle =
     kindObstacle(usage, object, policy.catalog) ??
+    (template === undefined
+      ? 'a container in its template has no name; name it, or set the requests by hand'
+      : undefined) ??
     (unrelated
       ? 'its template has none of the containers that were measured; measure again after its rollout'
       : undefined) ??
