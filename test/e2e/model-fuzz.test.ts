@@ -98,8 +98,9 @@ describe.skipIf(lacks(...CONTROL_PLANE))('against a real API server', () => {
         status: { hard, used: Object.fromEntries(Object.keys(hard).map((name) => [name, '0'])) },
       });
       const used = async () => (await plane.apiOk('GET', `${quotas}/quota`)).status.used;
-      const create = (spec) =>
-        plane.api('POST', `/api/v1/namespaces/${namespace}/pods`, pod('', spec, { generateName: 'p-' }));
+      // Not generateName: when a generated name is taken, the API server tries again and charges the quota twice.
+      let serial = 0;
+      const create = (spec) => plane.api('POST', `/api/v1/namespaces/${namespace}/pods`, pod(`p-${serial++}`, spec));
       await eventually(
         async () => (await create(GOOD_SPEC)).status === 201 && (await used())[`requests.${DISK}`] !== '0',
       );

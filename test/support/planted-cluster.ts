@@ -24,6 +24,8 @@ export const API_SERVER_FLAGS = [
 ];
 export const CONTROLLERS = [
   '--controllers=deployment,replicaset,statefulset,daemonset,job,resourcequota',
+  // A recount from a lagging cache can miss a new pod, and by default the next one is five minutes later.
+  '--resource-quota-sync-period=2s',
   '--kube-api-qps=500',
   '--kube-api-burst=500',
 ];
