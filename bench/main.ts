@@ -11,13 +11,14 @@ if (unknown) {
   process.exit(2);
 }
 
-const measures: Measure[] = [];
+const verdict = ({ target }: Measure) => (target === undefined ? '' : target.met ? 'met' : 'MISSED');
+
+let missed = false;
 for (const name of asked.length > 0 ? asked : PARTS) {
   console.error(`Measuring ${name} ...`);
-  measures.push(...(await (await import(`./${name}.js`)).measure()));
+  const measures: Measure[] = await (await import(`./${name}.js`)).measure();
+  const rows = measures.map((measure) => [measure.name, measure.result, measure.target?.text ?? '', verdict(measure)]);
+  console.log(`${table([['Measure', 'Result', 'Target', ''], ...rows]).join('\n')}\n`);
+  missed ||= measures.some(({ target }) => target?.met === false);
 }
-
-const verdict = ({ target }: Measure) => (target === undefined ? '' : target.met ? 'met' : 'MISSED');
-const rows = measures.map((measure) => [measure.name, measure.result, measure.target?.text ?? '', verdict(measure)]);
-console.log(table([['Measure', 'Result', 'Target', ''], ...rows]).join('\n'));
-process.exit(measures.some(({ target }) => target?.met === false) ? 1 : 0);
+process.exit(missed ? 1 : 0);
