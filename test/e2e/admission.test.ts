@@ -177,6 +177,19 @@ describe.skipIf(lacks(...CONTROL_PLANE))('through real kubectl', () => {
     expect((await apply('warned', pod('odd', spec))).warnings[1]).toContain('"a\\nb\\u001b[2J\\u0085"');
   });
 
+  it('has the API server try again with a large pod that got a 429', async () => {
+    const large = pod('large', { containers: [container('app', { args: ['<'.repeat(1_000_000)] })] });
+    const refusals = () => webhook.metric('ephemeral_guard_request_errors_total{code="429"}');
+    // On a busy machine the API server's time can run out before its second try.
+    await eventually(async () => {
+      const before = await refusals();
+      const stalled = await webhook.stallLargeBody();
+      const reply = plane.api('POST', '/api/v1/namespaces/enforced/pods', large);
+      await eventually(async () => (await refusals()) > before).finally(() => stalled.destroy());
+      expect((await reply).body.message).toContain(NO_REQUEST);
+    });
+  });
+
   describe.each([
     ['Deployment', deployment],
     ['CronJob', cronJob],

@@ -19,6 +19,8 @@ function parsed(text: string) {
   }
 }
 
+const ignore = () => {};
+
 /** One request. A body that is neither a string nor a Buffer is sent as JSON. */
 export function send(url: string, options: RequestOptions = {}, body?: unknown): Promise<Reply> {
   const payload = body === undefined || typeof body === 'string' || Buffer.isBuffer(body) ? body : JSON.stringify(body);
@@ -35,6 +37,8 @@ export function send(url: string, options: RequestOptions = {}, body?: unknown):
         resolve({ status: response.statusCode!, headers: response.headers, warnings, text, body: parsed(text) });
       });
     })
+      // A refusal can arrive while the body is still going out, and Node.js then leaves a reset with no listener.
+      .on('socket', (socket) => socket.off('error', ignore).on('error', ignore))
       .on('error', reject)
       .end(payload);
   });

@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { request } from 'node:https';
 import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { writeCertificates } from './certificates.js';
@@ -62,6 +64,14 @@ export class Webhook {
 
   post(route: 'validate' | 'mutate', body: unknown, headers = {}): Promise<Reply> {
     return send(`${this.url}/${route}`, { method: 'POST', ca: this.ca, headers }, body);
+  }
+
+  /** Takes the room for large bodies by announcing one that never comes. Destroy the result to give it back. */
+  async stallLargeBody() {
+    const headers = { 'content-type': 'application/json', 'content-length': 20 << 20, expect: '100-continue' };
+    const stalled = request(`${this.url}/validate`, { method: 'POST', ca: this.ca, headers, agent: false });
+    await once(stalled, 'continue');
+    return stalled.on('error', () => {});
   }
 
   /** The sum of the samples whose line starts with `prefix`. */

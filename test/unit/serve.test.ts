@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
-import { request } from 'node:https';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { connect } from 'node:tls';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { writeCertificates } from '../support/certificates.js';
 import { send } from '../support/http.js';
@@ -148,6 +149,18 @@ describe('a running server', () => {
       });
     });
 
+    it.each([
+      [413, '/validate', 'application/json'],
+      [415, '/validate', 'text/plain'],
+      [404, '/other', 'text/plain'],
+    ])('a %i reaches a client that sends all before it reads, and ends the connection', async (status, path, type) => {
+      const body = padded((status === 413 ? 21 : 19) * MEBIBYTE);
+      const socket = connect({ host: '127.0.0.1', port: Number(new URL(webhook.url).port), ca: webhook.ca });
+      const head = `POST ${path} HTTP/1.1\r\nHost: a\r\nContent-Type: ${type}\r\nContent-Length: ${body.length}\r\n\r\n`;
+      if (!socket.write(head + body)) await once(socket, 'drain');
+      expect(await text(socket)).toMatch(new RegExp(`^HTTP/1.1 ${status} .*connection: close\r\n`, 'is'));
+    });
+
     it('takes nesting as deep as the API server does, and brackets in text, but no deeper', async () => {
       const nested = (depth: number) =>
         padded(200_000).replace(
@@ -167,15 +180,10 @@ describe('a running server', () => {
     });
 
     it('answers a second one with 429 while small ones pass, until the first client goes', async () => {
-      const headers = { 'content-type': 'application/json', 'content-length': 20 * MEBIBYTE, expect: '100-continue' };
-      const stalled = request(`${webhook.url}/validate`, { method: 'POST', ca: webhook.ca, headers, agent: false }).on(
-        'error',
-        () => {},
-      );
-      await once(stalled, 'continue');
+      const stalled = await webhook.stallLargeBody();
       expect(await webhook.post('validate', padded(5 * MEBIBYTE))).toMatchObject({
         status: 429,
-        headers: { 'retry-after': '1' },
+        headers: { 'retry-after': '1', connection: 'close' },
       });
       expect((await webhook.post('validate', padded(10_000))).status).toBe(200);
       stalled.destroy();

@@ -15,6 +15,7 @@ import { BodyGate, LARGEST_BODY, tooLarge } from './body-gate.js';
 import { HttpError } from './http-error.js';
 import { nextTurn } from './next-turn.js';
 import { parseBody } from './parse-body.js';
+import { sendError } from './send-error.js';
 
 interface AdmissionServerOptions {
   /** Asked for on every request, since the policy can be reloaded. */
@@ -83,14 +84,11 @@ export class AdmissionServer {
     this.app.setNotFoundHandler(() => {
       throw new HttpError(404, 'POST an AdmissionReview to /validate or /mutate');
     });
-    this.app.setErrorHandler((error, _, reply) => {
-      const { statusCode, message } = asHttpError(error);
-      options.metrics.failed(statusCode);
-      options.log.failed(statusCode, error);
-      // The API server retries a 429 only if it has this header, and shows a 500's body only if it is plain text.
-      if (statusCode === 429) reply.header('retry-after', '1');
-      if (this.draining) reply.header('connection', 'close');
-      return reply.code(statusCode).type('text/plain; charset=utf-8').send(`${message}\n`);
+    this.app.setErrorHandler((error, request, reply) => {
+      const refusal = asHttpError(error);
+      options.metrics.failed(refusal.statusCode);
+      options.log.failed(refusal.statusCode, error);
+      sendError(request.raw, reply.hijack().raw, refusal, this.draining);
     });
   }
 

@@ -14,17 +14,6 @@ const LARGE_BYTES_PER_COLLECTION = 16 * MEBIBYTE;
 
 export const tooLarge = (): HttpError => new HttpError(413, `the body is larger than ${LARGEST_BODY / MEBIBYTE} MiB`);
 
-/**
- * Hanging up could lose our answer, so a refused body is still read to its end. One chunk a turn keeps fifty of them
- * from holding up the requests that we do want.
- */
-function discardSlowly(request: IncomingMessage): void {
-  request.on('data', () => {
-    request.pause();
-    setImmediate(() => request.resume());
-  });
-}
-
 /** Decides from the headers whether there is memory for a body, before any of it is read. */
 export class BodyGate {
   private inFlight = 0;
@@ -35,11 +24,9 @@ export class BodyGate {
     // The API server always gives the length. A body without one may turn out to be of any size.
     const bytes = chunked === undefined ? Number(length) : LARGEST_BODY;
     if (bytes <= SMALL_BODY) return undefined;
-    if (bytes > LARGEST_BODY || this.inFlight + bytes > LARGE_BYTES_IN_FLIGHT) {
-      discardSlowly(request);
-      return bytes > LARGEST_BODY
-        ? tooLarge()
-        : new HttpError(429, 'too many large requests are in flight; retry in a second');
+    if (bytes > LARGEST_BODY) return tooLarge();
+    if (this.inFlight + bytes > LARGE_BYTES_IN_FLIGHT) {
+      return new HttpError(429, 'too many large requests are in flight; retry in a second');
     }
     this.inFlight += bytes;
     response.once('close', () => setImmediate(() => this.release(bytes, request.complete)));

@@ -1,0 +1,30 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { finished } from 'node:stream';
+import type { HttpError } from './http-error.js';
+
+/** One chunk a turn keeps fifty refused bodies from holding up the requests that we do want. */
+function discardSlowly(request: IncomingMessage, done: () => void): void {
+  request.on('data', () => {
+    request.pause();
+    setImmediate(() => request.resume());
+  });
+  finished(request, done);
+}
+
+/**
+ * Answers at once, even if the body is still arriving. Hanging up then could lose the answer, so the rest is read first.
+ * The client must not use that connection again: its next request would wait behind the rest, or be cut with it.
+ */
+export function sendError(request: IncomingMessage, response: ServerResponse, error: HttpError, hangUp: boolean): void {
+  const text = `${error.message}\n`;
+  // The API server retries a 429 only if it has Retry-After, and shows a 500's body only if it is plain text.
+  response.writeHead(error.statusCode, {
+    'content-type': 'text/plain; charset=utf-8',
+    'content-length': Buffer.byteLength(text),
+    ...(error.statusCode === 429 && { 'retry-after': '1' }),
+    ...((hangUp || !request.complete) && { connection: 'close' }),
+  });
+  response.write(text);
+  if (request.complete) response.end();
+  else discardSlowly(request, () => response.end());
+}
