@@ -20,10 +20,12 @@ function exists(path: string): boolean {
   }
 }
 
+const couldBePath = (text: string): boolean => exists(text) || FILE_ENDING.test(text);
+
 /** kubectl also takes `deploy web`, which here would be two paths. */
 function refuseSpacedReference([first = '', second = '']: readonly string[], kinds: readonly WorkloadKind[]): void {
   const joined = `${first}/${second}`;
-  if (exists(second) || FILE_ENDING.test(second) || parseObjectReference(joined, kinds) === undefined) return;
+  if (couldBePath(second) || parseObjectReference(joined, kinds) === undefined) return;
   throw new UserError(`${second}: there is no such file or folder; for an object in the cluster, write ${joined}`);
 }
 
@@ -39,7 +41,7 @@ export function sortTargets(
   refuseSpacedReference(written, kinds);
   const targets: Targets = { paths: [], references: [] };
   for (const text of new Set(written)) {
-    const reference = exists(text) || FILE_ENDING.test(text) ? undefined : parseObjectReference(text, kinds);
+    const reference = couldBePath(text) ? undefined : parseObjectReference(text, kinds);
     if (reference === undefined) {
       targets.paths.push(text);
       continue;
