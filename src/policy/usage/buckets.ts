@@ -1,0 +1,98 @@
+import { lower, mergePeaks, mergeSizes, NO_PEAKS, NO_SIZES, type Peaks } from './peaks.js';
+
+export const EVICTION_CAUSES = ['pod', 'container', 'emptyDir', 'node-pressure'] as const;
+
+export interface Eviction {
+  /** The pod's UID, which keeps an eviction from being counted twice. */
+  readonly uid: string;
+  readonly time: number;
+  /** The limit that the pod passed, or that its node ran out of disk. */
+  readonly cause: (typeof EVICTION_CAUSES)[number];
+  /** The container or emptyDir whose limit it was. */
+  readonly name: string | undefined;
+  readonly limit: bigint | undefined;
+}
+
+/** What a workload's pods did in one stretch of time. Times are in milliseconds since 1970. */
+export interface Bucket {
+  readonly start: number;
+  readonly firstSample: number;
+  /** A stored one lags, since steady use causes no write. */
+  readonly lastSample: number;
+  /** Over all pods, outliers and suspected leaks included. */
+  readonly peaks: Peaks;
+  /** The most that each container was charged (see `chargeToContainers`), outliers and suspected leaks left out. */
+  readonly charged: ReadonlyMap<string, bigint>;
+  /** The allocatable disk of the smallest node that a pod ran on. */
+  readonly smallestNode: bigint | undefined;
+  readonly evictionCount: number;
+  /** The latest few, oldest first. */
+  readonly evictions: readonly Eviction[];
+}
+
+/** A bucket expires when its start leaves the window. With ten, a 35-day window remembers a peak for over 31 days. */
+export const BUCKETS_PER_WINDOW = 10;
+/** After the window is changed, buckets of two lengths exist side by side. */
+export const MOST_BUCKETS = 2 * BUCKETS_PER_WINDOW;
+export const MOST_LISTED_EVICTIONS = 8;
+
+/** In whole seconds, as it is stored. */
+export function bucketStart(time: number, windowMs: number): number {
+  const length = Math.max(1, Math.floor(windowMs / BUCKETS_PER_WINDOW / 1000)) * 1000;
+  return time - (time % length);
+}
+
+export function emptyBucket(time: number, windowMs: number): Bucket {
+  return {
+    start: bucketStart(time, windowMs),
+    firstSample: time,
+    lastSample: time,
+    peaks: NO_PEAKS,
+    charged: NO_SIZES,
+    smallestNode: undefined,
+    evictionCount: 0,
+    evictions: [],
+  };
+}
+
+/** `known`'s count, plus the evictions of `other` that it cannot have counted. */
+function countWith(known: Bucket, other: Bucket): number {
+  const forgottenUntil = known.evictionCount > known.evictions.length ? (known.evictions[0]?.time ?? Infinity) : -1;
+  const isNew = ({ uid, time }: Eviction): boolean =>
+    time > forgottenUntil && !known.evictions.some((each) => each.uid === uid);
+  return known.evictionCount + other.evictions.filter(isNew).length;
+}
+
+/** Order and repetition make no difference, so two writers, or one that restarts, lose nothing. */
+export function mergeBucket(first: Bucket, second: Bucket): Bucket {
+  const evictions = new Map([...second.evictions, ...first.evictions].map((each) => [each.uid, each]));
+  return {
+    start: Math.max(first.start, second.start),
+    firstSample: Math.min(first.firstSample, second.firstSample),
+    lastSample: Math.max(first.lastSample, second.lastSample),
+    peaks: mergePeaks(first.peaks, second.peaks),
+    charged: mergeSizes(first.charged, second.charged),
+    smallestNode: lower(first.smallestNode, second.smallestNode),
+    evictionCount: Math.max(countWith(first, second), countWith(second, first)),
+    evictions: [...evictions.values()]
+      .sort((a, b) => a.time - b.time || (a.uid < b.uid ? -1 : 1))
+      .slice(-MOST_LISTED_EVICTIONS),
+  };
+}
+
+/** One bucket for each start that is still within the window, oldest first. */
+export function mergeBuckets(buckets: readonly Bucket[], now: number, windowMs: number): Bucket[] {
+  const byStart = new Map<number, Bucket>();
+  for (const bucket of buckets) {
+    const known = byStart.get(bucket.start);
+    if (bucket.start > now - windowMs) byStart.set(bucket.start, known ? mergeBucket(known, bucket) : bucket);
+  }
+  return [...byStart.values()].sort((first, second) => first.start - second.start).slice(-MOST_BUCKETS);
+}
+
+/** All of them as one bucket, or undefined if there are none. */
+export function overall(buckets: readonly Bucket[]): Bucket | undefined {
+  if (buckets.length === 0) return undefined;
+  const evictionCount = buckets.reduce((count, bucket) => count + bucket.evictionCount, 0);
+  return { ...buckets.reduce(mergeBucket), evictionCount };
+}

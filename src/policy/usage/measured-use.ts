@@ -1,0 +1,121 @@
+import { atMost } from '../../kube/bytes.js';
+import { identityOf } from '../../kube/identity.js';
+import type { JsonObject } from '../../kube/json.js';
+import { usageObjectName, type UsageRecord } from './format.js';
+import { mergePeaks, mergeSizes, NO_PEAKS, NO_SIZES, type Peaks } from './peaks.js';
+import { readUsageObject } from './read.js';
+import { sizeFor } from './sizing.js';
+
+/** What admission knows of a workload. The peaks include outliers and suspected leaks. */
+export interface MeasuredUse extends Peaks {
+  /** The disk request for each container name, with headroom and within the monitor's cap. Empty if it is withheld. */
+  readonly proposed: ReadonlyMap<string, bigint>;
+}
+
+/**
+ * A record as a table of plain numbers, which takes a fraction of the memory of maps. A row is a bucket's start, then
+ * what that bucket and all later ones come to: the pod's peak, each container's, each volume's, and each proposed request.
+ */
+export interface CompactUsage {
+  readonly workload: string;
+  readonly containers: readonly string[];
+  readonly volumes: readonly string[];
+  readonly proposed: readonly string[];
+  /** Oldest first. Of rows that say the same, only the latest is kept. */
+  readonly rows: readonly number[];
+}
+
+const UNMEASURED = -1;
+
+export function compactUsage({ workload, buckets, proposal }: UsageRecord): CompactUsage {
+  let [peaks, charged] = [NO_PEAKS, NO_SIZES];
+  const newestFirst = buckets.toReversed().map((bucket) => {
+    peaks = mergePeaks(peaks, bucket.peaks);
+    charged = mergeSizes(charged, bucket.charged);
+    return { start: bucket.start, peaks, charged };
+  });
+  const [containers, volumes] = [[...peaks.containers.keys()], [...peaks.volumes.keys()]];
+  const proposed = [...(proposal?.containers ?? NO_SIZES)];
+
+  const rows: number[][] = [];
+  for (const since of newestFirst) {
+    // The proposal rests on all buckets. As they expire it must shrink, even if no monitor is left to rewrite it.
+    const requests = proposed.map(([name, stored]) => {
+      const bytes = since.charged.get(name);
+      return bytes === undefined ? undefined : atMost(stored, sizeFor(bytes, proposal?.headroomPerMille ?? 0));
+    });
+    const sizes = [
+      since.peaks.pod,
+      ...containers.map((name) => since.peaks.containers.get(name)),
+      ...volumes.map((name) => since.peaks.volumes.get(name)),
+      ...requests,
+    ].map((bytes) => Number(bytes ?? UNMEASURED));
+    if (sizes.some((bytes, index) => bytes !== rows[0]?.[index + 1])) rows.unshift([since.start, ...sizes]);
+  }
+  // A copy has no spare capacity.
+  return { workload, containers, volumes, proposed: proposed.map(([name]) => name), rows: rows.flat().slice() };
+}
+
+/** Undefined if nothing was measured within the window. */
+export function measuredUseAt(usage: CompactUsage, now: number, windowMs: number): MeasuredUse | undefined {
+  const { containers, volumes, proposed, rows } = usage;
+  const width = 2 + containers.length + volumes.length + proposed.length;
+  let position = 0;
+  while ((rows[position] ?? Infinity) <= now - windowMs) position += width;
+  if (position >= rows.length) return undefined;
+
+  const next = (): bigint | undefined => {
+    const bytes = rows[++position] ?? UNMEASURED;
+    return bytes === UNMEASURED ? undefined : BigInt(bytes);
+  };
+  const nextFor = (names: readonly string[]): Map<string, bigint> => {
+    const sizes = new Map<string, bigint>();
+    for (const name of names) {
+      const bytes = next();
+      if (bytes !== undefined) sizes.set(name, bytes);
+    }
+    return sizes;
+  };
+  return { pod: next(), containers: nextFor(containers), volumes: nextFor(volumes), proposed: nextFor(proposed) };
+}
+
+/** The measured use of every workload, fed by a list and a watch of EphemeralUsage objects. */
+export class UsageIndex {
+  /** By namespace and object name. */
+  private objects = new Map<string, Map<string, CompactUsage>>();
+
+  constructor(private readonly clock: () => number) {}
+
+  get size(): number {
+    let size = 0;
+    for (const objects of this.objects.values()) size += objects.size;
+    return size;
+  }
+
+  /** `workload` is `Deployment/web`, or `KEY=VALUE`. */
+  get(namespace: string, workload: string, windowMs: number): MeasuredUse | undefined {
+    const usage = this.objects.get(namespace)?.get(usageObjectName(workload));
+    return usage?.workload === workload ? measuredUseAt(usage, this.clock(), windowMs) : undefined;
+  }
+
+  put(object: JsonObject): void {
+    const record = readUsageObject(object, this.clock());
+    if (record === undefined) {
+      this.remove(object);
+      return;
+    }
+    const objects = this.objects.get(record.namespace) ?? new Map<string, CompactUsage>();
+    this.objects.set(record.namespace, objects.set(identityOf(object).name, compactUsage(record)));
+  }
+
+  remove(object: JsonObject): void {
+    const { namespace = '', name } = identityOf(object);
+    const objects = this.objects.get(namespace);
+    if (objects?.delete(name) === true && objects.size === 0) this.objects.delete(namespace);
+  }
+
+  rebuild(): { add(object: JsonObject): void; commit(): void } {
+    const next = new UsageIndex(this.clock);
+    return { add: (object) => next.put(object), commit: () => (this.objects = next.objects) };
+  }
+}

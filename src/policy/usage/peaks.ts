@@ -1,0 +1,55 @@
+/** The most that was used, in bytes. A name that is absent was never measured. */
+export interface Peaks {
+  readonly pod: bigint | undefined;
+  /** Each container's writable layer plus its logs. */
+  readonly containers: ReadonlyMap<string, bigint>;
+  /** By name: emptyDirs of any medium, and whatever else counts as ephemeral storage. */
+  readonly volumes: ReadonlyMap<string, bigint>;
+}
+
+export const NO_SIZES: ReadonlyMap<string, bigint> = new Map();
+export const NO_PEAKS: Peaks = { pod: undefined, containers: NO_SIZES, volumes: NO_SIZES };
+
+/** Bounds the size of a stored object, whose workload may give every pod's containers new names. */
+export const MOST_NAMES = 32;
+
+export function higher(first: bigint | undefined, second: bigint | undefined): bigint | undefined {
+  return first === undefined || (second !== undefined && second > first) ? second : first;
+}
+
+export function lower(first: bigint | undefined, second: bigint | undefined): bigint | undefined {
+  return first === undefined || (second !== undefined && second < first) ? second : first;
+}
+
+/** The largest `MOST_NAMES` of them. Ties go by name, so that two writers keep the same ones. */
+export function largestSizes(sizes: ReadonlyMap<string, bigint>): ReadonlyMap<string, bigint> {
+  if (sizes.size <= MOST_NAMES) return sizes;
+  const ranked = [...sizes].sort(([a, first], [b, second]) => Number(second - first) || (a < b ? -1 : 1));
+  return new Map(ranked.slice(0, MOST_NAMES));
+}
+
+/** The higher value for each name. Returns `known` itself where `more` raises nothing. */
+export function mergeSizes(
+  known: ReadonlyMap<string, bigint>,
+  more: ReadonlyMap<string, bigint>,
+): ReadonlyMap<string, bigint> {
+  let merged: Map<string, bigint> | undefined;
+  for (const [name, bytes] of more) {
+    if (bytes > (known.get(name) ?? -1n)) (merged ??= new Map(known)).set(name, bytes);
+  }
+  return merged === undefined ? known : largestSizes(merged);
+}
+
+export function mergePeaks(known: Peaks, more: Peaks): Peaks {
+  return {
+    pod: higher(known.pod, more.pod),
+    containers: mergeSizes(known.containers, more.containers),
+    volumes: mergeSizes(known.volumes, more.volumes),
+  };
+}
+
+export function totalOf(sizes: ReadonlyMap<string, bigint>): bigint {
+  let total = 0n;
+  for (const bytes of sizes.values()) total += bytes;
+  return total;
+}
