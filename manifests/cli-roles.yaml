@@ -1,4 +1,4 @@
-# Optional roles for the commands that read a cluster. The webhook needs neither, and nothing here is bound to anyone:
+# Optional roles for the commands that read a cluster. The webhook needs none of them, and nothing here is bound to anyone:
 #
 #   kubectl apply -f manifests/cli-roles.yaml
 #   kubectl create clusterrolebinding ephemeral-guard-read --clusterrole=ephemeral-guard-read --group=YOUR-GROUP
@@ -10,13 +10,13 @@ metadata:
   labels:
     app.kubernetes.io/name: ephemeral-guard
   annotations:
-    kubernetes.io/description: Read-only access for audit, fit, nodes, recommend and explain. No Secrets or ConfigMaps.
+    kubernetes.io/description: Read-only access for audit, fit, nodes, recommend and explain. No Secrets.
 rules:
   - apiGroups: ['']
     resources: [namespaces, nodes, pods, replicationcontrollers, podtemplates, limitranges, resourcequotas]
     verbs: [get, list]
   - apiGroups: [apps]
-    resources: [deployments, replicasets, statefulsets, daemonsets]
+    resources: [deployments, replicasets, statefulsets, daemonsets, controllerrevisions]
     verbs: [get, list]
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
@@ -24,6 +24,18 @@ rules:
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [get, list]
+  - apiGroups: [usage.ephemeral-guard]
+    resources: [ephemeralusages]
+    verbs: [get, list]
+  # For --installed-policy.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [ephemeral-guard]
+    verbs: [get]
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames: [ephemeral-guard]
+    verbs: [get]
   # The custom workloads that are built in. Add a rule for each entry of your policy's customWorkloads.
   - apiGroups: [argoproj.io]
     resources: [rollouts]
@@ -67,4 +79,23 @@ metadata:
 rules:
   - apiGroups: ['']
     resources: [nodes/proxy]
+    verbs: [get]
+---
+# Bind it cluster-wide for a team that has ephemeral-guard-read in its own namespace only.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ephemeral-guard-read-policy
+  labels:
+    app.kubernetes.io/name: ephemeral-guard
+  annotations:
+    kubernetes.io/description: Lets --installed-policy find and read the installed policy.
+rules:
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [ephemeral-guard]
+    verbs: [get]
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames: [ephemeral-guard]
     verbs: [get]

@@ -269,7 +269,6 @@ metadata:
     app.kubernetes.io/name: ephemeral-guard
     app.kubernetes.io/version: "0.1.0"
   annotations:
-    # Argo CD registers the webhooks once the replicas are ready, and removes them first.
     argocd.argoproj.io/sync-wave: "1"
 webhooks:
   - name: pods.defaults.ephemeral-guard
@@ -308,9 +307,8 @@ metadata:
     app.kubernetes.io/name: ephemeral-guard
     app.kubernetes.io/version: "0.1.0"
   annotations:
-    # Argo CD registers the webhooks once the replicas are ready, and removes them first.
     argocd.argoproj.io/sync-wave: "1"
-# No request matches two of these, and only the first fails closed.
+# No request matches two of these, and only the first can fail closed.
 webhooks:
   - name: pods.enforce.ephemeral-guard
     failurePolicy: Fail

@@ -4,6 +4,5 @@ description: Admission webhook that keeps pods from being evicted, or from filli
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-# matchConditions are stable from 1.30.
-kubeVersion: '>=1.30.0-0'
+# It needs Kubernetes 1.30. templates/checks.yaml checks that, because kubeVersion would stop "helm template" 3.14.
 keywords: [admission-webhook, ephemeral-storage, emptydir, eviction]

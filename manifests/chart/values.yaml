@@ -1,85 +1,118 @@
-# docs/install.md describes every value.
-
 image:
-  # No image is published: build one from the Dockerfile and name it here.
+  # The image of the webhook and the monitor. None is published: build one from the Dockerfile and name it here.
   repository: ephemeral-guard
-  # Empty means the chart's appVersion.
+  # The image's tag. Empty means the chart's appVersion.
   tag: ''
-  # sha256:..., which wins over the tag.
+  # The image's digest, as sha256:..., which wins over the tag.
   digest: ''
+  # Always, IfNotPresent or Never.
   pullPolicy: IfNotPresent
+  # The names of Secrets with credentials for the registry.
   pullSecrets: []
 
 # A whole policy file (docs/policy.md). The webhooks' selectors and rules follow from it.
 policy:
-  # Namespaces opt in with the label ephemeral-guard/mode. values-cluster-wide.yaml enforces everywhere.
+  # The mode of a namespace with no ephemeral-guard/mode label. values-cluster-wide.yaml enforces everywhere.
   mode: disabled
+  # Namespaces that are never validated or patched. The install's own namespace is always added.
   excludedNamespaces: [kube-system]
 
+# What happens to new pods in enforcing namespaces while no replica answers. Fail refuses them all. FailUndeclared,
+# which we recommend, admits those that pass the built-in error rules. Ignore admits them all.
+failurePolicy: Fail
+# More annotations for the two webhook configurations.
+webhookAnnotations: {}
+# Whether the cluster is AKS: true, false or auto. On AKS the chart turns off the admissions enforcer and leaves out
+# the namespaces that AKS manages. auto asks the cluster, so it means false under "helm template" and Argo CD.
+aks: auto
+# The namespace to install into, which must exist. Empty means the release's. Set it when this is a subchart.
+namespaceOverride: ''
+
 certificates:
-  # self-managed, cert-manager or secret.
+  # Where the webhook's certificate comes from: self-managed, cert-manager or secret.
   source: self-managed
   selfManaged:
+    # How long a serving certificate lasts. It is renewed when a third of this is left.
     lifetime: 90d
+    # How long a CA lasts. It is replaced when a third of this is left.
     caLifetime: 1825d
-    # How long a new CA is trusted before it is used, and an old one after it was last used.
+    # How long a new CA is trusted before it is used, and an old one after its last use. At most a sixth of either
+    # lifetime.
     caOverlap: 10m
   certManager:
-    # Empty means a CA of the chart's own. Example: {kind: ClusterIssuer, name: internal-ca}
+    # The issuer, such as {kind: ClusterIssuer, name: internal-ca}. Empty means a CA of the chart's own.
     issuerRef: {}
   secret:
-    # A kubernetes.io/tls Secret in the release's namespace, for ephemeral-guard.NAMESPACE.svc.
+    # A kubernetes.io/tls Secret in the install's namespace, for the host name ephemeral-guard.NAMESPACE.svc.
     name: ''
-    # The PEM of the CA that signed it.
+    # The PEM of the CA that signed that certificate.
     caBundle: ''
   # The PEM of a CA. If set, only callers with a certificate from it are served, so the API server needs one.
   clientCA: ''
 
+# The number of webhook replicas. They are spread over nodes and zones, and a drain takes one at a time.
 replicas: 2
+# debug, info, warn or error, for the webhook and the monitor.
 logLevel: info
+# The webhook's HTTPS port, which the control plane must be able to reach. Private GKE clusters allow 10250.
 port: 8443
+# The plain HTTP port for probes and metrics, of the webhook and the monitor.
 metricsPort: 8081
-# For control planes that cannot reach pod addresses. The restricted Pod Security level forbids it.
+# Runs the webhook on the node's network, for a control plane that cannot reach pod addresses. It needs the
+# privileged Pod Security level.
 hostNetwork: false
 
+# The webhook's resources. It has no CPU limit, because throttling would delay every pod in the cluster.
 resources:
   requests:
     cpu: 100m
     memory: 192Mi
     ephemeral-storage: 64Mi
-  # No CPU limit: throttling would delay every pod in the cluster.
   limits:
     memory: 1Gi
     ephemeral-storage: 128Mi
-# Keeps the heap within the memory limit, with room to parse the largest review. Change the two together.
+# The webhook's NODE_OPTIONS, which keep its heap within the memory limit. Change the two together.
 nodeOptions: --max-old-space-size=768 --max-semi-space-size=16
 
+# The webhook's priority class.
 priorityClassName: system-cluster-critical
-# Some clusters, such as GKE, admit a system-critical pod outside kube-system only under a quota for its class.
+# Adds a ResourceQuota for a system priority class. GKE admits such pods outside kube-system only under one.
 priorityQuota: true
+# The webhook's node selector.
 nodeSelector:
   kubernetes.io/os: linux
+# The webhook's tolerations.
 tolerations:
   - key: CriticalAddonsOnly
     operator: Exists
+# The webhook's affinity.
 affinity: {}
+# More labels for the webhook's pods, beside those that keep Istio and Kuma out.
 podLabels: {}
+# More annotations for the webhook's pods, beside those that keep Linkerd and Consul out.
 podAnnotations: {}
+# More flags for "ephemeral-guard serve".
 extraArgs: []
 
 networkPolicy:
+  # Adds NetworkPolicies that let in only the ports above, and let out only DNS and the ports below.
   enabled: false
-  # NetworkPolicy peers. Empty means anyone, since the API server's address differs from cluster to cluster.
+  # The peers that may call the webhook. Empty means anyone, since the API server's address differs between clusters.
   webhookFrom: []
+  # The peers that may read metrics. Empty means anyone.
   metricsFrom: []
-  # The ports behind the kubernetes Service. The replicas may call only these, and DNS.
+  # The ports behind the kubernetes Service.
   apiServerPorts: [443, 6443, 8443]
 
-# These two need the Prometheus Operator's CRDs.
 serviceMonitor:
+  # Has the Prometheus Operator scrape the webhook and the monitor.
   enabled: false
+  # The time between two scrapes.
   interval: 30s
+  # The labels by which your Prometheus selects ServiceMonitors.
   labels: {}
 alerts:
+  # Installs the alerts as a PrometheusRule, for the Prometheus Operator.
   enabled: false
+  # The labels by which your Prometheus selects PrometheusRules.
   labels: {}

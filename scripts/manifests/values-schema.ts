@@ -60,6 +60,10 @@ export const VALUES_SCHEMA = {
         ['repository', 'pullPolicy'],
       ),
       policy: policyValue,
+      failurePolicy: { enum: ['Fail', 'FailUndeclared', 'Ignore'] },
+      webhookAnnotations: textMap,
+      aks: { enum: ['auto', true, false] },
+      namespaceOverride: { type: 'string', pattern: '^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$' },
       certificates,
       replicas: { type: 'integer', minimum: 1 },
       logLevel: { enum: ['debug', 'info', 'warn', 'error'] },
@@ -84,7 +88,8 @@ export const VALUES_SCHEMA = {
       }),
       serviceMonitor: keys({ enabled: flag, interval: duration, labels: textMap }),
       alerts: keys({ enabled: flag, labels: textMap }),
-      // Helm adds this to the values of a subchart.
+      // A parent chart passes these two to a subchart.
+      enabled: flag,
       global: anyObject,
     },
     ['image', 'policy', 'certificates', 'replicas', 'logLevel', 'port', 'metricsPort', 'priorityClassName'],

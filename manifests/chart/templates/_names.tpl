@@ -1,5 +1,9 @@
 {{/* A cluster has one ephemeral-guard, so names do not depend on the release's. */}}
 
+{{- define "ephemeral-guard.namespace" -}}
+{{ .Values.namespaceOverride | default .Release.Namespace }}
+{{- end }}
+
 {{- define "ephemeral-guard.selector" -}}
 app.kubernetes.io/name: ephemeral-guard
 {{- end }}
@@ -13,7 +17,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- define "ephemeral-guard.metadata" -}}
 {{- $root := index . 0 -}}
 name: {{ index . 1 }}
-namespace: {{ $root.Release.Namespace | quote }}
+namespace: {{ include "ephemeral-guard.namespace" $root | quote }}
 labels:
   {{- include "ephemeral-guard.labels" $root | nindent 2 }}
 {{- end }}

@@ -3,11 +3,29 @@ Namespace selectors, as lists of match expressions. They must agree with src/pol
 value that is no mode counts as warn, or as the policy's mode if that is stricter.
 */}}
 
+{{/* Not empty on AKS. "helm template" sees no cluster, so there only the value can say so. */}}
+{{- define "ephemeral-guard.onAks" -}}
+{{- if kindIs "bool" .Values.aks -}}
+{{ .Values.aks | ternary "true" "" }}
+{{- else if lookup "v1" "Namespace" "" "kube-system" | dig "metadata" "labels" "kubernetes.azure.com/managedby" "" | eq "aks" -}}
+true
+{{- end }}
+{{- end }}
+
+{{/* What the admissions enforcer of AKS would add to every selector if we did not turn it off. */}}
+{{- define "ephemeral-guard.notManagedByAks" -}}
+{{- if include "ephemeral-guard.onAks" . }}
+- {key: control-plane, operator: NotIn, values: ["true"]}
+- {key: kubernetes.azure.com/managedby, operator: NotIn, values: [aks]}
+{{- end }}
+{{- end }}
+
 {{- define "ephemeral-guard.notExcluded" -}}
 {{- $excluded := dig "excludedNamespaces" (list "kube-system") .Values.policy -}}
 - key: kubernetes.io/metadata.name
   operator: NotIn
-  values: {{ append $excluded .Release.Namespace | uniq | sortAlpha | toJson }}
+  values: {{ append $excluded (include "ephemeral-guard.namespace" .) | uniq | sortAlpha | toJson }}
+{{- include "ephemeral-guard.notManagedByAks" . }}
 {{- end }}
 
 {{- define "ephemeral-guard.mode" -}}
@@ -25,7 +43,7 @@ value that is no mode counts as warn, or as the policy's mode if that is stricte
 {{- end }}
 
 {{/* Namespaces whose mode is not disabled. */}}
-{{- define "ephemeral-guard.judged" -}}
+{{- define "ephemeral-guard.validated" -}}
 {{- $optIn := eq (include "ephemeral-guard.mode" .) "disabled" -}}
 {{ include "ephemeral-guard.notExcluded" . }}
 {{- if $optIn }}
@@ -39,7 +57,7 @@ value that is no mode counts as warn, or as the policy's mode if that is stricte
 {{/* Namespaces whose mode is warn or audit. Empty where the policy allows none. */}}
 {{- define "ephemeral-guard.advised" -}}
 {{- if ne (include "ephemeral-guard.mode" .) "enforce" -}}
-{{ include "ephemeral-guard.judged" . }}
+{{ include "ephemeral-guard.validated" . }}
 - {key: ephemeral-guard/mode, operator: NotIn, values: [enforce]}
 {{- else if not .Values.policy.lockMode -}}
 {{ include "ephemeral-guard.notExcluded" . }}

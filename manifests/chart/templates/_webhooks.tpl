@@ -3,11 +3,19 @@ name: ephemeral-guard
 labels:
   {{- include "ephemeral-guard.labels" . | nindent 2 }}
 annotations:
-  # Argo CD registers the webhooks once the replicas are ready, and removes them first.
-  argocd.argoproj.io/sync-wave: "1"
-  {{- if eq .Values.certificates.source "cert-manager" }}
-  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/ephemeral-guard
-  {{- end }}
+  {{- merge (dict) (.Values.webhookAnnotations | default dict) (include "ephemeral-guard.webhookAnnotations" . | fromYaml) | toYaml | nindent 2 }}
+{{- end }}
+
+{{- define "ephemeral-guard.webhookAnnotations" -}}
+# Argo CD registers the webhooks once the replicas are ready, and removes them first.
+argocd.argoproj.io/sync-wave: "1"
+{{- if eq .Values.certificates.source "cert-manager" }}
+cert-manager.io/inject-ca-from: {{ include "ephemeral-guard.namespace" . }}/ephemeral-guard
+{{- end }}
+{{- if include "ephemeral-guard.onAks" . }}
+# Otherwise AKS takes ownership of each namespaceSelector, and the next server-side apply fails.
+admissions.enforcer/disabled: "true"
+{{- end }}
 {{- end }}
 
 {{/*
@@ -22,7 +30,7 @@ timeoutSeconds: 3
 clientConfig:
   service:
     name: ephemeral-guard
-    namespace: {{ $root.Release.Namespace | quote }}
+    namespace: {{ include "ephemeral-guard.namespace" $root | quote }}
     path: {{ index . 1 }}
     port: 443
   {{- if eq $root.Values.certificates.source "secret" }}

@@ -13,7 +13,7 @@ metadata:
   {{- include "ephemeral-guard.metadata" (list . "ephemeral-guard") | nindent 2 }}
 spec:
   secretName: ephemeral-guard-tls
-  dnsNames: [ephemeral-guard.{{ .Release.Namespace }}.svc]
+  dnsNames: [ephemeral-guard.{{ include "ephemeral-guard.namespace" . }}.svc]
   usages: [digital signature, server auth]
   privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Always}
   issuerRef:

@@ -69,7 +69,7 @@ spec:
           args:
             - serve
             - --in-cluster
-            - --namespace={{ .Release.Namespace }}
+            - --namespace={{ include "ephemeral-guard.namespace" . }}
             - "--host=::"
             - --port={{ .Values.port }}
             - --metrics-port={{ .Values.metricsPort }}

@@ -1,4 +1,4 @@
-{{- if and .Values.priorityQuota (hasPrefix "system-" .Values.priorityClassName) (ne .Release.Namespace "kube-system") -}}
+{{- if and .Values.priorityQuota (hasPrefix "system-" .Values.priorityClassName) (ne (include "ephemeral-guard.namespace" .) "kube-system") -}}
 # Some clusters admit a system-critical pod outside kube-system only under a quota for its class.
 apiVersion: v1
 kind: ResourceQuota

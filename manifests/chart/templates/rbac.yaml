@@ -36,7 +36,7 @@ metadata:
     {{- include "ephemeral-guard.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ephemeral-guard}
 subjects:
-  - {kind: ServiceAccount, name: ephemeral-guard, namespace: {{ .Release.Namespace | quote }}}
+  - {kind: ServiceAccount, name: ephemeral-guard, namespace: {{ include "ephemeral-guard.namespace" . | quote }}}
 {{- if $selfManaged }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -55,5 +55,5 @@ metadata:
   {{- include "ephemeral-guard.metadata" (list . "ephemeral-guard") | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ephemeral-guard}
 subjects:
-  - {kind: ServiceAccount, name: ephemeral-guard, namespace: {{ .Release.Namespace | quote }}}
+  - {kind: ServiceAccount, name: ephemeral-guard, namespace: {{ include "ephemeral-guard.namespace" . | quote }}}
 {{- end }}

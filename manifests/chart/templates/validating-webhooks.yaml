@@ -1,11 +1,14 @@
+{{- $failurePolicy := .Values.failurePolicy | default "Fail" -}}
+{{- $declared := "" -}}
+{{- if eq $failurePolicy "FailUndeclared" }}{{ $declared = include "ephemeral-guard.isDeclared" . }}{{ end -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   {{- include "ephemeral-guard.webhookMetadata" . | nindent 2 }}
-# No request matches two of these, and only the first fails closed.
+# No request matches two of these, and only the first can fail closed.
 webhooks:
   - name: pods.enforce.ephemeral-guard
-    failurePolicy: Fail
+    failurePolicy: {{ eq $failurePolicy "Ignore" | ternary "Ignore" "Fail" }}
     {{- include "ephemeral-guard.call" (list . "/validate") | nindent 4 }}
     namespaceSelector:
       matchExpressions:
@@ -13,7 +16,15 @@ webhooks:
     {{- include "ephemeral-guard.newPods" . | nindent 4 }}
       - name: not-system-critical
         expression: "!({{ include "ephemeral-guard.isCritical" . }})"
+      {{- with $declared }}
+      - name: undeclared
+        expression: |-
+          !(
+            {{- nindent 12 . }}
+          )
+      {{- end }}
   # A network plugin or a node autoscaler must be able to start while no replica can.
+  {{- /* Declared pods share this webhook: a new one would have no caBundle at first, and let pods through unvalidated. */}}
   - name: critical-pods.enforce.ephemeral-guard
     failurePolicy: Ignore
     {{- include "ephemeral-guard.call" (list . "/validate") | nindent 4 }}
@@ -21,8 +32,16 @@ webhooks:
       matchExpressions:
         {{- include "ephemeral-guard.enforcing" . | nindent 8 }}
     {{- include "ephemeral-guard.newPods" . | nindent 4 }}
+      {{- if $declared }}
+      - name: system-critical-or-declared
+        expression: |-
+          {{ include "ephemeral-guard.isCritical" . }} || (
+            {{- nindent 12 $declared }}
+          )
+      {{- else }}
       - name: system-critical
         expression: "{{ include "ephemeral-guard.isCritical" . }}"
+      {{- end }}
   {{- with include "ephemeral-guard.advised" . }}
   - name: pods.advise.ephemeral-guard
     failurePolicy: Ignore
@@ -37,7 +56,7 @@ webhooks:
     {{- include "ephemeral-guard.call" (list . "/validate") | nindent 4 }}
     namespaceSelector:
       matchExpressions:
-        {{- include "ephemeral-guard.judged" . | nindent 8 }}
+        {{- include "ephemeral-guard.validated" . | nindent 8 }}
     rules:
       {{- include "ephemeral-guard.workloadRule" (list "apps" "v1" "deployments" "replicasets" "statefulsets" "daemonsets") | nindent 6 }}
       {{- include "ephemeral-guard.workloadRule" (list "batch" "v1" "jobs" "cronjobs") | nindent 6 }}
@@ -48,5 +67,10 @@ webhooks:
   - name: namespaces.validate.ephemeral-guard
     failurePolicy: Ignore
     {{- include "ephemeral-guard.call" (list . "/validate") | nindent 4 }}
+    {{- with include "ephemeral-guard.notManagedByAks" . }}
+    namespaceSelector:
+      matchExpressions:
+        {{- trim . | nindent 8 }}
+    {{- end }}
     rules:
       - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [namespaces], scope: Cluster}

@@ -1,0 +1,13 @@
+{{- /* Renders nothing. It stops an install or upgrade that could not work. */ -}}
+
+{{- /* With no cluster, "helm template" 3.14 makes up one of these two versions. */ -}}
+{{- $version := .Capabilities.KubeVersion.Version -}}
+{{- if semverCompare "<1.30.0-0" $version -}}
+{{- if or (not (has $version (list "v1.20.0" "v1.29.0"))) (lookup "v1" "Namespace" "" "kube-system") -}}
+{{- fail (printf "ephemeral-guard needs Kubernetes 1.30 or later for matchConditions, and this is %s" $version) -}}
+{{- end -}}
+{{- end -}}
+
+{{- with include "ephemeral-guard.policyErrors" .Values.policy | trim -}}
+{{- fail (printf "the replicas could not start with this policy:\n%s" .) -}}
+{{- end -}}
