@@ -2,7 +2,7 @@
 export type { Explanation as Footprint } from './analysis/explain/explanation.js';
 export { defaultsPatch, evaluate, footprints } from './library.js';
 export type { Finding, Options, Problem, Verdict } from './library.js';
-export { loadPolicyFile, parsePolicy } from './manifest/policy-file.js';
+export { loadPolicyFile, parsePolicy } from './manifest/policy/file.js';
 export type { PatchOperation } from './policy/defaults/patch.js';
 export type { Policy } from './policy/policy.js';
 export type { RuleName, Severity } from './policy/rule.js';

@@ -1,6 +1,6 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
-import { snapshotOf, watchFiles } from '../manifest/watch-files.js';
+import { snapshotOf, watchFiles } from '../service/watch-files.js';
 import { messageOf, UserError } from '../text/errors.js';
 import { printable } from '../text/escape.js';
 import { keyFits } from './key-fits.js';

@@ -14,7 +14,7 @@ import { readOwnersOf } from './controllers.js';
 import { fetchSummary } from './kubelets.js';
 import type { ClusterReader } from './reader.js';
 import { fullName, NAMESPACES, NODES, PODS } from './resources.js';
-import { readSurroundings } from './surroundings.js';
+import { readSurroundings } from './read-state.js';
 import { resourceOf } from './workloads.js';
 
 interface LiveOptions {

@@ -4,7 +4,7 @@ import type { Policy } from '../policy/policy.js';
 import { followControllers } from './controllers.js';
 import type { ClusterReader } from './reader.js';
 import { NAMESPACES, PODS, RESOURCE_QUOTAS } from './resources.js';
-import { readSurroundings } from './surroundings.js';
+import { readSurroundings } from './read-state.js';
 import { eachWorkload } from './workloads.js';
 
 /** Our labels on one namespace, which must exist, or with no `scope` on all of them. */

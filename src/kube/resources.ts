@@ -1,4 +1,4 @@
-import { readableBytes, readableCores } from '../text/figures.js';
+import { readableBytes, readableCores } from '../text/sizes.js';
 import { asObject } from './json.js';
 import { parseQuantity } from './parse-quantity.js';
 import { NANO, Quantity } from './quantity.js';

@@ -8,8 +8,8 @@ import { isStoredPod, kindKey } from '../kube/workloads.js';
 import { NO_LABELS, readNamespaceLabels, type NamespaceLabels } from '../policy/modes.js';
 import { ALREADY_CREATED, creationIn, evaluateObject, type Creation, type Evaluation } from '../policy/pipeline.js';
 import type { Policy } from '../policy/policy.js';
-import { admissionProblems, readConstraints, type Constraint } from './refusals/limit-ranges.js';
-import { refusalsOf } from './refusals/object.js';
+import { admissionProblems, readConstraints, type Constraint } from '../kube/validation/limit-ranges.js';
+import { refusalsOf } from '../kube/validation/object.js';
 
 export interface Admission {
   readonly creation: Creation;

@@ -10,7 +10,7 @@ import { listOf } from '../text/words.js';
 import { Document, readDocument } from './document.js';
 import { readSources } from './files.js';
 import { contentsOf } from './objects.js';
-import { EFFECTS } from './refusals/pod-spec.js';
+import { EFFECTS } from '../kube/validation/pod-spec.js';
 import { Source, type InputError } from './source.js';
 import { splitDocuments } from './yaml/split.js';
 

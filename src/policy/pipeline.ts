@@ -7,7 +7,7 @@ import type { Problem } from '../kube/pod.js';
 import { readPod } from '../kube/read-pod.js';
 import { judgeWithDefaults, type JudgedPod } from './defaults/apply.js';
 import { patchFor, type PatchOperation } from './defaults/patch.js';
-import { judge, type Finding } from './judge.js';
+import { judge, type Finding } from './findings.js';
 import type { NamespaceLabels } from './modes.js';
 import type { Policy } from './policy.js';
 

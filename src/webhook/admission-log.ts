@@ -3,7 +3,7 @@ import { messageOf, UserError } from '../text/errors.js';
 import { printable, truncate } from '../text/escape.js';
 import type { Decision } from './admission/decision.js';
 import type { AdmissionRequest } from './admission/review.js';
-import { Throttle } from './throttle.js';
+import { Throttle } from '../service/throttle.js';
 
 const LONGEST_FIELD = 320;
 

@@ -3,7 +3,7 @@ import type { Policy } from '../policy/policy.js';
 import { isPod } from '../kube/workloads.js';
 import type { Decision } from './admission/decision.js';
 import type { AdmissionRequest } from './admission/review.js';
-import { Tally } from './tally.js';
+import { Tally } from '../service/tally.js';
 
 export type Route = 'validate' | 'mutate';
 

@@ -2,7 +2,7 @@ import type { Surroundings } from '../../kube/defaulting.js';
 import type { Identity } from '../../kube/identity.js';
 import type { JsonObject } from '../../kube/json.js';
 import { DISK } from '../../kube/resources.js';
-import { findingKey, type Finding } from '../../policy/judge.js';
+import { findingKey, type Finding } from '../../policy/findings.js';
 import { NO_LABELS, type NamespaceLabels } from '../../policy/modes.js';
 import { evaluateObject, type Evaluation } from '../../policy/pipeline.js';
 import type { Policy } from '../../policy/policy.js';

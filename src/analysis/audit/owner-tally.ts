@@ -1,5 +1,5 @@
 import type { Identity } from '../../kube/identity.js';
-import { findingKey, type Finding } from '../../policy/judge.js';
+import { findingKey, type Finding } from '../../policy/findings.js';
 import type { TopOwner } from '../owners.js';
 import type { Sighting } from './forecast.js';
 import type { PodGroup } from './pod-group.js';

@@ -3,7 +3,7 @@ import { NO_SURROUNDINGS } from '../../kube/defaulting.js';
 import type { Identity } from '../../kube/identity.js';
 import { valueAt, type JsonObject } from '../../kube/json.js';
 import { limitRangerNotes } from '../../kube/limit-ranger-notes.js';
-import { findingKey, type Finding } from '../../policy/judge.js';
+import { findingKey, type Finding } from '../../policy/findings.js';
 import { ALREADY_CREATED, evaluateObject, type Evaluation } from '../../policy/pipeline.js';
 import { DEFAULTED_ANNOTATION } from '../../policy/defaults/patch.js';
 import { forecast, requestedBytes, type Setting, type Sighting } from './forecast.js';

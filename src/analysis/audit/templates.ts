@@ -2,7 +2,7 @@ import { currentRevision, isRetired, type Revision } from '../../kube/activity.j
 import type { Identity } from '../../kube/identity.js';
 import { asNumber, valueAt, type JsonObject } from '../../kube/json.js';
 import type { Pod } from '../../kube/pod.js';
-import { findingKey, type Finding } from '../../policy/judge.js';
+import { findingKey, type Finding } from '../../policy/findings.js';
 import { isAboutPods } from '../../policy/pipeline.js';
 import { forecast, type Setting, type Sighting } from './forecast.js';
 

@@ -11,7 +11,7 @@ import { DISK, readable, type ResourceList } from '../../kube/resources.js';
 import { BUILT_IN_WORKLOADS, isPod, type WorkloadCatalog } from '../../kube/workloads.js';
 import type { Policy } from '../../policy/policy.js';
 import { quote } from '../../text/escape.js';
-import { roundedBytes } from '../../text/figures.js';
+import { roundedBytes } from '../../text/sizes.js';
 import { jsonPatch, strategicPatch, type Change, type Patch } from './request-patch.js';
 import { sizeContainers, withHeadroom, type Sizing, type SizingOptions } from './sizing.js';
 import type { WorkloadUsage } from './usage-history.js';

@@ -14,7 +14,7 @@ export const outputOption = (...formats: string[]): Option =>
 /** The file's reader brings in ajv, so it is loaded only when there is a file. */
 export async function loadPolicy(file: string | undefined): Promise<Policy> {
   if (file === undefined) return new Policy();
-  const { loadPolicyFile } = await import('../../manifest/policy-file.js');
+  const { loadPolicyFile } = await import('../../manifest/policy/file.js');
   return loadPolicyFile(file);
 }
 

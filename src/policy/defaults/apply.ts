@@ -4,7 +4,7 @@ import { LARGEST_INT64 } from '../../kube/parse-quantity.js';
 import type { EmptyDir, Pod } from '../../kube/pod.js';
 import { Quantity } from '../../kube/quantity.js';
 import { DISK, NO_RESOURCES, type Amount, type ResourceList } from '../../kube/resources.js';
-import { findingKey, judge, type Case, type Finding } from '../judge.js';
+import { findingKey, judge, type Case, type Finding } from '../findings.js';
 import type { RuleName, Subject } from '../rule.js';
 import { defaultRequests, type Strategy } from './disk-requests.js';
 import { defaultSize } from './volume-sizes.js';

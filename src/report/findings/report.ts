@@ -2,7 +2,7 @@ import type { Identity } from '../../kube/identity.js';
 import type { JsonObject } from '../../kube/json.js';
 import type { FieldPlace } from '../../manifest/document.js';
 import type { InputError } from '../../manifest/source.js';
-import type { Finding } from '../../policy/judge.js';
+import type { Finding } from '../../policy/findings.js';
 import type { Severity } from '../../policy/rule.js';
 import { printable, truncate } from '../../text/escape.js';
 import { count, listOf } from '../../text/words.js';

@@ -1,7 +1,7 @@
 import type { EvictionCheck } from '../../kube/eviction.js';
 import { NANO } from '../../kube/quantity.js';
 import { printable, quote, truncate } from '../../text/escape.js';
-import { roundedBytes } from '../../text/figures.js';
+import { roundedBytes } from '../../text/sizes.js';
 
 const PAGE_WIDTH = 100;
 

@@ -1,5 +1,5 @@
 import type { PatchOperation } from '../../policy/defaults/patch.js';
-import type { Finding } from '../../policy/judge.js';
+import type { Finding } from '../../policy/findings.js';
 import type { Mode } from '../../policy/modes.js';
 import { REVIEW_VERSION } from './review.js';
 import { auditSummary } from './wording.js';

@@ -1,7 +1,7 @@
 import { valueAt } from '../../kube/json.js';
 import type { Problem } from '../../kube/pod.js';
 import { isPod } from '../../kube/workloads.js';
-import { findingKey, type Finding } from '../../policy/judge.js';
+import { findingKey, type Finding } from '../../policy/findings.js';
 import type { Mode } from '../../policy/modes.js';
 import {
   ALREADY_CREATED,

@@ -1,6 +1,6 @@
 import { formatPath } from '../../kube/json.js';
 import type { Problem } from '../../kube/pod.js';
-import type { Finding } from '../../policy/judge.js';
+import type { Finding } from '../../policy/findings.js';
 import { truncate } from '../../text/escape.js';
 import { count } from '../../text/words.js';
 

@@ -10,7 +10,7 @@ import { EXIT } from '../../exit-status.js';
 import { loadPolicy } from '../../flags/common.js';
 import { printInputErrors } from '../../read-manifests.js';
 import { reportGaps } from '../../read-cluster.js';
-import { readScene, type Scene } from './scene.js';
+import { readScene, type Scene } from './input.js';
 
 /** The valid pods, and what is wrong with the scheduling fields of the others. */
 function candidatesOf({ workloads }: Scene, policy: Policy): { pods: Candidate[]; errors: InputError[] } {

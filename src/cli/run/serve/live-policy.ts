@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { snapshotOf, watchFiles } from '../../../manifest/watch-files.js';
+import { snapshotOf, watchFiles } from '../../../service/watch-files.js';
 import type { Policy } from '../../../policy/policy.js';
 import { messageOf } from '../../../text/errors.js';
 import type { Metrics } from '../../../webhook/metrics.js';

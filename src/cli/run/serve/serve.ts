@@ -5,7 +5,7 @@ import { printable } from '../../../text/escape.js';
 import { AdmissionLog } from '../../../webhook/admission-log.js';
 import { NO_CLUSTER } from '../../../webhook/admission/context.js';
 import { AdmissionServer } from '../../../webhook/http/admission-server.js';
-import { StatusServer, type Readiness } from '../../../webhook/http/status-server.js';
+import { StatusServer, type Readiness } from '../../../service/status-server.js';
 import { Metrics } from '../../../webhook/metrics.js';
 import { certificateSourceFor } from './certificate-source.js';
 import { cachedCluster, cacheReadiness, connectionFor } from './cluster.js';

@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import type { Logger } from 'pino';
 import { readCertificateFile } from '../../../certificates/files.js';
 import type { CertificateSource, KeyPair } from '../../../certificates/source.js';
-import { snapshotOf, watchFiles } from '../../../manifest/watch-files.js';
+import { snapshotOf, watchFiles } from '../../../service/watch-files.js';
 import { messageOf } from '../../../text/errors.js';
 import type { AdmissionServer } from '../../../webhook/http/admission-server.js';
 import type { Metrics } from '../../../webhook/metrics.js';

@@ -1,0 +1,133 @@
+import { isNamespaceName, type Identity } from '../identity.js';
+import { asList, asObject, asString, valueAt, type JsonObject } from '../json.js';
+import type { Problem } from '../pod.js';
+import { resourceListProblems } from '../read-pod.js';
+import { BUILT_IN_WORKLOADS } from '../workloads.js';
+import { labelRefusal, VALUES_BY_LABEL } from '../../policy/modes.js';
+import type { Evaluation } from '../../policy/pipeline.js';
+import { quote } from '../../text/escape.js';
+import { nearest } from '../../text/suggest.js';
+import { LIMIT_RANGE_SPEC, limitRangeProblems } from './limit-ranges.js';
+import { inEach, podSpecKeyProblems, podSpecValueProblems, TOLERATION, tolerationProblems } from './pod-spec.js';
+import { resourceProblems } from './resources.js';
+import { Shape, type Fields } from './shape.js';
+
+/** A built-in kind whose objects we read. */
+interface KnownKind {
+  readonly group: string;
+  readonly shape: Shape;
+  /** The keys from the root to its pod spec. */
+  readonly podSpec?: readonly string[];
+  readonly problems?: (object: JsonObject) => Problem[];
+}
+
+const METADATA = new Shape({ name: 'text', namespace: 'text', labels: 'read' });
+const CUSTOM_ROOT = new Shape({ metadata: METADATA }, { isOpen: true });
+/** Groups that have no custom kinds, so that a near miss in them is a mistake. */
+const BUILT_IN_GROUPS = new Set(['', 'core', 'apps', 'batch', 'extensions', 'app']);
+
+/** The maps on the way to a pod spec, which is checked by itself. */
+function frame([key = '', ...rest]: readonly string[], isJob: boolean, more: Fields = {}): Shape {
+  const isJobSpec = isJob && key === 'template';
+  return new Shape({
+    [key]: rest.length === 0 ? 'read' : frame(rest, isJob),
+    ...(isJobSpec && { ttlSecondsAfterFinished: 'integer' }),
+    ...more,
+  });
+}
+
+function workload(group: string, podSpec: readonly string[]): KnownKind {
+  return { group, podSpec, shape: frame(podSpec, group === 'batch', { metadata: METADATA }) };
+}
+
+function labelProblems(namespace: JsonObject): Problem[] {
+  return [...VALUES_BY_LABEL.keys()].flatMap((key) => {
+    const field = ['metadata', 'labels', key];
+    const value = valueAt(namespace, field);
+    // YAML reads `off` as a boolean.
+    const written = typeof value === 'boolean' ? String(value) : (asString(value) ?? '');
+    const refusal = value === undefined ? undefined : labelRefusal(key, written);
+    return refusal === undefined ? [] : [{ field, ...refusal }];
+  });
+}
+
+function runtimeClassProblems({ overhead, scheduling }: JsonObject): Problem[] {
+  return [
+    ...resourceListProblems(asObject(overhead)?.podFixed, ['overhead'], 'podFixed'),
+    ...inEach(asObject(scheduling) ?? {}, 'tolerations', ['scheduling'], tolerationProblems),
+  ];
+}
+
+const LIMIT_RANGE = new Shape({ metadata: METADATA, spec: LIMIT_RANGE_SPEC });
+const RUNTIME_CLASS = new Shape({
+  metadata: METADATA,
+  overhead: new Shape({ podFixed: 'read' }),
+  scheduling: new Shape({ tolerations: [TOLERATION] }),
+});
+
+const KNOWN_KINDS: ReadonlyMap<string, KnownKind> = new Map([
+  ['Pod', workload('', ['spec'])],
+  ...BUILT_IN_WORKLOADS.map(({ group, kind, templates }): [string, KnownKind] => [
+    kind,
+    workload(group, `${templates[0] ?? ''}.spec`.split('.')),
+  ]),
+  ['Namespace', { group: '', shape: new Shape({ metadata: METADATA }), problems: labelProblems }],
+  ['LimitRange', { group: '', shape: LIMIT_RANGE, problems: limitRangeProblems }],
+  ['RuntimeClass', { group: 'node.k8s.io', shape: RUNTIME_CLASS, problems: runtimeClassProblems }],
+]);
+
+/** A kind that we would have read, had it or its group been written right. */
+function typeProblems({ group, kind }: Identity): Problem[] {
+  const written = kind.normalize('NFKC');
+  // The first letter tells a slip from another kind, such as OpenShift's Template from PodTemplate.
+  const candidates = [...KNOWN_KINDS.keys()].filter((name) => name[0] === written[0]?.toUpperCase());
+  const meant = BUILT_IN_GROUPS.has(group) ? nearest(written, candidates) : undefined;
+  const known = KNOWN_KINDS.get(meant ?? '');
+  if (known === undefined) return [];
+  if (meant !== kind)
+    return [{ field: ['kind'], message: `${quote(kind)} is not a kind`, fix: `write ${meant ?? ''}` }];
+  const fix = `write ${known.group === '' ? 'v1' : `${known.group}/v1`}`;
+  return [{ field: ['apiVersion'], message: `this apiVersion has no ${kind}`, fix }];
+}
+
+/** A namespace that cannot exist would silently miss its LimitRanges and labels. */
+function namespaceProblems({ group, kind, name, namespace }: Identity): Problem[] {
+  const [key, written] = group === '' && kind === 'Namespace' ? ['name', name] : ['namespace', namespace ?? ''];
+  if (written === '' || isNamespaceName(written)) return [];
+  const fix = 'write at most 63 lower-case letters, digits and inner dashes';
+  return [{ field: ['metadata', key], message: `${quote(written)} is not a namespace name`, fix }];
+}
+
+function claimsOf(object: JsonObject): string[] {
+  const claims = asList(valueAt(object, ['spec', 'volumeClaimTemplates']));
+  return claims.flatMap((claim) => asString(valueAt(claim, ['metadata', 'name'])) ?? []);
+}
+
+/**
+ * What strict kubectl or the API server would refuse in the fields that we read. One mistake causes others, so this
+ * gives misspelt fields first, and looks at how values relate only once each can be read.
+ */
+export function refusalsOf(object: JsonObject, { identity, pods, problems }: Evaluation): readonly Problem[] {
+  const named = KNOWN_KINDS.get(identity.kind);
+  const known = named?.group === identity.group ? named : undefined;
+  if (known === undefined && pods.length === 0) return typeProblems(identity);
+
+  const specs = pods.map(({ footprint: { pod } }) => ({ pod, spec: asObject(valueAt(object, pod.path)) ?? {} }));
+  const keyProblems = [
+    ...(known?.shape ?? CUSTOM_ROOT).problems(object, []),
+    ...specs.flatMap(({ pod, spec }) => podSpecKeyProblems(spec, pod.path, known !== undefined)),
+    ...namespaceProblems(identity),
+  ];
+  const unreadable = problems.filter(({ field }) => keyProblems.length === 0 || valueAt(object, field) != null);
+  if (keyProblems.length + unreadable.length > 0) return [...keyProblems, ...unreadable];
+
+  if (known?.podSpec !== undefined && pods.length === 0) {
+    const fix = 'add one; if this is a patch, check the output of "kustomize build" instead';
+    return [{ field: known.podSpec, message: `the ${identity.kind} has no pod template`, fix }];
+  }
+  const claims = known && claimsOf(object);
+  return (
+    known?.problems?.(object) ??
+    specs.flatMap(({ pod, spec }) => [...podSpecValueProblems(spec, pod, claims), ...resourceProblems(pod)])
+  );
+}

@@ -1,0 +1,57 @@
+import { containerPath, resourcePath, type Container, type Pod, type Problem } from '../pod.js';
+import { CORE_RESOURCES, readablePair, type Requirements } from '../resources.js';
+import { containersTotal } from '../totals.js';
+import { describe } from '../../policy/rule.js';
+import { quote } from '../../text/escape.js';
+
+const canBeOvercommitted = (name: string): boolean =>
+  (CORE_RESOURCES as readonly string[]).includes(name) || name.includes('kubernetes.io/');
+
+function overcommitProblems(pod: Pod, container: Container): Problem[] {
+  const problems: Problem[] = [];
+  for (const [name, { quantity, origin }] of container.requests) {
+    if (origin !== 'written' || canBeOvercommitted(name)) continue;
+    if (container.limits.get(name)?.quantity.equals(quantity) === true) continue;
+    const message = `${quote(name)} cannot be overcommitted, so its limit must equal its request`;
+    problems.push({ field: resourcePath(pod, container, 'requests', name), message, fix: 'set both to one figure' });
+  }
+  return problems;
+}
+
+function podLevelProblems(pod: Pod, { requests, limits }: Requirements): Problem[] {
+  const problems: Problem[] = [];
+  for (const name of new Set([...requests.keys(), ...limits.keys()])) {
+    const [request, limit] = [requests.get(name), limits.get(name)];
+    if (name.includes('/')) {
+      const field = resourcePath(pod, undefined, limit === undefined ? 'requests' : 'limits', name);
+      problems.push({ field, message: `${quote(name)} cannot be set at pod level`, fix: 'set it on the containers' });
+      continue;
+    }
+    const total = containersTotal(pod.containers, 'requests', name).value;
+    for (const side of ['requests', 'limits'] as const) {
+      const bound = side === 'requests' ? request : limit;
+      if (bound?.origin !== 'written' || total?.exceeds(bound.quantity) !== true) continue;
+      const [asked, allowed] = readablePair(total, bound.quantity, name);
+      const message = `the containers request ${asked} of ${quote(name)}, above the pod-level ${allowed}`;
+      problems.push({ field: resourcePath(pod, undefined, side, name), message, fix: 'raise it, or request less' });
+      break;
+    }
+    for (const container of pod.containers) {
+      const own = container.limits.get(name)?.quantity;
+      if (container.role !== 'app' || limit === undefined || own?.exceeds(limit.quantity) !== true) continue;
+      const [asked, allowed] = readablePair(own, limit.quantity, name);
+      const message = `the ${quote(name)} limit of ${describe(container)}, ${asked}, is above the pod-level ${allowed}`;
+      const field = [...containerPath(pod, container), 'resources', 'limits', name];
+      problems.push({ field, message, fix: "lower it, or raise the pod's" });
+    }
+  }
+  return problems;
+}
+
+/** What validation refuses in how a pod's figures relate. The pod is as it will be created. */
+export function resourceProblems(pod: Pod): Problem[] {
+  const problems = pod.podLevel === undefined ? [] : podLevelProblems(pod, pod.podLevel);
+  for (const container of pod.containers)
+    for (const problem of overcommitProblems(pod, container)) problems.push(problem);
+  return problems;
+}

@@ -1,0 +1,119 @@
+import { isObject, type FieldPath } from '../json.js';
+import type { Problem } from '../pod.js';
+import { quote } from '../../text/escape.js';
+import { nearest } from '../../text/suggest.js';
+
+/** `read` is a field whose value something else checks. A shape in brackets is a list of such maps. */
+type Field = 'text' | 'integer' | 'read' | Shape | readonly [Shape];
+
+export type Fields = Readonly<Record<string, Field>>;
+
+interface ShapeOptions {
+  /** Valid fields that we don't read and that are spelt much like one that we do. */
+  readonly lookalikes?: readonly string[];
+  /** Words that people write for a field, though they are nowhere near its spelling. */
+  readonly guesses?: readonly (readonly [written: RegExp, meant: string])[];
+  /** For a custom kind, which may have any fields of its own. Only a slip of case or separators is a mistake there. */
+  readonly isOpen?: boolean;
+}
+
+const homeOf = (home: string, ...keys: string[]): [string, string][] => keys.map((key) => [key, home]);
+
+/** Where a field belongs that wrong indentation has put at another level. */
+const HOMES: ReadonlyMap<string, string> = new Map([
+  ...homeOf("the pod's spec", 'containers', 'initContainers', 'volumes', 'tolerations'),
+  ...homeOf("the pod's spec", 'runtimeClassName', 'priorityClassName'),
+  ...homeOf('a container', 'resources', 'volumeMounts'),
+  ...homeOf("a container's resources", 'requests', 'limits'),
+  ...homeOf('a list of resources, such as requests or limits', 'ephemeral-storage', 'memory', 'cpu'),
+  ...homeOf("an entry of the pod's volumes", 'emptyDir'),
+  ...homeOf("the volume's emptyDir", 'sizeLimit', 'medium'),
+  ...homeOf("the Job's spec", 'ttlSecondsAfterFinished'),
+  ...homeOf('metadata', 'namespace'),
+]);
+
+const MOST_REMEMBERED = 1024;
+
+const letters = (key: string): string => key.toLowerCase().replace(/[-_ ]/g, '');
+
+/**
+ * The fields that we read in one kind of map. Any other key may come from a newer Kubernetes, so it is refused only if
+ * it is a misspelt or misplaced one of ours: those are the ones that would make us misjudge the pod.
+ */
+export class Shape {
+  private readonly fields: ReadonlyMap<string, Field>;
+  /** The fix for each unknown key seen so far, or null. The same few come up in every object. */
+  private readonly fixes = new Map<string, string | null>();
+
+  constructor(
+    fields: Fields,
+    private readonly options: ShapeOptions = {},
+  ) {
+    this.fields = new Map(Object.entries(fields));
+  }
+
+  problems(value: unknown, path: FieldPath): Problem[] {
+    const problems: Problem[] = [];
+    this.check(value, [...path], problems);
+    return problems;
+  }
+
+  /** `at` is a stack, which is copied only for a problem. */
+  private check(value: unknown, at: (string | number)[], problems: Problem[]): void {
+    if (!isObject(value)) return;
+    for (const key in value) {
+      const [field, child] = [this.fields.get(key), value[key]];
+      at.push(key);
+      if (field === undefined) {
+        const fix = this.fixFor(key);
+        if (fix !== null) problems.push({ field: [...at], message: `unknown field ${quote(key)}`, fix });
+      } else if (field instanceof Shape) {
+        field.check(child, at, problems);
+      } else if (typeof field !== 'string') {
+        field[0].checkEach(child, at, problems);
+      } else if (child != null && !hasType(child, field)) {
+        problems.push(wrongType([...at], child, field));
+      }
+      at.pop();
+    }
+  }
+
+  private checkEach(list: unknown, at: (string | number)[], problems: Problem[]): void {
+    if (!Array.isArray(list)) return;
+    for (let index = 0; index < list.length; index++) {
+      at.push(index);
+      this.check(list[index], at, problems);
+      at.pop();
+    }
+  }
+
+  private fixFor(key: string): string | null {
+    let fix = this.fixes.get(key);
+    if (fix === undefined) {
+      if (this.fixes.size >= MOST_REMEMBERED) this.fixes.clear();
+      this.fixes.set(key, (fix = this.findFix(key) ?? null));
+    }
+    return fix;
+  }
+
+  private findFix(key: string): string | undefined {
+    const { lookalikes = [], guesses = [], isOpen = false } = this.options;
+    if (lookalikes.includes(key)) return undefined;
+    const home = isOpen ? undefined : HOMES.get(key);
+    if (home !== undefined) return `it belongs under ${home}; check its indentation`;
+    const meant = nearest(key, [...this.fields.keys(), ...lookalikes]) ?? guesses.find(([word]) => word.test(key))?.[1];
+    return meant === undefined || (isOpen && letters(meant) !== letters(key)) ? undefined : `write ${meant}`;
+  }
+}
+
+function hasType(value: unknown, type: 'text' | 'integer' | 'read'): boolean {
+  return type === 'read' || (type === 'text' ? typeof value === 'string' : Number.isInteger(value));
+}
+
+function wrongType(field: FieldPath, value: unknown, type: 'text' | 'integer' | 'read'): Problem {
+  const name = quote(String(field.at(-1)));
+  if (type === 'integer') return { field, message: `${name} must be a whole number`, fix: 'write digits, unquoted' };
+  if (typeof value === 'object') return { field, message: `${name} must be text`, fix: 'write a single value' };
+  const read = typeof value === 'boolean' ? `the boolean ${value}` : 'a number';
+  return { field, message: `${name} must be text, but YAML reads this as ${read}`, fix: 'put the value in quotes' };
+}

@@ -1,0 +1,155 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { load } from 'js-yaml';
+import { describe, expect, test } from 'vitest';
+import { GENERATED } from '../../../scripts/manifests/generated.js';
+import { BUILT_IN_WORKLOADS } from '../../../src/kube/workloads.js';
+import { Policy } from '../../../src/policy/policy.js';
+import { Metrics } from '../../../src/webhook/metrics.js';
+import { CHART, CLUSTER_WIDE, helmTemplate, renderChart } from '../../support/chart.js';
+import { cli, run } from '../../support/processes.js';
+import { lacks, program, ROOT } from '../../support/programs.js';
+
+const read = (...path: string[]) => readFileSync(join(...path), 'utf8');
+const ofKind = (objects: any[], kind: string) => objects.find((object) => object.kind === kind);
+const podSpecOf = (objects: any[]) => ofKind(objects, 'Deployment').spec.template.spec;
+
+const PEM = '-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n';
+const RAY = { group: 'ray.io', kind: 'RayCluster', resource: 'rayclusters', templates: ['spec.template'] };
+const EXTRAS = {
+  networkPolicy: { enabled: true, metricsFrom: [{ namespaceSelector: {} }] },
+  serviceMonitor: { enabled: true, labels: { release: 'prometheus' } },
+  alerts: { enabled: true, labels: { release: 'prometheus' } },
+};
+
+describe.skipIf(lacks('helm', 'kustomize'))('the chart', () => {
+  test.each(Object.entries(GENERATED))('%s is not stale', async (path, render) => {
+    expect(read(path), 'run "npm run manifests"').toBe(await render());
+  });
+
+  test("has the package's version", () => {
+    const { version } = JSON.parse(read(ROOT, 'package.json'));
+    expect(load(read(CHART, 'Chart.yaml'))).toMatchObject({ version, appVersion: version });
+  });
+
+  test('passes helm lint', async () => {
+    const args = ['lint', '--strict', '--kube-version=1.34.0', `--values=${CLUSTER_WIDE}`, CHART];
+    expect(await run(program('helm'), args)).toMatchObject({ status: 0 });
+  });
+
+  test('renders the same bytes every time', async () => {
+    expect(await helmTemplate(EXTRAS)).toBe(await helmTemplate(EXTRAS));
+  });
+
+  test('passes our own check with no finding', async () => {
+    const { stdout: input } = await run(program('kustomize'), ['build', join(ROOT, 'manifests')]);
+    const { status, stdout } = await cli(['check', '-', '-o', 'json', '--fail-on=warning'], { input });
+    expect(JSON.parse(stdout)).toMatchObject({ findings: [], summary: { errors: 0, warnings: 0 } });
+    expect(JSON.parse(stdout).summary.objects).toBeGreaterThan(0);
+    expect(status).toBe(0);
+  });
+
+  test('hands the server the policy as it was written', async () => {
+    const policy = {
+      mode: 'warn',
+      excludedNamespaces: ['123', 'no'],
+      maximum: { podDiskLimit: 10_737_418_240 },
+      kubelet: { version: '1.30' },
+      overrides: [{ namespaces: ['*'], maximum: { podDiskLimit: null } }],
+      exemptions: [{ reason: 'two\nlines: "{{ .Values }}"', namespaces: ['ml-*'], expires: '2027-06-30' }],
+    };
+    expect(load(ofKind(await renderChart({ policy }), 'ConfigMap').data['policy.yaml'])).toEqual(policy);
+  });
+
+  test("sends us the built-in workloads and the policy's own", async () => {
+    const { webhooks } = ofKind(
+      await renderChart({ policy: { customWorkloads: [RAY] } }),
+      'ValidatingWebhookConfiguration',
+    );
+    const { rules } = webhooks.find(({ name }: any) => name.startsWith('workloads.'));
+    const sent = rules.flatMap(({ apiGroups, resources }: any) =>
+      resources.map((one: string) => `${apiGroups}/${one}`),
+    );
+    expect(sent).toEqual([...BUILT_IN_WORKLOADS, RAY].map(({ group, resource }) => `${group}/${resource}`));
+  });
+
+  test.each([
+    [{ replica: 3 }, 'replica'],
+    [{ policy: { mode: false } }, 'mode'],
+    [{ policy: { rules: { 'job-tll': 'error' } } }, 'job-tll'],
+    [{ policy: { exemptions: [{ namespaces: ['a'] }] } }, 'reason'],
+    [{ certificates: { source: 'secret', secret: { name: 'mine' } } }, 'caBundle'],
+    [{ certificates: { clientCA: 'ca.crt' } }, 'clientCA'],
+    [{ certificates: { selfManaged: { lifetime: '3 months' } } }, 'lifetime'],
+  ])('refuses %j', async (values, named) => {
+    await expect(helmTemplate(values)).rejects.toThrow(new RegExp(`schema[^]*${named}`));
+  });
+
+  test.each([
+    [{ tag: 'v2' }, 'example.test/guard:v2'],
+    [{ tag: 20_270_131 }, 'example.test/guard:20270131'],
+    [{ tag: 'v2', digest: `sha256:${'0'.repeat(64)}` }, `example.test/guard@sha256:${'0'.repeat(64)}`],
+  ])('names the image for %j', async (image, expected) => {
+    const objects = await renderChart({ image: { repository: 'example.test/guard', ...image } });
+    expect(podSpecOf(objects).containers[0].image).toBe(expected);
+  });
+
+  test('mounts the Secret that cert-manager fills, and has it inject the CA', async () => {
+    const objects = await renderChart({ certificates: { source: 'cert-manager', clientCA: PEM } });
+    const { metadata, spec } = objects.find((object) => object.spec?.dnsNames);
+    const { volumes, containers } = podSpecOf(objects);
+    expect(volumes[1].secret.secretName).toBe(spec.secretName);
+    expect(objects.some((object) => object.kind === 'Issuer' && object.metadata.name === spec.issuerRef.name)).toBe(
+      true,
+    );
+    for (const configuration of objects.filter(({ webhooks }) => webhooks)) {
+      expect(configuration.metadata.annotations['cert-manager.io/inject-ca-from']).toBe(
+        `${metadata.namespace}/${metadata.name}`,
+      );
+    }
+    const [config, tls] = containers[0].volumeMounts.map(({ mountPath }: any) => mountPath);
+    expect(containers[0].args).toEqual(
+      expect.arrayContaining([`--tls-cert=${tls}/tls.crt`, `--client-ca=${config}/client-ca.crt`]),
+    );
+    expect(ofKind(objects, 'ConfigMap').data['client-ca.crt']).toBe(PEM);
+    expect(JSON.stringify(ofKind(objects, 'ClusterRole'))).not.toContain('update');
+  });
+
+  describe('with monitoring', () => {
+    const metrics = new Metrics({ policy: () => new Policy(), caches: () => [] }).registry
+      .getMetricsAsArray()
+      .filter(({ name }) => name.startsWith('ephemeral_guard_')) as unknown as { name: string; labelNames: string[] }[];
+    const alerts = (load(read(CHART, 'alerts.yaml')) as any).groups.flatMap(({ rules }: any) => rules);
+
+    test('wraps the rule file and scrapes the metrics port', async () => {
+      const objects = await renderChart(EXTRAS);
+      expect(ofKind(objects, 'PrometheusRule')).toMatchObject({
+        metadata: { labels: EXTRAS.alerts.labels },
+        spec: load(read(CHART, 'alerts.yaml')),
+      });
+      const [monitor, service] = [ofKind(objects, 'ServiceMonitor'), ofKind(objects, 'Service')];
+      expect(service.metadata.labels).toMatchObject(monitor.spec.selector.matchLabels);
+      expect(service.spec.ports.map(({ name }: any) => name)).toContain(monitor.spec.endpoints[0].port);
+    });
+
+    test.each<any>(alerts.filter(({ expr }: any) => expr.includes('ephemeral_guard_')))(
+      '$alert reads a metric and labels that the server has',
+      ({ expr }) => {
+        const name = /ephemeral_guard_\w+/.exec(expr)![0].replace(/_bucket$/, '');
+        const metric = metrics.find((candidate) => candidate.name === name);
+        expect(metric).toBeDefined();
+        const labels = expr.match(/(?<=by \()\w+|\w+(?==~?")/g) ?? [];
+        expect([...metric!.labelNames, 'le']).toEqual(expect.arrayContaining(labels));
+      },
+    );
+
+    test('has every metric and alert in the operations page', () => {
+      const page = read(ROOT, 'docs/operations.md');
+      const names = [
+        ...metrics.map(({ name }) => name.replace('ephemeral_guard_', '')),
+        ...alerts.map(({ alert }: any) => alert),
+      ];
+      expect(names.filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
+    });
+  });
+});

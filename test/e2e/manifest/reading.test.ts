@@ -1,0 +1,96 @@
+import fc from 'fast-check';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { Document, readDocument } from '../../../src/manifest/document.js';
+import { contentsOf } from '../../../src/manifest/objects.js';
+import { decode, Source } from '../../../src/manifest/source.js';
+import { splitDocuments } from '../../../src/manifest/yaml/split.js';
+import { readContent } from '../../support/check.js';
+import { ControlPlane } from '../../support/control-plane.js';
+import { fuzzRuns } from '../../support/fuzz.js';
+import { limitRange } from '../../support/objects.js';
+import { CONTROL_PLANE, lacks } from '../../support/programs.js';
+import { REFUSAL_CASES } from '../../support/refusals.js';
+import { plainScalars, sample, SAMPLE_FILES } from '../../support/yaml-samples.js';
+
+/** JSON.parse would round large integers, so both sides turn them into text first. */
+const parseExactly = (json: string) => JSON.parse(json.replace(/(?<=[\s:[,])-?\d{16,}(?=[\s,\]}])/g, '"#$&"'));
+const exactly = (value: unknown) =>
+  parseExactly(JSON.stringify(value, (_, each) => (typeof each === 'bigint' ? `#${each}` : each)));
+
+function ourValues(text: string): unknown[] | 'refused' {
+  const source = new Source('sample', decode(Buffer.from(text)));
+  const values: unknown[] = [];
+  for (const span of splitDocuments(source.text)) {
+    const document = readDocument(source, span);
+    if (!(document instanceof Document)) return 'refused';
+    for (const content of contentsOf(document.value)) {
+      if (content.type !== 'object') return 'refused';
+      values.push(content.object.v);
+    }
+  }
+  return exactly(values);
+}
+
+describe.skipIf(lacks(...CONTROL_PLANE))('check reads what Kubernetes reads', () => {
+  let plane: ControlPlane;
+  beforeAll(async () => {
+    plane = await ControlPlane.start();
+  });
+  afterAll(() => plane?.stop());
+
+  async function kubectlValues(text: string): Promise<unknown[] | 'refused'> {
+    const { status, stdout } = await plane.kubectl(['label', '--local', '-f', '-', 'a=b', '-o', 'json'], text);
+    if (status !== 0) return 'refused';
+    const objects = parseExactly(`[${stdout.replaceAll('\n}\n{', '},{')}]`.replace(/(?<=[\s:[,])-0(?=[\s,])/g, '0'));
+    return objects.map(({ v }: any) => v);
+  }
+
+  test.each(Object.entries(SAMPLE_FILES))('%s', async (_, text) => {
+    expect(ourValues(text)).toEqual(await kubectlValues(text));
+  });
+
+  test('unquoted scalars', async () => {
+    const scalars = [...new Set(fc.sample(plainScalars, fuzzRuns(5000)))];
+    const text = sample(`v:\n${scalars.map((scalar) => `- ${scalar}`).join('\n')}`);
+    const named = ([values]: any) => scalars.map((scalar, index) => [scalar, values[index]]);
+    expect(named(ourValues(text))).toEqual(named(await kubectlValues(text)));
+  });
+
+  test.each(REFUSAL_CASES.map((each, index) => ({ ...each, index, title: each.error ?? 'valid' })))(
+    'the API server agrees: $title',
+    async ({ object, limits = [], error, index }) => {
+      const namespace = `case-${index}`;
+      await plane.createNamespace(namespace);
+      if (limits.length > 0)
+        await plane.apiOk('POST', `/api/v1/namespaces/${namespace}/limitranges`, limitRange(...limits));
+      const { status, stderr } = await plane.kubectl(
+        ['create', '-n', namespace, '--dry-run=server', '-f', '-'],
+        object,
+      );
+      expect(status, stderr).toBe(error === undefined ? 0 : 1);
+    },
+  );
+
+  test('no field in the published schema is taken for a mistake', async () => {
+    const paths = ['api/v1', 'apis/apps/v1', 'apis/batch/v1', 'apis/node.k8s.io/v1'];
+    const documents = await Promise.all(paths.map((path) => plane.apiOk('GET', `/openapi/v3/${path}`)));
+    const schemas = Object.assign({}, ...documents.map(({ components }) => components.schemas));
+    const everyField = (schema: any, depth: number): unknown => {
+      const reference = schema.$ref ?? schema.allOf?.[0].$ref;
+      if (reference) return everyField(schemas[reference.split('/').at(-1)], depth);
+      if (schema.items) return [everyField(schema.items, depth)];
+      if (!schema.properties || depth > 9) return null;
+      return Object.fromEntries(
+        Object.entries(schema.properties).map(([key, each]) => [key, everyField(each, depth + 1)]),
+      );
+    };
+    const objects = Object.values<any>(schemas).flatMap((schema) => {
+      const [{ group, version, kind } = {} as any, ...others] = schema['x-kubernetes-group-version-kind'] ?? [];
+      if (!kind || others.length > 0 || kind.endsWith('List')) return [];
+      return [{ ...(everyField(schema, 0) as object), apiVersion: group ? `${group}/${version}` : version, kind }];
+    });
+    expect(objects.map(({ kind }) => kind)).toEqual(expect.arrayContaining(['Pod', 'CronJob', 'LimitRange', 'Node']));
+    const { errors } = await readContent(objects.map((object) => JSON.stringify(object)).join('\n'));
+    expect(errors.filter((error) => /^unknown field|is not a kind|apiVersion/.test(error))).toEqual([]);
+  });
+});

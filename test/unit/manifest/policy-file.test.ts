@@ -1,0 +1,74 @@
+import { join } from 'node:path';
+import { Ajv } from 'ajv';
+import { expect, test } from 'vitest';
+import { loadPolicyFile, parsePolicy } from '../../../src/manifest/policy/file.js';
+import schema from '../../../src/policy/policy.schema.json' with { type: 'json' };
+import { UserError } from '../../../src/text/errors.js';
+import { folderWith } from '../../support/check.js';
+
+const EXEMPTION = 'exemptions:\n- reason: why\n  namespaces: [a]\n';
+const OVERRIDE = 'overrides:\n- namespaces: [a]\n';
+
+// prettier-ignore
+test.each([
+  ['lockmode: true', '1:1: lockmode: unknown key; did you mean "lockMode"?'],
+  ['kubelet: {colour: 1}', '1:11: kubelet.colour: unknown key; write version or logBudget'],
+  ['diskRequest: 1Gi', '1:1: diskRequest: unknown key here; it belongs under defaults'],
+  ['defaults:\n  mode: warn', '2:3: defaults.mode: unknown key here; it belongs at the top level'],
+  ['rules:\n  job-tll: error', '2:3: rules.job-tll: unknown rule; did you mean "job-ttl"?'],
+  ['rules:\n  job-ttl: warn', '2:3: rules.job-ttl: "warn" is not allowed; did you mean "warning"?'],
+  ['mode: off', '1:1: mode: "off" is not allowed; did you mean "disabled"?'],
+  ['mode: strict', '1:1: mode: "strict" is not allowed; write enforce, warn, audit or disabled'],
+  ['mode:', '1:1: mode: has no value; give it one, or remove it'],
+  ['kubelet:\n  version: 1.30', '2:3: kubelet.version: YAML reads this as a number; write "1.30", in quotes'],
+  ['defaults: {diskRequest: 1GB}', '1:12: defaults.diskRequest: "1GB" is not a quantity; write 1G'],
+  ['defaults: {memoryShare: 50}', '1:12: defaults.memoryShare: must be <= 1, not 50'],
+  ['excludedNamespaces:\n# - kube-system', '1:1: excludedNamespaces: has no value; write [] for none, or remove it for kube-system'],
+  ['excludedNamespaces: [kube-*]', `1:22: excludedNamespaces[0]: "kube-*" is not valid; write a namespace's exact name; only overrides and exemptions take globs`],
+  [`${OVERRIDE}  mode: warn`, '3:3: overrides[0].mode: an override cannot set mode; label the namespace with ephemeral-guard/mode'],
+  [`${OVERRIDE}  defaults: {enabled: true}`, '3:14: overrides[0].defaults.enabled: an override cannot set defaults.enabled; label the namespace with ephemeral-guard/defaults'],
+  [`${OVERRIDE}  kubelet: {}`, '3:3: overrides[0].kubelet: an override cannot set kubelet; set it at the top level'],
+  ['exemptions:\n- namespaces: [a]', '2:3: exemptions[0]: needs "reason"'],
+  [`${EXEMPTION}  rules: []`, '4:3: exemptions[0].rules: the list is empty, so it would match nothing; add an entry'],
+  [`${EXEMPTION}  images:\n  # - a`, '4:3: exemptions[0].images: has no value; give it one, or remove the key if the exemption is to hold without it'],
+  [`${EXEMPTION}  rules: [logbudget]`, '4:11: exemptions[0].rules[0]: "logbudget" is not a rule; did you mean "log-budget"?'],
+  [`${EXEMPTION}  expires: 2027-02-30`, '4:3: exemptions[0].expires: "2027-02-30" is not a date; write it as YYYY-MM-DD'],
+  ['rules: {}\nmode: warn\nrules: {}', '3:1: duplicate key "rules"; merge it with the one on line 1'],
+  ['mode: warn\n---\nmode: audit', '3:1: a policy file holds one document; merge this one into the first'],
+  ['- mode: warn', '1:1: a policy must be a map of "key: value" lines'],
+  ['rules:\n\tjob-ttl: error', '2:1: cannot be parsed: tab characters must not be used in indentation; indent with spaces'],
+  ['"\\e[2J": 1', '1:1: ["\\u001b[2J"]: unknown key; write apiVersion, kind, mode, lockMode, workloads, excludedNamespaces, rules, maximum, defaults, kubelet, overrides, exemptions or customWorkloads'],
+  ['workloads: no\nlockMode: 1', '1:1: workloads: "no" is not allowed; write warn or deny\np.yaml:2:1: lockMode: must be true or false, not "1"'],
+])('%j is refused', (text, error) => {
+  expect(() => parsePolicy(text, 'p.yaml')).toThrow(new UserError(`p.yaml:${error}`));
+});
+
+test.each([
+  ['', {}],
+  ['# nothing yet\n---\n', {}],
+  ['---\nrules:\n  # job-ttl: error\nexemptions:\nkubelet:\ndefaults:\n  sizeLimits:\n', { defaults: {} }],
+  [
+    `${OVERRIDE}  rules:\n  maximum: {podDiskLimit: }`,
+    { overrides: [{ namespaces: ['a'], maximum: { podDiskLimit: null } }] },
+  ],
+  [`${EXEMPTION}  expires: 2027-06-30`, { exemptions: [{ reason: 'why', namespaces: ['a'], expires: '2027-06-30' }] }],
+  ['\ufeff{"maximum": {"podDiskLimit": 9007199254740993}}', { maximum: { podDiskLimit: '9007199254740993' } }],
+  [
+    'rules: &r {job-ttl: error}\noverrides: [{namespaces: [a], rules: {<<: *r, job-ttl: warning}}]',
+    { rules: { 'job-ttl': 'error' }, overrides: [{ namespaces: ['a'], rules: { 'job-ttl': 'warning' } }] },
+  ],
+])('%j is read', (text, document) => {
+  expect(parsePolicy(text).document).toEqual(document);
+});
+
+test('a file may be UTF-16, and a missing one is named', async () => {
+  const folder = folderWith({ 'p.yaml': Buffer.from('\ufeffmode: audit\r\n', 'utf16le') });
+  expect((await loadPolicyFile(join(folder, 'p.yaml'))).mode).toBe('audit');
+  await expect(loadPolicyFile(join(folder, 'gone.yaml'))).rejects.toThrow(
+    new UserError(`${join(folder, 'gone.yaml')}: cannot load the policy: there is no such file or folder`),
+  );
+});
+
+test('the schema is itself valid, which the reader takes on trust', () => {
+  expect(new Ajv().validateSchema(schema)).toBe(true);
+});
