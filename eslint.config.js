@@ -8,11 +8,13 @@ const layers = [
   'kube',
   'policy',
   'analysis',
+  'service',
   'manifest',
   'cluster',
   'certificates',
   'report',
   'webhook',
+  'monitor',
   'cli',
 ];
 const pureLayers = new Set(['text', 'kube', 'policy', 'analysis']);
@@ -23,6 +25,9 @@ function boundariesOf(layer, position) {
     { regex: `^(\\.\\./)+(${later.join('|')})`, message: `src/${layer} may not import a later layer.` },
   ];
   const rules = { 'no-restricted-imports': ['error', { patterns }] };
+  if (layer === 'monitor') {
+    patterns.push({ regex: '^(\\.\\./)+webhook/', message: 'The monitor and the webhook share only src/service.' });
+  }
   if (layer !== 'cluster') {
     patterns.push({ regex: '^@kubernetes/client-node', message: 'Only src/cluster talks to Kubernetes.' });
   }

@@ -1,5 +1,5 @@
 // Bundles src/ into dist/.
-import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 
 const LAUNCHER = `#!/usr/bin/env node
@@ -52,7 +52,9 @@ const results = await Promise.all([
   bundle('src/index.ts', 'dist/index.js', []),
 ]);
 writeFileSync('dist/cli.js', LAUNCHER, { mode: 0o755 });
-copyFileSync('src/policy/policy.schema.json', 'dist/policy.schema.json');
+const [schema] = (await bundle('src/policy/schema.ts', 'schema.js', [], { write: false })).outputFiles;
+const { POLICY_SCHEMA } = await import(`data:text/javascript,${encodeURIComponent(schema.text)}`);
+writeFileSync('dist/policy.schema.json', `${JSON.stringify(POLICY_SCHEMA, null, 2)}\n`);
 
 const outputs = results.flatMap(({ metafile }) => Object.values(metafile.outputs));
 const inputs = outputs.flatMap((output) => Object.keys(output.inputs));

@@ -19,7 +19,10 @@ const link = (name: string) => `[\`${name}\`](#${name})`;
 const paragraph = (text: string) => wrap(text, 120).join('\n');
 
 function section({ name, defaultSetting, summary, why, remedy, supersededBy = [] }: Rule): string[] {
-  const silence = `It is silent where the same mistake breaks ${listOf(supersededBy.map(link), 'or')}.`;
+  const silence = `It is silent where the same mistake breaks ${listOf(
+    supersededBy.map((other) => link(other.name)),
+    'or',
+  )}.`;
   return [
     `## ${name}`,
     paragraph(`${summary} Default: **${defaultSetting}**.`),

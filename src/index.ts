@@ -5,5 +5,6 @@ export type { Finding, Options, Problem, Verdict } from './library.js';
 export { loadPolicyFile, parsePolicy } from './manifest/policy/file.js';
 export type { PatchOperation } from './policy/defaults/patch.js';
 export type { Policy } from './policy/policy.js';
-export type { RuleName, Severity } from './policy/rule.js';
+export type { Severity } from './policy/rule.js';
+export type { RuleName } from './policy/rules/index.js';
 export { UserError } from './text/errors.js';

@@ -2,11 +2,13 @@ import { explainPod, type Explanation } from './analysis/explain/explanation.js'
 import { identityOf } from './kube/identity.js';
 import { formatPath, isObject, type JsonObject } from './kube/json.js';
 import type { CoreResource } from './kube/resources.js';
-import { DeclaredCluster, type Admission } from './manifest/declared-cluster.js';
+import { ClusterState } from './policy/cluster-state.js';
 import type { PatchOperation } from './policy/defaults/patch.js';
-import { patchOf } from './policy/pipeline.js';
+import { dryRun, type DryRun } from './policy/dry-run.js';
+import { patchOf, versionIn } from './policy/pipeline.js';
 import { Policy } from './policy/policy.js';
-import type { RuleName, Severity } from './policy/rule.js';
+import type { Severity } from './policy/rule.js';
+import type { RuleName } from './policy/rules/index.js';
 import { UserError } from './text/errors.js';
 import { quote } from './text/escape.js';
 
@@ -56,36 +58,42 @@ function asKubernetesObject(value: unknown): JsonObject {
   return value;
 }
 
-function problemsOf({ problems }: Admission): Problem[] {
+function problemsOf({ problems }: DryRun): Problem[] {
   return problems.map(({ field, message, fix }) => ({ path: formatPath(field), message, fix }));
 }
 
-function requireSound(admission: Admission): void {
+function requireSound(admission: DryRun): void {
   if (admission.isSound) return;
   const lines = problemsOf(admission).map(({ path, message, fix }) => `${path}: ${message}; ${fix}`);
   throw new UserError(lines.join('\n'));
 }
 
-function admit(value: object, options: Options): Admission & { object: JsonObject; namespace: string; policy: Policy } {
-  const { policy = BUILT_IN_POLICY, namespace: fallback = 'default', defaults = false, now = new Date() } = options;
+function admit(value: object, options: Options): DryRun & { object: JsonObject } {
+  const { policy = BUILT_IN_POLICY, namespace: fallback = 'default', now = new Date() } = options;
   if (!(policy instanceof Policy)) throw new UserError('the policy must come from parsePolicy or loadPolicyFile');
-  const cluster = new DeclaredCluster(policy, defaults);
+  const cluster = new ClusterState();
+  const tryOut = (object: JsonObject): DryRun => {
+    const identity = identityOf(object);
+    const namespace = cluster.in(identity.namespace ?? fallback);
+    return dryRun(object, identity, {
+      policy,
+      namespace,
+      now: now.getTime(),
+      defaults: options.defaults === true || undefined,
+    });
+  };
   for (const member of (options.cluster ?? []).map(asKubernetesObject)) {
-    const identity = identityOf(member);
-    const namespace = identity.namespace ?? fallback;
-    if (cluster.add(member, identity, namespace)) requireSound(cluster.admit(member, identity, namespace, 0));
+    if (cluster.add(member, fallback)) requireSound(tryOut(member));
   }
   const object = asKubernetesObject(value);
-  const identity = identityOf(object);
-  const namespace = identity.namespace ?? fallback;
-  return { ...cluster.admit(object, identity, namespace, now.getTime()), object, namespace, policy };
+  return { ...tryOut(object), object };
 }
 
 /** The findings for a Pod or workload, as `check` reports them: whatever the mode. */
 export function evaluate(object: object, options: Options = {}): Verdict {
   const admission = admit(object, options);
-  const { evaluation, isSound, namespace, policy } = admission;
-  const judged = isSound && evaluation.pods.length > 0 && !policy.excludes(namespace);
+  const { evaluation, isSound, context } = admission;
+  const judged = isSound && evaluation.pods.length > 0 && !context.policy.excludes(context.namespace.name);
   const findings = (judged ? evaluation.findings : []).map(
     ({ rule, severity, subject = null, resource = null, path, message, fix }) => ({
       rule,
@@ -104,9 +112,9 @@ export function evaluate(object: object, options: Options = {}): Verdict {
 export function footprints(object: object, options: Options = {}): Explanation[] {
   const admission = admit(object, options);
   requireSound(admission);
-  const { evaluation, namespace, policy } = admission;
-  const named = { ...evaluation.identity, namespace };
-  return evaluation.pods.map((pod) => explainPod(named, pod, { kubeletMinor: policy.kubelet.minor }));
+  const { evaluation, context } = admission;
+  const named = { ...evaluation.identity, namespace: context.namespace.name };
+  return evaluation.pods.map((pod) => explainPod(named, pod, { kubeletMinor: versionIn(context).minor }));
 }
 
 /** The JSON Patch that adds the policy's defaults, enabled or not. Throws a UserError if the object is invalid. */

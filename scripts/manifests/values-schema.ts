@@ -1,8 +1,6 @@
-import { readFileSync } from 'node:fs';
+import { POLICY_SCHEMA } from '../../src/policy/schema.js';
 
-const { definitions, ...policy } = JSON.parse(
-  readFileSync(new URL('../../src/policy/policy.schema.json', import.meta.url), 'utf8'),
-);
+const { definitions, ...policy } = POLICY_SCHEMA;
 const { $schema, ...policyValue } = policy;
 
 const text = { type: 'string' };

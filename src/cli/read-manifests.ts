@@ -1,4 +1,4 @@
-import { Manifests, type Workload } from '../manifest/manifests.js';
+import { Manifests, type LoadOptions, type Workload } from '../manifest/manifests.js';
 import type { Policy } from '../policy/policy.js';
 import { renderDiagnostic, renderInputError } from '../report/diagnostic.js';
 import { styleFor } from '../report/style.js';
@@ -24,14 +24,14 @@ function requireObjects({ objects, errors, files, skipped, policyFile }: Manifes
  */
 export async function readManifests(
   paths: readonly string[],
-  { namespace, defaults, exclude, allowEmpty = false }: ManifestFlags,
+  { namespace, defaults, exclude, allowEmpty = false, cluster }: ManifestFlags & Pick<LoadOptions, 'cluster'>,
   policy: Policy,
   visit: (workload: Workload) => void,
 ): Promise<Manifests> {
   const progress = new Progress();
   try {
     const onProgress = (describe: () => string): void => progress.update(describe);
-    const manifests = await Manifests.load(paths, { policy, namespace, defaults, exclude, onProgress });
+    const manifests = await Manifests.load(paths, { policy, namespace, defaults, exclude, cluster, onProgress });
     for (const workload of manifests.workloads()) visit(workload);
     if (!allowEmpty) requireObjects(manifests);
     return manifests;

@@ -5,16 +5,16 @@ import { identityOf } from '../kube/identity.js';
 import { asObject, asString, valueAt, type JsonObject } from '../kube/json.js';
 import { hasFinished, readLabels, readNode } from '../kube/node.js';
 import { POD_KIND, type ObjectReference } from '../kube/object-reference.js';
-import { readNamespaceLabels } from '../policy/modes.js';
-import { ALREADY_CREATED, creationIn, evaluateObject, type Creation, type Evaluation } from '../policy/pipeline.js';
+import { ClusterState, type NamespaceState } from '../policy/cluster-state.js';
+import { evaluateObject, type Evaluation } from '../policy/pipeline.js';
 import type { Policy } from '../policy/policy.js';
 import { UserError } from '../text/errors.js';
 import { printable } from '../text/escape.js';
 import { readOwnersOf } from './controllers.js';
 import { fetchSummary } from './kubelets.js';
+import { readState } from './read-state.js';
 import type { ClusterReader } from './reader.js';
 import { fullName, NAMESPACES, NODES, PODS } from './resources.js';
-import { readSurroundings } from './read-state.js';
 import { resourceOf } from './workloads.js';
 
 interface LiveOptions {
@@ -42,16 +42,13 @@ function readFoundPod(object: JsonObject): FoundPod {
   return { ...readPlacedPod(object), finished: hasFinished(object), evictionMessage };
 }
 
-async function readCreation(
-  reader: ClusterReader,
-  { namespace, policy, forcesDefaults }: LiveOptions,
-): Promise<Creation> {
-  const [surroundingsOf, object] = await Promise.all([
-    readSurroundings(reader, namespace),
+async function readNamespaceState(reader: ClusterReader, namespace: string): Promise<NamespaceState> {
+  const [state, object] = await Promise.all([
+    readState(reader, namespace),
     reader.get(NAMESPACES, namespace, { effect: 'its defaults label is not counted' }),
   ]);
-  const destination = { namespace, labels: readNamespaceLabels(object), surroundings: surroundingsOf(namespace) };
-  return creationIn(destination, policy, forcesDefaults);
+  if (typeof object === 'object') state.namespaces.put(object);
+  return state.in(namespace);
 }
 
 /** Labels only narrow the list. Two workloads can share them, so it is ownership that decides. */
@@ -108,9 +105,9 @@ export async function readLiveObject(
   const object = await reader.named(type, name, { namespace, effect: 'it is not explained' });
   if (object === undefined) return undefined;
 
-  const [creation, pods] = isBarePod
-    ? [ALREADY_CREATED, [readFoundPod(object)]]
-    : await Promise.all([readCreation(reader, options), podsOf(reader, object, options)]);
+  const [state, pods] = isBarePod
+    ? [new ClusterState().in(namespace), [readFoundPod(object)]]
+    : await Promise.all([readNamespaceState(reader, namespace), podsOf(reader, object, options)]);
   const nodes = await Promise.all(
     Array.from(new Set(pods.map(({ node }) => node)), (node) =>
       measureOn(
@@ -124,7 +121,17 @@ export async function readLiveObject(
   const minors = nodes.flatMap(({ minor }) => minor ?? []);
   return {
     object,
-    evaluation: evaluateObject(object, { policy, namespace, creation, now: Date.now() }, identityOf(object)),
+    evaluation: evaluateObject(
+      object,
+      {
+        policy,
+        namespace: state,
+        stage: isBarePod ? 'admitted' : 'decoded',
+        now: Date.now(),
+        defaults: options.forcesDefaults || undefined,
+      },
+      identityOf(object),
+    ),
     kubeletMinor: minors.length === 0 ? undefined : Math.min(...minors),
     pods: nodes
       .flatMap(({ measured }) => measured)

@@ -1,23 +1,25 @@
 import { Audit, type AuditResult } from '../analysis/audit/audit.js';
-import { readNamespaceLabels, type NamespaceLabels } from '../policy/modes.js';
+import { ClusterState } from '../policy/cluster-state.js';
 import type { Policy } from '../policy/policy.js';
 import { followControllers } from './controllers.js';
+import { readState } from './read-state.js';
 import type { ClusterReader } from './reader.js';
 import { NAMESPACES, PODS, RESOURCE_QUOTAS } from './resources.js';
-import { readSurroundings } from './read-state.js';
 import { eachWorkload } from './workloads.js';
 
-/** Our labels on one namespace, which must exist, or with no `scope` on all of them. */
-async function readLabelsOf(reader: ClusterReader, scope: string | undefined): Promise<Map<string, NamespaceLabels>> {
-  const labels = new Map<string, NamespaceLabels>();
+/** One namespace, which must exist, or with no `scope` all of them. */
+async function readNamespaces(
+  reader: ClusterReader,
+  scope: string | undefined,
+  { namespaces }: ClusterState,
+): Promise<void> {
   if (scope === undefined) {
     const options = { metadataOnly: true, effect: 'their mode and defaults labels are unknown' };
-    await reader.each(NAMESPACES, options, (object, { name }) => labels.set(name, readNamespaceLabels(object)));
+    await reader.each(NAMESPACES, options, (object) => namespaces.put(object));
   } else {
     const object = await reader.namespace(scope, 'its labels, and whether it exists, are unknown');
-    if (object !== undefined) labels.set(scope, readNamespaceLabels(object));
+    if (object !== undefined) namespaces.put(object);
   }
-  return labels;
 }
 
 /** Audits one namespace, or with no `namespace` all of them. */
@@ -26,11 +28,9 @@ export async function readAudit(
   policy: Policy,
   namespace: string | undefined,
 ): Promise<AuditResult> {
-  const [labels, surroundings] = await Promise.all([
-    readLabelsOf(reader, namespace),
-    readSurroundings(reader, namespace),
-  ]);
-  const audit = new Audit({ policy, now: Date.now(), labels, surroundings }, namespace);
+  const cluster = new ClusterState();
+  await Promise.all([readNamespaces(reader, namespace, cluster), readState(reader, namespace, cluster)]);
+  const audit = new Audit({ policy, now: Date.now(), cluster }, namespace);
   await Promise.all([
     reader.each(
       RESOURCE_QUOTAS,

@@ -7,6 +7,7 @@ import type { SizingOptions } from '../analysis/usage/sizing.js';
 import { UsageHistory } from '../analysis/usage/usage-history.js';
 import type { JsonObject } from '../kube/json.js';
 import { OCCUPYING_PODS } from '../kube/node.js';
+import { ClusterState } from '../policy/cluster-state.js';
 import type { Policy } from '../policy/policy.js';
 import { readOwnersOf } from './controllers.js';
 import { fetchSummary } from './kubelets.js';
@@ -90,19 +91,19 @@ export class UsageSampler {
     const kinds = policy.catalog.kinds.filter(({ group, kind }) =>
       usages.some(({ workload }) => workload.group === group && workload.kind === kind),
     );
-    const ranges = new Map<string, JsonObject[]>();
+    const cluster = new ClusterState();
     await Promise.all([
       eachWorkload(this.reader, kinds, { namespace, effect: 'they get no patch' }, (object, identity) => {
         const key = ownerKey({ ...identity, namespace: identity.namespace ?? '', uid: '' });
         if (objects.has(key)) objects.set(key, object);
       }),
-      this.reader.each(LIMIT_RANGES, { namespace, effect: 'the requests may not meet them' }, (object, identity) => {
-        ranges.set(identity.namespace ?? '', [...(ranges.get(identity.namespace ?? '') ?? []), object]);
-      }),
+      this.reader.each(LIMIT_RANGES, { namespace, effect: 'the requests may not meet them' }, (object) =>
+        cluster.limitRanges.put(object),
+      ),
     ]);
     return usages.map((usage) => {
-      const limitRanges = ranges.get(usage.workload.namespace) ?? [];
-      return recommend(usage, { object: objects.get(ownerKey(usage.workload)), limitRanges, policy }, sizing);
+      const { limits } = cluster.in(usage.workload.namespace);
+      return recommend(usage, { object: objects.get(ownerKey(usage.workload)), limits, policy }, sizing);
     });
   }
 

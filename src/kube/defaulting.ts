@@ -1,18 +1,27 @@
-import type { LimitRange } from './limit-range.js';
+import { NO_LIMITS, type NamespaceLimits } from './limit-range.js';
 import type { Container, Pod } from './pod.js';
 import type { Quantity } from './quantity.js';
-import { CPU, MEMORY, type Amount, type Origin, type Requirements, type ResourceList } from './resources.js';
+import {
+  CPU,
+  MEMORY,
+  NO_RESOURCES,
+  type Amount,
+  type Origin,
+  type Requirements,
+  type ResourceList,
+  type Side,
+} from './resources.js';
 import type { RuntimeClass } from './runtime-class.js';
 import { containersTotal } from './totals.js';
+import { DEFAULT_VERSION } from './version.js';
 
-/** What the cluster holds that changes a new pod. */
-export interface Surroundings {
-  /** Those of the pod's namespace. Where two set a default, the first wins. */
-  readonly limitRanges: readonly LimitRange[];
-  runtimeClass(name: string): RuntimeClass | undefined;
+/** What a cluster holds that changes a new pod in one namespace. */
+export interface AdmissionInputs {
+  readonly limits: NamespaceLimits;
+  readonly runtimeClasses: Pick<ReadonlyMap<string, RuntimeClass>, 'get'>;
 }
 
-export const NO_SURROUNDINGS: Surroundings = { limitRanges: [], runtimeClass: () => undefined };
+export const NO_ADMISSION_INPUTS: AdmissionInputs = { limits: NO_LIMITS, runtimeClasses: new Map() };
 
 /** Returns the very same list if it lacks nothing, which is the usual case under admission. */
 function withMissing(list: ResourceList, values: ReadonlyMap<string, Quantity | Amount>, origin: Origin): ResourceList {
@@ -20,43 +29,48 @@ function withMissing(list: ResourceList, values: ReadonlyMap<string, Quantity | 
   for (const [name, value] of values) {
     if (list.has(name)) continue;
     filled ??= new Map(list);
-    filled.set(name, { quantity: 'origin' in value ? value.quantity : value, origin });
+    filled.set(name, 'origin' in value ? { ...value, origin } : { quantity: value, origin });
   }
   return filled ?? list;
 }
 
-function withLimitsAsRequests(container: Container): Container {
-  const requests = withMissing(container.requests, container.limits, 'limit');
-  return requests === container.requests ? container : { ...container, requests };
-}
-
-function withLimitRange(container: Container, range: LimitRange): Container {
-  const requests = withMissing(container.requests, range.defaultRequests, 'limit-range');
-  const limits = withMissing(container.limits, range.defaultLimits, 'limit-range');
+function withDefaults(container: Container, defaults: Requirements, origin: Origin): Container {
+  const requests = withMissing(container.requests, defaults.requests, origin);
+  const limits = withMissing(container.limits, defaults.limits, origin);
   return requests === container.requests && limits === container.limits
     ? container
     : { ...container, requests, limits };
 }
 
+const withLimitsAsRequests = (container: Container): Container =>
+  withDefaults(container, { requests: container.limits, limits: NO_RESOURCES }, 'limit');
+
+function summed(containers: readonly Container[], side: Side, resources: readonly string[]): Map<string, Quantity> {
+  const totals = new Map<string, Quantity>();
+  for (const resource of resources) {
+    const { value } = containersTotal(containers, side, resource);
+    if (value !== undefined) totals.set(resource, value);
+  }
+  return totals;
+}
+
 function withPodLevelRequests(podLevel: Requirements, containers: readonly Container[]): Requirements {
   if (podLevel.limits.size === 0) return podLevel;
-  const summed = new Map<string, Quantity>();
-  for (const resource of [CPU, MEMORY]) {
-    const { value } = containersTotal(containers, 'requests', resource);
-    if (value !== undefined) summed.set(resource, value);
-  }
-  const requests = withMissing(withMissing(podLevel.requests, summed, 'containers'), podLevel.limits, 'limit');
-  return { requests, limits: podLevel.limits };
+  const fromContainers = withMissing(podLevel.requests, summed(containers, 'requests', [CPU, MEMORY]), 'containers');
+  return { requests: withMissing(fromContainers, podLevel.limits, 'limit'), limits: podLevel.limits };
 }
 
 /** The pod after API defaulting and the LimitRanger and RuntimeClass plugins, in the API server's order. */
-export function asCreated(pod: Pod, surroundings: Surroundings): Pod {
-  let containers = pod.containers.map(withLimitsAsRequests);
-  const podLevel = pod.podLevel && withPodLevelRequests(pod.podLevel, containers);
-  for (const range of surroundings.limitRanges) {
-    containers = containers.map((container) => withLimitRange(container, range));
-  }
-  const runtimeClass = pod.runtimeClassName === undefined ? undefined : surroundings.runtimeClass(pod.runtimeClassName);
+export function asCreated(pod: Pod, inputs = NO_ADMISSION_INPUTS, version = DEFAULT_VERSION): Pod {
+  const { limits, runtimeClasses } = inputs;
+  const decoded = pod.containers.map(withLimitsAsRequests);
+  const containers =
+    limits.defaults.requests.size === 0
+      ? decoded
+      : decoded.map((container) => withDefaults(container, limits.defaults, 'limit-range'));
+  const podLevel =
+    pod.podLevel && withPodLevelRequests(pod.podLevel, version.defaultsPodLevelLast ? containers : decoded);
+  const runtimeClass = pod.runtimeClassName === undefined ? undefined : runtimeClasses.get(pod.runtimeClassName);
   if (runtimeClass === undefined) return { ...pod, containers, podLevel };
   return {
     ...pod,

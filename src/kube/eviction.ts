@@ -2,6 +2,7 @@ import type { Footprint } from './footprint.js';
 import { isCritical, type Container } from './pod.js';
 import { NANO, type Quantity } from './quantity.js';
 import { DISK, nonZero } from './resources.js';
+import { kubernetesVersion } from './version.js';
 
 /** The limits at which the kubelet evicts a pod, in the order that it checks them. A critical pod has none. */
 interface EvictionLimits {
@@ -32,13 +33,12 @@ export interface Outcome {
   readonly checks: readonly EvictionCheck[];
 }
 
-const FIRST_MINOR_TO_CHECK_SIDECARS = 37;
 // A started container's layer and /etc/hosts take a disk block at the very least, so a pod never uses nothing.
 const SMALLEST_POD_BYTES = 4096n;
 
 /** `kubeletMinor` is the 34 of 1.34. */
 export function hasOwnLimitChecked({ role }: Container, kubeletMinor: number): boolean {
-  return role === 'app' || (role === 'sidecar' && kubeletMinor >= FIRST_MINOR_TO_CHECK_SIDECARS);
+  return role === 'app' || (role === 'sidecar' && kubernetesVersion(kubeletMinor).checksSidecarLimits);
 }
 
 export function evictionLimits(footprint: Footprint, kubeletMinor: number): EvictionLimits {

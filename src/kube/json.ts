@@ -43,6 +43,16 @@ export function valueAt(root: unknown, path: FieldPath): unknown {
   return value;
 }
 
+/** As a JSON Patch names a field (RFC 6901). */
+export function jsonPointer(path: FieldPath): string {
+  let pointer = '';
+  for (const step of path) {
+    const isPlain = typeof step === 'number' || !(step.includes('/') || step.includes('~'));
+    pointer += `/${isPlain ? step : step.replaceAll('~', '~0').replaceAll('/', '~1')}`;
+  }
+  return pointer;
+}
+
 /** `spec.volumes[0].emptyDir`. Keys that hold dots or worse are quoted: `limits["nvidia.com/gpu"]`. */
 export function formatPath(path: FieldPath): string {
   let text = '';

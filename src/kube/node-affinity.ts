@@ -1,7 +1,8 @@
 import { printable } from '../text/escape.js';
+import { LABEL_OPERATORS, labelMeets } from './label-selector.js';
 import type { Node } from './node.js';
 
-export const SELECTOR_OPERATORS = ['In', 'NotIn', 'Exists', 'DoesNotExist', 'Gt', 'Lt'] as const;
+export const SELECTOR_OPERATORS = [...LABEL_OPERATORS, 'Gt', 'Lt'] as const;
 
 /** One condition on a node's labels, or on its name. */
 export interface NodeRequirement {
@@ -23,10 +24,7 @@ function integer(text: string | undefined): bigint | undefined {
 
 export function meets(node: Node, { on, key, operator, values }: NodeRequirement): boolean {
   const actual = on === 'name' ? node.name : node.labels.get(key);
-  if (operator === 'Exists' || operator === 'DoesNotExist') return (actual !== undefined) === (operator === 'Exists');
-  if (operator === 'In' || operator === 'NotIn') {
-    return (actual !== undefined && values.includes(actual)) === (operator === 'In');
-  }
+  if (operator !== 'Gt' && operator !== 'Lt') return labelMeets(actual, { operator, values });
   const [have, bound] = [integer(actual), integer(values[0])];
   if (have === undefined || bound === undefined) return false;
   return operator === 'Gt' ? have > bound : have < bound;

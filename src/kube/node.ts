@@ -1,11 +1,12 @@
-import { asCreated, NO_SURROUNDINGS } from './defaulting.js';
+import { asCreated } from './defaulting.js';
 import { asList, asObject, asString, isObject, valueAt, type JsonObject } from './json.js';
-import type { Container } from './pod.js';
 import type { Quantity } from './quantity.js';
 import { readPod } from './read-pod.js';
+import { asResized } from './resize.js';
 import { readQuantities } from './resources.js';
 import { readTolerations, type Taint } from './tolerations.js';
 import { podTotals } from './totals.js';
+import { parseVersion } from './version.js';
 
 export interface Node {
   readonly name: string;
@@ -35,7 +36,6 @@ export function readNode(object: JsonObject): Node {
   const status = asObject(object.status) ?? {};
   const conditions = asList(status.conditions).filter(isObject);
   const version = asString(valueAt(status, ['nodeInfo', 'kubeletVersion'])) ?? '';
-  const minor = /^v?1\.(\d{1,3})\b/.exec(version)?.[1];
   return {
     name: asString(valueAt(object, ['metadata', 'name'])) ?? '',
     labels: readLabels(valueAt(object, ['metadata', 'labels'])),
@@ -50,7 +50,7 @@ export function readNode(object: JsonObject): Node {
     conditions: new Map(conditions.map((entry) => [asString(entry.type) ?? '', asString(entry.status) ?? 'Unknown'])),
     cordoned: valueAt(object, ['spec', 'unschedulable']) === true,
     kubeletVersion: version === '' ? undefined : version,
-    kubeletMinor: minor === undefined ? undefined : Number(minor),
+    kubeletMinor: parseVersion(version)?.minor,
   };
 }
 
@@ -69,29 +69,8 @@ export function nodeOccupiedBy(pod: JsonObject): string | undefined {
   return name === '' || hasFinished(pod) ? undefined : name;
 }
 
-/** While a resize is under way, the larger of the old and the new request is held. One that cannot be met holds the old. */
-function whileResizing(container: Container, status: JsonObject): Container {
-  const statuses = asList(container.role === 'app' ? status.containerStatuses : status.initContainerStatuses);
-  const own = statuses.filter(isObject).find(({ name }) => name === container.name);
-  if (container.role === 'init' || !isObject(own?.resources)) return container;
-  const infeasible = asList(status.conditions).some(
-    (entry) => isObject(entry) && entry.type === 'PodResizePending' && entry.reason === 'Infeasible',
-  );
-  const requests = new Map(infeasible ? [] : container.requests);
-  for (const [name, quantity] of [
-    ...readQuantities(own.resources.requests),
-    ...readQuantities(own.allocatedResources),
-  ]) {
-    if (requests.get(name)?.quantity.exceeds(quantity) !== true) requests.set(name, { quantity, origin: 'written' });
-  }
-  return { ...container, requests };
-}
-
 /** What the scheduler holds on a node for a pod that exists. */
 export function reservedBy(object: JsonObject): Map<string, Quantity> {
   // A pod from a file may not have had API defaulting, and a stored one is not changed by it.
-  const pod = asCreated(readPod(asObject(object.spec) ?? {}, ['spec']), NO_SURROUNDINGS);
-  const status = asObject(object.status) ?? {};
-  const containers = pod.containers.map((container) => whileResizing(container, status));
-  return podTotals({ ...pod, containers }, 'requests');
+  return podTotals(asResized(asCreated(readPod(asObject(object.spec) ?? {}, ['spec'])), object), 'requests');
 }

@@ -1,5 +1,4 @@
 import { quote } from '../text/escape.js';
-import { nearest } from '../text/suggest.js';
 import { listOf } from '../text/words.js';
 import { isObject, valueAt, type FieldPath, type JsonObject } from './json.js';
 import { SELECTOR_OPERATORS, type AffinityTerm, type NodeRequirement } from './node-affinity.js';
@@ -16,7 +15,6 @@ export interface Placement {
 }
 
 export const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
-const SPEC_KEYS = ['nodeName', 'nodeSelector', 'affinity'];
 
 /** Reads fields by their path in the spec. What the API server would refuse is a problem, never a silent mismatch. */
 class PlacementReader {
@@ -59,19 +57,6 @@ class PlacementReader {
     });
   }
 
-  /** A constraint under a wrong name would pass for no constraint. */
-  checkSpelling(): void {
-    for (const key of Object.keys(this.pod.spec)) {
-      const meant = nearest(key, [...SPEC_KEYS, 'nodeAffinity']);
-      if (meant === undefined || SPEC_KEYS.includes(key)) continue;
-      this.report(
-        [key],
-        `unknown field ${quote(key)}`,
-        meant === 'nodeAffinity' ? 'write it under affinity' : `write ${meant}`,
-      );
-    }
-  }
-
   private requirement(field: FieldPath, on: NodeRequirement['on']): NodeRequirement {
     this.map(field, ['key', 'operator', 'values']);
     const key = this.text([...field, 'key']);
@@ -112,7 +97,6 @@ export function readPlacement(pod: PodSpecAt): Placement {
   const reader = new PlacementReader(pod);
   const nodeName = reader.text(['nodeName']);
   const labels = Object.keys(reader.map(['nodeSelector']) ?? {});
-  reader.checkSpelling();
   return {
     nodeName: nodeName === '' ? undefined : nodeName,
     nodeSelector: labels.map((key) => [key, reader.text(['nodeSelector', key])]),

@@ -1,3 +1,4 @@
+import { quote } from '../text/escape.js';
 import type { FieldPath } from './json.js';
 import type { Amount, Requirements, ResourceList, Side } from './resources.js';
 import type { Toleration } from './tolerations.js';
@@ -71,4 +72,23 @@ export function resourcePath(pod: Pod, container: Container | undefined, side: S
 
 export function emptyDirPath(pod: Pod, volume: EmptyDir, key: 'sizeLimit' | 'medium'): FieldPath {
   return [...pod.path, 'volumes', volume.index, 'emptyDir', key];
+}
+
+/** The part of a pod that a message is about. */
+export type Subject = Container | EmptyDir;
+
+const ROLE_NOUNS = { app: 'container', sidecar: 'sidecar', init: 'init container' } as const;
+
+export const isContainer = (subject: Subject): subject is Container => 'role' in subject;
+
+/** `init container "setup"`, `Memory emptyDir "shm"`, or with no subject, `the pod`. */
+export function describe(subject: Subject | undefined): string {
+  if (subject === undefined) return 'the pod';
+  if (isContainer(subject)) {
+    // Knative lets a container go without a name.
+    return subject.name === ''
+      ? `the unnamed ${ROLE_NOUNS[subject.role]}`
+      : `${ROLE_NOUNS[subject.role]} ${quote(subject.name)}`;
+  }
+  return `${subject.medium === 'memory' ? 'Memory ' : ''}emptyDir ${quote(subject.name)}`;
 }

@@ -6,9 +6,8 @@ import type { Container, EmptyDir, Medium, Pod, Problem } from './pod.js';
 import { Quantity } from './quantity.js';
 import {
   CORE_RESOURCES,
-  CPU,
   DISK,
-  MEMORY,
+  isCoreResource,
   NO_RESOURCES,
   readablePair,
   type Amount,
@@ -29,7 +28,7 @@ function mediumOf(written: string): Medium {
 }
 
 function isResourceName(name: string): boolean {
-  return name === DISK || name === MEMORY || name === CPU || name.startsWith('hugepages-') || name.includes('/');
+  return isCoreResource(name) || name.startsWith('hugepages-') || name.includes('/');
 }
 
 function hasSource(volume: JsonObject): boolean {

@@ -10,6 +10,8 @@ export const CPU = 'cpu';
 export type CoreResource = typeof DISK | typeof MEMORY | typeof CPU;
 export const CORE_RESOURCES: readonly CoreResource[] = [DISK, MEMORY, CPU];
 
+export const isCoreResource = (name: string): name is CoreResource => name === DISK || name === MEMORY || name === CPU;
+
 /** Who put a value there. `containers` is a pod-level request that the API server sums from the containers. */
 export type Origin = 'written' | 'limit' | 'containers' | 'limit-range' | 'overhead' | 'defaults';
 
@@ -17,6 +19,8 @@ export type Origin = 'written' | 'limit' | 'containers' | 'limit-range' | 'overh
 export interface Amount {
   readonly quantity: Quantity;
   readonly origin: Origin;
+  /** The LimitRange whose default it is, where that is known. */
+  readonly limitRange?: string | undefined;
 }
 
 /** By resource name: the core ones, huge pages and extended resources. */

@@ -35,6 +35,9 @@ export type GroupKind = Pick<Identity, 'group' | 'kind'>;
 
 export const isPod = ({ group, kind }: GroupKind): boolean => group === '' && kind === 'Pod';
 
+export const isBuiltIn = (type: GroupKind): boolean =>
+  isPod(type) || BUILT_IN_WORKLOADS.some(({ group, kind }) => group === type.group && kind === type.kind);
+
 /** A Pod that was read back from a cluster, and so has been through admission. */
 export const isStoredPod = (type: GroupKind, object: JsonObject): boolean =>
   isPod(type) && asObject(object.metadata)?.uid != null;

@@ -1,11 +1,12 @@
 import { identityOf, type Identity } from '../kube/identity.js';
 import type { FieldPath, JsonObject } from '../kube/json.js';
 import type { Problem } from '../kube/pod.js';
-import type { Creation, Evaluation } from '../policy/pipeline.js';
+import { ClusterState } from '../policy/cluster-state.js';
+import { dryRun } from '../policy/dry-run.js';
+import type { Evaluation, EvaluationContext } from '../policy/pipeline.js';
 import type { Policy } from '../policy/policy.js';
 import { printable } from '../text/escape.js';
 import { anyGlob } from '../text/glob.js';
-import { DeclaredCluster, MAY_DECLARE } from './declared-cluster.js';
 import { Document, readDocument, UNRENDERED, type FieldPlace } from './document.js';
 import { readSources } from './files.js';
 import { contentsOf, holdsContainers } from './objects.js';
@@ -18,6 +19,8 @@ export interface LoadOptions {
   readonly namespace?: string | undefined;
   /** As if defaults were enabled in every namespace. */
   readonly defaults?: boolean | undefined;
+  /** What a live cluster holds. What the files declare is about to be applied, so it is added over that. */
+  readonly cluster?: ClusterState | undefined;
   /** Globs of paths to leave out. */
   readonly exclude?: readonly string[] | undefined;
   /** Called for each file and object, and all through a long document. */
@@ -36,7 +39,7 @@ interface ManifestObject {
 
 /** A valid object of a kind that holds pods. */
 export interface Workload extends ManifestObject {
-  readonly creation: Creation;
+  readonly context: EvaluationContext;
   readonly evaluation: Evaluation;
 }
 
@@ -44,6 +47,9 @@ export interface Workload extends ManifestObject {
 interface Unchecked extends Place {
   readonly identity: Identity;
 }
+
+/** Matches the text of every document that could declare cluster state, even through escapes. */
+const MAY_DECLARE = /\b(?:Namespace|LimitRange|RuntimeClass)(?:List)?\b|\\(?:(?:x|u00|U0{6})[4-7]|\r|\n)|binary\s/;
 
 /** A document that is still to be parsed, one that had to be parsed early, or what went wrong instead. */
 type Pending = { readonly source: Source; readonly span: DocumentSpan } | Document | InputError;
@@ -64,14 +70,14 @@ export class Manifests {
   policyFile: string | undefined;
   files = 0;
   private readonly pending: (Pending | undefined)[] = [];
-  private readonly cluster: DeclaredCluster;
+  private readonly cluster: ClusterState;
   private readonly templates = new Set<string>();
   /** How many of `pending` have been taken up. */
   private reached = 0;
   private readonly now = Date.now();
 
   private constructor(private readonly options: LoadOptions) {
-    this.cluster = new DeclaredCluster(options.policy, options.defaults ?? false);
+    this.cluster = options.cluster ?? new ClusterState();
   }
 
   /** Paths are files, folders, or `-` for stdin. What cannot be read ends up in `errors`. */
@@ -83,15 +89,6 @@ export class Manifests {
       else manifests.pending.push(source);
     }
     return manifests;
-  }
-
-  /** What the input and the policy will do to a new pod in the namespace. */
-  creationIn(namespace: string): Creation {
-    return this.cluster.creationIn(namespace);
-  }
-
-  declaresNamespace(name: string): boolean {
-    return this.cluster.declaresNamespace(name);
   }
 
   /** In the order of the input, and only once. Keep what you need of each: a Workload holds its whole document. */
@@ -114,8 +111,7 @@ export class Manifests {
       if (!(document instanceof Document)) continue;
       for (const content of contentsOf(document.value)) {
         if (content.type !== 'object') continue;
-        const { object, identity, namespace } = this.describe(document, content);
-        this.cluster.add(object, identity, namespace);
+        this.cluster.add(content.object, this.options.namespace);
       }
     }
   }
@@ -154,10 +150,17 @@ export class Manifests {
 
   private evaluate({ object, identity, namespace, file, locate }: ManifestObject): Workload | undefined {
     this.objects++;
-    const { creation, evaluation, problems, isSound } = this.cluster.admit(object, identity, namespace, this.now);
+    const { policy, defaults } = this.options;
+    const given = {
+      policy,
+      namespace: this.cluster.in(namespace),
+      now: this.now,
+      defaults: defaults === true || undefined,
+    };
+    const { context, evaluation, problems, isSound } = dryRun(object, identity, given);
     for (const problem of problems) this.addProblem(locate(problem.field), problem);
     if (!isSound) return undefined;
-    if (evaluation.pods.length > 0) return { object, identity, namespace, file, locate, creation, evaluation };
+    if (evaluation.pods.length > 0) return { object, identity, namespace, file, locate, context, evaluation };
     if (holdsContainers(object)) this.unchecked.push({ ...locate(['kind']), identity });
     return undefined;
   }

@@ -1,11 +1,15 @@
+import type { LabelSelector } from '../kube/label-selector.js';
 import type { WorkloadKind } from '../kube/workloads.js';
 import type { Mode } from './modes.js';
-import type { RuleName, RuleSetting } from './rule.js';
+import type { RuleSetting } from './rule.js';
+import type { RuleName } from './rules/index.js';
 
 /** A quantity as a policy file spells it. */
 export type Size = string | number;
 
 export type MaximumName = 'podDiskRequest' | 'podDiskLimit' | 'containerDiskLimit' | 'diskEmptyDir' | 'memoryEmptyDir';
+
+export type MinimumName = 'containerDiskRequest' | 'podDiskRequest';
 
 export interface SizeLimitDocument {
   readonly name?: string;
@@ -19,22 +23,28 @@ export interface DefaultsDocument {
   readonly memoryShare?: number;
   readonly memoryFallback?: Size | null;
   readonly sizeLimits?: readonly SizeLimitDocument[];
+  readonly learned?: { readonly enabled?: boolean; readonly maxPodDiskRequest?: Size };
 }
 
 /** The keys that an override may set too. */
 export interface SettingsDocument {
   readonly rules?: Readonly<Partial<Record<RuleName, RuleSetting>>>;
   readonly maximum?: Readonly<Partial<Record<MaximumName, Size | null>>>;
+  readonly minimum?: Readonly<Partial<Record<MinimumName, Size | null>>>;
   readonly defaults?: DefaultsDocument;
+  readonly helpUrl?: string | null;
 }
 
-interface OverrideDocument extends SettingsDocument {
-  readonly namespaces: readonly string[];
+/** At least one is given, and a namespace must match each that is. */
+export interface NamespaceScope {
+  readonly namespaces?: readonly string[];
+  readonly namespaceSelector?: LabelSelector;
 }
 
-export interface ExemptionDocument {
+export interface ExemptionDocument extends NamespaceScope {
   readonly reason: string;
-  readonly namespaces: readonly string[];
+  /** Globs such as `Deployment/legacy-*`. */
+  readonly workloads?: readonly string[];
   readonly rules?: readonly RuleName[];
   readonly images?: readonly string[];
   readonly volumes?: readonly string[];
@@ -45,7 +55,7 @@ export interface ExemptionDocument {
 
 export const POLICY_API_VERSION = 'ephemeral-guard/v1';
 
-/** A policy file's content, in the shape that policy.schema.json checks. */
+/** A policy file's content, in the shape that POLICY_SCHEMA checks. */
 export interface PolicyDocument extends SettingsDocument {
   readonly apiVersion?: typeof POLICY_API_VERSION;
   readonly kind?: 'Policy';
@@ -55,7 +65,8 @@ export interface PolicyDocument extends SettingsDocument {
   readonly excludedNamespaces?: readonly string[];
   readonly defaults?: DefaultsDocument & { readonly enabled?: boolean };
   readonly kubelet?: { readonly version?: string; readonly logBudget?: Size };
-  readonly overrides?: readonly OverrideDocument[];
+  readonly usage?: { readonly groupByLabels?: readonly string[]; readonly window?: string; readonly headroom?: string };
+  readonly overrides?: readonly (NamespaceScope & SettingsDocument)[];
   readonly exemptions?: readonly ExemptionDocument[];
   readonly customWorkloads?: readonly WorkloadKind[];
 }

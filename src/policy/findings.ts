@@ -1,17 +1,11 @@
 import type { Footprint } from '../kube/footprint.js';
-import type { Identity } from '../kube/identity.js';
-import { formatPath, type FieldPath, type JsonObject } from '../kube/json.js';
-import type { CoreResource } from '../kube/resources.js';
+import { formatPath, type FieldPath } from '../kube/json.js';
+import { isContainer } from '../kube/pod.js';
+import { readable, type Amount, type CoreResource } from '../kube/resources.js';
+import { quote } from '../text/escape.js';
 import type { NamespacePolicy } from './policy.js';
-import {
-  isContainer,
-  type Cause,
-  type Rule,
-  type RuleName,
-  type Severity,
-  type Subject,
-  type Violation,
-} from './rule.js';
+import type { Cause, Rule, RuleInput, Severity, Violation } from './rule.js';
+import type { RuleName } from './rules/index.js';
 
 export interface Finding {
   readonly rule: RuleName;
@@ -28,17 +22,25 @@ export interface Finding {
   readonly fix: string;
 }
 
-/** All that a verdict depends on, apart from the pod. */
-export interface Case {
-  readonly identity: Identity;
-  readonly object: JsonObject;
-  readonly policy: NamespacePolicy;
+/** All that a pod's findings depend on, apart from its footprint. */
+export interface PodUnderReview extends Omit<RuleInput, 'footprint'> {
+  readonly settings: NamespacePolicy;
   /** Milliseconds since the epoch, for exemptions that expire. */
   readonly now: number;
+  /** As `workloadName` gives it. Most pods never need it, so it is worked out on demand. */
+  readonly workload: () => string;
+}
+
+export interface EvaluatedPod {
+  readonly footprint: Footprint;
+  readonly findings: readonly Finding[];
+  /** The findings that exemptions hid. */
+  readonly exempted: readonly Finding[];
+  readonly workload: () => string;
 }
 
 interface RuleResult {
-  readonly rule: Rule;
+  readonly rule: Rule<RuleName>;
   readonly severity: Severity;
   readonly violations: readonly Violation[];
 }
@@ -52,7 +54,7 @@ export function findingKey({ rule, subjectKind, subject, resource }: Finding): s
 function unsuperseded({ rule, severity, violations }: RuleResult, all: readonly RuleResult[]): readonly Violation[] {
   const superseding = all.filter(
     (other) =>
-      rule.supersededBy?.includes(other.rule.name) === true && (other.severity === 'error' || severity === 'warning'),
+      rule.supersededBy?.includes(other.rule) === true && (other.severity === 'error' || severity === 'warning'),
   );
   if (superseding.length === 0) return violations;
   const blamed = new Set(superseding.flatMap((other) => other.violations.flatMap(({ blames }) => blames ?? [])));
@@ -67,40 +69,61 @@ function unsuperseded({ rule, severity, violations }: RuleResult, all: readonly 
   });
 }
 
-function kindOf(subject: Subject | undefined): Finding['subjectKind'] {
-  if (subject === undefined) return undefined;
-  return isContainer(subject) ? 'container' : 'volume';
+/** The author cannot find a LimitRange's value in their own file, so a finding that follows from one names it. */
+function limitRangeNamer(): (violation: Violation) => string {
+  const searched = new Map<readonly Cause[] | undefined, Amount | undefined>();
+  const defaultAmong = (causes: readonly Cause[] | undefined): Amount | undefined => {
+    if (!searched.has(causes)) {
+      searched.set(
+        causes,
+        causes?.find((cause): cause is Amount => cause !== undefined && 'limitRange' in cause),
+      );
+    }
+    return searched.get(causes);
+  };
+  return ({ message, resource, blames, restsOn }) => {
+    const { quantity, limitRange } = defaultAmong(blames) ?? defaultAmong(restsOn) ?? {};
+    if (quantity === undefined) return message;
+    const source = limitRange === undefined ? 'a LimitRange' : `LimitRange ${quote(limitRange)}`;
+    return `${message} (${readable(quantity, resource)} is the default of ${source})`;
+  };
 }
 
-/** Runs the rules on one pod, then applies exemptions, then drops what a finding of another rule already explains. */
-export function judge(footprint: Footprint, { identity, object, policy, now }: Case): Finding[] {
-  const input = { footprint, identity, object, maximum: policy.maximum, logBudget: policy.kubelet.logBudget };
-  const results: RuleResult[] = [];
-  for (const { rule, severity } of policy.activeRules) {
-    let violations = rule.check(input);
-    if (violations.length === 0) continue;
-    for (const exemption of policy.exemptions) {
-      if (now >= exemption.endsAt) continue;
-      violations = violations.filter(({ subject }) => !exemption.covers(rule.name, subject, footprint));
-    }
-    results.push({ rule, severity, violations });
-  }
-
-  const findings: Finding[] = [];
-  for (const result of results) {
-    for (const { subject, resource, field, message, fix } of unsuperseded(result, results)) {
-      findings.push({
+function findingsOf(results: readonly RuleResult[], all: readonly RuleResult[]): Finding[] {
+  if (results.length === 0) return [];
+  const messageOf = limitRangeNamer();
+  return results.flatMap((result) =>
+    unsuperseded(result, all).map((violation): Finding => {
+      const { subject, resource, field, fix } = violation;
+      return {
         rule: result.rule.name,
         severity: result.severity,
         subject: subject?.name,
-        subjectKind: kindOf(subject),
+        subjectKind: subject && (isContainer(subject) ? 'container' : 'volume'),
         resource,
         path: formatPath(field),
         field,
-        message,
+        message: messageOf(violation),
         fix,
-      });
-    }
+      };
+    }),
+  );
+}
+
+/** Runs the rules on one pod, then applies exemptions, then drops what a finding of another rule already explains. */
+export function runRules(footprint: Footprint, review: PodUnderReview): EvaluatedPod {
+  const { identity, object, settings, version, workload } = review;
+  const input = { footprint, identity, object, settings, version };
+  const [kept, hidden]: [RuleResult[], RuleResult[]] = [[], []];
+  for (const { rule, severity } of settings.activeRules) {
+    const violations = rule.check(input);
+    if (violations.length === 0) continue;
+    const exemptions = settings.exemptions.of(review);
+    const isExempt = ({ subject }: Violation): boolean =>
+      exemptions.some((exemption) => exemption.covers(rule.name, subject, footprint));
+    const left = exemptions.length === 0 ? violations : violations.filter((violation) => !isExempt(violation));
+    if (left.length > 0) kept.push({ rule, severity, violations: left });
+    if (left.length < violations.length) hidden.push({ rule, severity, violations: violations.filter(isExempt) });
   }
-  return findings;
+  return { footprint, workload, findings: findingsOf(kept, kept), exempted: findingsOf(hidden, [...kept, ...hidden]) };
 }

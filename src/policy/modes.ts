@@ -1,10 +1,11 @@
-import { asString, valueAt } from '../kube/json.js';
+import { asObject, asString, valueAt, type JsonObject } from '../kube/json.js';
 import { quote } from '../text/escape.js';
 import { nearest } from '../text/suggest.js';
 import { listOf } from '../text/words.js';
 
 export const MODE_LABEL = 'ephemeral-guard/mode';
 export const DEFAULTS_LABEL = 'ephemeral-guard/defaults';
+export const NAME_LABEL = 'kubernetes.io/metadata.name';
 
 /** From the strictest to the laxest. */
 export const MODES = ['enforce', 'warn', 'audit', 'disabled'] as const;
@@ -26,18 +27,21 @@ export function labelRefusal(key: string, value: string): { message: string; fix
   return { message: `${quote(value)} is not a value of ${key}`, fix };
 }
 
-/** Our two labels on a namespace, as written. */
+/** A namespace's labels: our two as they are written, and all of them for selectors. */
 export interface NamespaceLabels {
   readonly mode: string | undefined;
   readonly defaults: string | undefined;
+  readonly all: JsonObject;
 }
 
-export const NO_LABELS: NamespaceLabels = { mode: undefined, defaults: undefined };
+export const NO_LABELS: NamespaceLabels = { mode: undefined, defaults: undefined, all: {} };
 
 export function readNamespaceLabels(namespace: unknown): NamespaceLabels {
-  const label = (key: string): string | undefined => asString(valueAt(namespace, ['metadata', 'labels', key]));
-  const [mode, defaults] = [label(MODE_LABEL), label(DEFAULTS_LABEL)];
-  return mode === undefined && defaults === undefined ? NO_LABELS : { mode, defaults };
+  const all = asObject(valueAt(namespace, ['metadata', 'labels'])) ?? {};
+  const keys = Object.keys(all);
+  // Every namespace has this one, and its name gives it.
+  if (keys.every((key) => key === NAME_LABEL)) return NO_LABELS;
+  return { mode: asString(all[MODE_LABEL]), defaults: asString(all[DEFAULTS_LABEL]), all };
 }
 
 const isMode = (text: string): text is Mode => (MODES as readonly string[]).includes(text);

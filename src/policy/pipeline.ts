@@ -1,59 +1,75 @@
 import { withoutClaimedVolumes } from '../kube/claim-templates.js';
-import { asCreated, NO_SURROUNDINGS, type Surroundings } from '../kube/defaulting.js';
+import { asCreated } from '../kube/defaulting.js';
 import { Footprint } from '../kube/footprint.js';
 import { identityOf, type Identity } from '../kube/identity.js';
-import type { JsonObject } from '../kube/json.js';
+import { valueAt, type JsonObject } from '../kube/json.js';
 import type { Problem } from '../kube/pod.js';
 import { readPod } from '../kube/read-pod.js';
-import { judgeWithDefaults, type JudgedPod } from './defaults/apply.js';
+import type { KubernetesVersion } from '../kube/version.js';
+import { workloadName } from '../kube/workload-name.js';
+import { isBuiltIn, type PodSpecAt } from '../kube/workloads.js';
+import type { NamespaceState } from './cluster-state.js';
+import { evaluateWithDefaults } from './defaults/apply.js';
 import { patchFor, type PatchOperation } from './defaults/patch.js';
-import { judge, type Finding } from './findings.js';
-import type { NamespaceLabels } from './modes.js';
+import { withStoredOrigins } from './defaults/stored-origins.js';
+import { runRules, type EvaluatedPod, type Finding, type PodUnderReview } from './findings.js';
 import type { Policy } from './policy.js';
 
-/** What will still happen to the pods before they exist. */
-export interface Creation {
-  readonly surroundings: Surroundings;
-  readonly addsDefaults: boolean;
-}
+/**
+ * How far an object has come. The API server has yet to see one from a `file`. It has `decoded` one that it stores or
+ * sends to a webhook, but that one's pods are still to be admitted. An `admitted` Pod is checked as it is.
+ */
+export type Stage = 'file' | 'decoded' | 'admitted';
 
-/** For a Pod that has been through admission: it is judged as it is. */
-export const ALREADY_CREATED: Creation = { surroundings: NO_SURROUNDINGS, addsDefaults: false };
-
-/** A namespace that pods are about to be created in. */
-interface Destination {
-  readonly namespace: string;
-  readonly labels: NamespaceLabels;
-  readonly surroundings: Surroundings;
-}
-
-/** With `forcesDefaults`, as if the namespace had defaults enabled. An excluded one never gets them. */
-export function creationIn(
-  { namespace, labels, surroundings }: Destination,
-  policy: Policy,
-  forcesDefaults = false,
-): Creation {
-  return {
-    surroundings,
-    addsDefaults: (forcesDefaults || policy.addsDefaultsFor(labels)) && !policy.excludes(namespace),
-  };
-}
-
-export interface Circumstances {
+export interface EvaluationContext {
   readonly policy: Policy;
-  readonly namespace: string;
-  readonly creation: Creation;
+  readonly namespace: NamespaceState;
+  readonly stage: Stage;
   /** Milliseconds since the epoch. */
   readonly now: number;
+  /** Turns our defaults on or off, whatever the policy and the namespace's label say. */
+  readonly defaults?: boolean | undefined;
 }
 
 export interface Evaluation {
   readonly identity: Identity;
   /** One for each pod spec in the object; none for a kind that the policy does not know. */
-  readonly pods: readonly JudgedPod[];
+  readonly pods: readonly EvaluatedPod[];
   readonly findings: readonly Finding[];
-  /** What the API server would refuse in the fields that we read. */
+  /** The findings that exemptions hid. */
+  readonly exempted: readonly Finding[];
+  /** What the API server would refuse in the sizes that we read. `dryRun` gives all that it would. */
   readonly problems: readonly Problem[];
+}
+
+export const versionIn = ({ policy, namespace }: Pick<EvaluationContext, 'policy' | 'namespace'>): KubernetesVersion =>
+  namespace.version ?? policy.kubelet.version;
+
+function addsDefaults({ policy, namespace, defaults }: EvaluationContext): boolean {
+  return (defaults ?? policy.addsDefaultsFor(namespace.labels)) && !policy.excludes(namespace.name);
+}
+
+function evaluatePod({ spec, path }: PodSpecAt, review: PodUnderReview, context: EvaluationContext): EvaluatedPod {
+  const { identity, object, version } = review;
+  const { stage, namespace } = context;
+  // An API server that has kept the field in a built-in kind has its feature gate on, whatever its version.
+  const keepsPodLevel = version.keepsPodLevelResources || (stage !== 'file' && isBuiltIn(identity));
+  const written = readPod(keepsPodLevel || spec.resources == null ? spec : { ...spec, resources: null }, path);
+  const pod = asCreated(
+    withoutClaimedVolumes(written, identity, object),
+    stage === 'admitted' ? undefined : namespace,
+    version,
+  );
+  if (stage !== 'admitted') {
+    const footprint = new Footprint(pod);
+    return addsDefaults(context)
+      ? evaluateWithDefaults(footprint, review, namespace.limits)
+      : runRules(footprint, review);
+  }
+  const evaluated = runRules(new Footprint(pod), review);
+  // Origins only drop or reword findings, so a pod that has none is spared the work.
+  const traced = evaluated.findings.length === 0 ? pod : withStoredOrigins(pod, object, namespace.limits);
+  return traced === pod ? evaluated : runRules(new Footprint(traced), review);
 }
 
 /**
@@ -62,21 +78,23 @@ export interface Evaluation {
  */
 export function evaluateObject(
   object: JsonObject,
-  { policy, namespace, creation, now }: Circumstances,
+  context: EvaluationContext,
   identity: Identity = identityOf(object),
 ): Evaluation {
-  const judged = { identity, object, policy: policy.in(namespace), now };
-  const pods = policy.catalog.podSpecs(identity, object).map(({ spec, path }): JudgedPod => {
-    const pod = withoutClaimedVolumes(readPod(spec, path), identity, object);
-    const footprint = new Footprint(asCreated(pod, creation.surroundings));
-    if (creation.addsDefaults) return judgeWithDefaults(footprint, judged, creation.surroundings.limitRanges);
-    return { footprint, findings: judge(footprint, judged) };
+  const { policy, namespace, now } = context;
+  const [settings, version] = [policy.in(namespace.name, namespace.labels), versionIn(context)];
+  const pods = policy.catalog.podSpecs(identity, object).map((at) => {
+    const labels = (): unknown => valueAt(object, [...at.path.slice(0, -1), 'metadata', 'labels']);
+    let name: string | undefined;
+    const workload = (): string => (name ??= workloadName(object, identity, labels(), now));
+    return evaluatePod(at, { identity, object, settings, version, now, workload }, context);
   });
   const only = pods.length === 1 ? pods[0] : undefined;
   return {
     identity,
     pods,
     findings: only?.findings ?? pods.flatMap(({ findings }) => findings),
+    exempted: only?.exempted ?? pods.flatMap(({ exempted }) => exempted),
     problems: only?.footprint.pod.problems ?? pods.flatMap(({ footprint }) => footprint.pod.problems),
   };
 }

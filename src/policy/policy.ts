@@ -1,82 +1,77 @@
+import { quantity } from '../kube/parse-quantity.js';
 import type { Quantity } from '../kube/quantity.js';
-import { parseTemplatePath } from '../kube/template-path.js';
+import { DEFAULT_VERSION, parseVersion, type KubernetesVersion } from '../kube/version.js';
 import { WELL_KNOWN_WORKLOADS } from '../kube/well-known-workloads.js';
-import { BUILT_IN_WORKLOADS, isPod, WorkloadCatalog, type WorkloadKind } from '../kube/workloads.js';
-import { quote } from '../text/escape.js';
-import { anyGlob, type Matcher } from '../text/glob.js';
-import type { PolicyDocument } from './document.js';
-import { Exemption } from './exemption.js';
-import { effectiveDefaults, effectiveMode, type Mode, type NamespaceLabels } from './modes.js';
-import { PolicyError } from './policy-error.js';
+import { BUILT_IN_WORKLOADS, WorkloadCatalog } from '../kube/workloads.js';
+import { DAY_MILLISECONDS, durationMs } from '../text/duration.js';
+import type { PolicyDocument, SettingsDocument } from './document.js';
+import { Exemption, ExemptionIndex } from './exemption.js';
+import { effectiveDefaults, effectiveMode, NO_LABELS, type Mode, type NamespaceLabels } from './modes.js';
+import { namespaceMatcher, type NamespaceMatcher } from './namespace-scope.js';
 import type { Rule, Severity } from './rule.js';
-import { RULES } from './rules/index.js';
-import { BUILT_IN_SETTINGS, readLayer, readSize, withLayer, type Settings, type SettingsLayer } from './settings.js';
+import { RULES, type RuleName } from './rules/index.js';
+import { readSettings, type Settings } from './settings.js';
+import { valueErrors } from './value-errors.js';
 
 interface KubeletSettings {
+  /** For where there is no cluster or node to ask. */
+  readonly version: KubernetesVersion;
   /** The 34 of 1.34. */
   readonly minor: number;
   readonly logBudget: Quantity;
 }
 
+export interface UsageSettings {
+  readonly groupByLabels: readonly string[];
+  readonly windowMs: number;
+  /** 200 for 20%. */
+  readonly headroomPerMille: number;
+}
+
 /** The policy as it holds in one namespace. */
 export interface NamespacePolicy extends Settings {
-  readonly kubelet: KubeletSettings;
-  readonly activeRules: readonly { readonly rule: Rule; readonly severity: Severity }[];
-  /** Those that name the namespace, expired or not. */
-  readonly exemptions: readonly Exemption[];
+  readonly activeRules: readonly { readonly rule: Rule<RuleName>; readonly severity: Severity }[];
+  readonly exemptions: ExemptionIndex;
 }
 
-// Namespaces that match the same overrides and exemptions share one entry, so real policies need only a few.
-const MOST_RESOLVED = 1024;
-
-function readKubelet({
-  version = '1.34',
-  logBudget = '50Mi',
-}: NonNullable<PolicyDocument['kubelet']>): KubeletSettings {
-  const minor = /^v?1\.(\d{1,3})(?:\.|$)/.exec(version)?.[1];
-  if (minor === undefined) {
-    throw new PolicyError(['kubelet', 'version'], `${quote(version)} is not a Kubernetes version; write it as "1.34"`);
-  }
-  return { minor: Number(minor), logBudget: readSize(logBudget, ['kubelet', 'logBudget'], 'zero-allowed') };
-}
-
-function checkCustomWorkload(custom: WorkloadKind, index: number): void {
-  if (isPod(custom) || BUILT_IN_WORKLOADS.some(({ group, kind }) => group === custom.group && kind === custom.kind)) {
-    throw new PolicyError(['customWorkloads', index, 'kind'], `${custom.kind} is built in; remove this entry`);
-  }
-  for (const [position, path] of custom.templates.entries()) {
-    if (parseTemplatePath(path) !== undefined) continue;
-    const reason = `${quote(path)} is not a template path; write keys joined by dots, with [*] for a list and .* for a map`;
-    throw new PolicyError(['customWorkloads', index, 'templates', position], reason);
-  }
-}
+// More namespaces than a cluster has. The bound keeps made-up names from growing the tables.
+const MOST_REMEMBERED = 20_000;
 
 /** A policy, ready for use. The document must fit the schema; what the schema cannot check throws a PolicyError. */
 export class Policy {
   readonly mode: Mode;
   readonly workloads: 'warn' | 'deny';
   readonly kubelet: KubeletSettings;
+  readonly usage: UsageSettings;
   readonly catalog: WorkloadCatalog;
   readonly exemptions: readonly Exemption[];
   private readonly excluded: ReadonlySet<string>;
-  private readonly base: Settings;
-  private readonly overrides: readonly { readonly matchesNamespace: Matcher; readonly layer: SettingsLayer }[];
-  private readonly resolved = new Map<string, NamespacePolicy>();
+  private readonly overrides: readonly {
+    readonly matchesNamespace: NamespaceMatcher;
+    readonly layer: SettingsDocument;
+  }[];
+  private readonly byNamespace = new Map<string, { labels: NamespaceLabels; resolved: NamespacePolicy }>();
+  /** Namespaces that match the same overrides and exemptions share one entry. */
+  private readonly byMatches = new Map<string, NamespacePolicy>();
 
   constructor(readonly document: PolicyDocument = {}) {
-    const { customWorkloads = [], overrides = [], exemptions = [] } = document;
-    customWorkloads.forEach(checkCustomWorkload);
+    const [error] = valueErrors(document);
+    if (error !== undefined) throw error;
+    const { customWorkloads = [], overrides = [], exemptions = [], kubelet = {}, usage = {} } = document;
+    const version = parseVersion(kubelet.version ?? '') ?? DEFAULT_VERSION;
     this.mode = document.mode ?? 'warn';
     this.workloads = document.workloads ?? 'warn';
-    this.kubelet = readKubelet(document.kubelet ?? {});
+    this.kubelet = { version, minor: version.minor, logBudget: quantity(kubelet.logBudget ?? '50Mi') };
+    this.usage = {
+      groupByLabels: usage.groupByLabels ?? [],
+      // Longer than a month, so that monthly jobs are remembered.
+      windowMs: durationMs(usage.window ?? '') ?? 35 * DAY_MILLISECONDS,
+      headroomPerMille: Math.round(Number.parseFloat(usage.headroom ?? '20%') * 10),
+    };
     this.catalog = new WorkloadCatalog([...BUILT_IN_WORKLOADS, ...WELL_KNOWN_WORKLOADS, ...customWorkloads]);
     this.exemptions = exemptions.map((exemption, index) => new Exemption(exemption, index));
     this.excluded = new Set(document.excludedNamespaces ?? ['kube-system']);
-    this.base = withLayer(BUILT_IN_SETTINGS, readLayer(document, []));
-    this.overrides = overrides.map((override, index) => ({
-      matchesNamespace: anyGlob(override.namespaces),
-      layer: readLayer(override, ['overrides', index]),
-    }));
+    this.overrides = overrides.map((layer) => ({ matchesNamespace: namespaceMatcher(layer), layer }));
   }
 
   excludes(namespace: string): boolean {
@@ -91,30 +86,33 @@ export class Policy {
     return effectiveDefaults(labels.defaults, this.document.defaults?.enabled ?? false);
   }
 
-  in(namespace: string): NamespacePolicy {
-    let key = '';
-    for (const entry of this.overrides) key += entry.matchesNamespace(namespace) ? '1' : '0';
-    for (const entry of this.exemptions) key += entry.matchesNamespace(namespace) ? '1' : '0';
-    let resolved = this.resolved.get(key);
-    if (resolved === undefined) {
-      if (this.resolved.size >= MOST_RESOLVED) this.resolved.clear();
-      this.resolved.set(key, (resolved = this.resolve(namespace)));
-    }
+  /** Pass the namespace's labels wherever they are known, or no `namespaceSelector` sees them. */
+  in(namespace: string, labels: NamespaceLabels = NO_LABELS): NamespacePolicy {
+    if (this.overrides.length + this.exemptions.length === 0)
+      return this.byMatches.get('/') ?? this.resolve('', labels);
+    const known = this.byNamespace.get(namespace);
+    if (known?.labels === labels) return known.resolved;
+    const resolved = this.resolve(namespace, labels);
+    if (this.byNamespace.size >= MOST_REMEMBERED) this.byNamespace.clear();
+    this.byNamespace.set(namespace, { labels, resolved });
     return resolved;
   }
 
-  private resolve(namespace: string): NamespacePolicy {
-    const settings = this.overrides
-      .filter(({ matchesNamespace }) => matchesNamespace(namespace))
-      .reduce((merged, { layer }) => withLayer(merged, layer), this.base);
-    return {
-      ...settings,
-      kubelet: this.kubelet,
-      activeRules: RULES.flatMap((rule) => {
-        const severity = settings.rules[rule.name] ?? rule.defaultSetting;
-        return severity === 'disabled' ? [] : [{ rule, severity }];
-      }),
-      exemptions: this.exemptions.filter(({ matchesNamespace }) => matchesNamespace(namespace)),
-    };
+  private resolve(namespace: string, labels: NamespaceLabels): NamespacePolicy {
+    const overrides = this.overrides.filter(({ matchesNamespace }) => matchesNamespace(namespace, labels));
+    const exemptions = this.exemptions.filter(({ matchesNamespace }) => matchesNamespace(namespace, labels));
+    const key = `${overrides.map((each) => this.overrides.indexOf(each)).join()}/${exemptions.map(({ index }) => index).join()}`;
+    const known = this.byMatches.get(key);
+    if (known !== undefined) return known;
+
+    const settings = readSettings([this.document, ...overrides.map(({ layer }) => layer)], this.kubelet.logBudget);
+    const activeRules = RULES.flatMap((rule) => {
+      const severity = settings.rules[rule.name] ?? rule.defaultSetting;
+      return severity === 'disabled' ? [] : [{ rule, severity }];
+    });
+    const resolved = { ...settings, activeRules, exemptions: new ExemptionIndex(exemptions) };
+    if (this.byMatches.size >= MOST_REMEMBERED) this.byMatches.clear();
+    this.byMatches.set(key, resolved);
+    return resolved;
   }
 }

@@ -49,7 +49,9 @@ export function rulePage({ rule, setting }: ConfiguredRule, style: Style): strin
     section('Reports', summary),
     section('Why it matters', why),
     section('Fix', remedy),
-    ...(supersededBy.length === 0 ? [] : [section('Silent where the same mistake breaks', listOf(supersededBy, 'or'))]),
+    ...(supersededBy.length === 0
+      ? []
+      : [section('Silent where the same mistake breaks', listOf(namesOf(supersededBy), 'or'))]),
   ];
   return `${sections.join('\n\n')}\n`;
 }
@@ -63,7 +65,11 @@ export function rulesJson(rules: readonly ConfiguredRule[]): string {
       summary,
       why,
       fix: remedy,
-      supersededBy,
+      supersededBy: namesOf(supersededBy),
     })),
   });
+}
+
+function namesOf(rules: readonly Rule[]): string[] {
+  return rules.map(({ name }) => name);
 }

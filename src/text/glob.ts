@@ -18,6 +18,8 @@ export function glob(pattern: string): Matcher {
 }
 
 export function anyGlob(patterns: readonly string[]): Matcher {
-  const matchers = patterns.map(glob);
-  return (text) => matchers.some((matches) => matches(text));
+  // A generated list can name thousands of things exactly.
+  const exact = new Set(patterns);
+  const matchers = patterns.filter((pattern) => pattern.includes('*')).map(glob);
+  return (text) => exact.has(text) || matchers.some((matches) => matches(text));
 }

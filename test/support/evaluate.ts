@@ -1,5 +1,5 @@
 import jsonPatch from 'fast-json-patch';
-import { readLimitRange } from '../../src/kube/limit-range.js';
+import { ClusterState } from '../../src/policy/cluster-state.js';
 import { evaluateObject, patchOf } from '../../src/policy/pipeline.js';
 import { Policy } from '../../src/policy/policy.js';
 
@@ -14,9 +14,10 @@ interface Setting {
 /** The pipeline, for an object that is still to be created. */
 export function evaluate(object: any, setting: Setting = {}) {
   const { policy = {}, namespace = 'team', limitRanges = [], defaults = false, now = '2026-06-01' } = setting;
-  const surroundings = { limitRanges: limitRanges.map(readLimitRange), runtimeClass: () => undefined };
-  const creation = { surroundings, addsDefaults: defaults };
-  return evaluateObject(object, { policy: new Policy(policy), namespace, creation, now: Date.parse(now) });
+  const cluster = new ClusterState();
+  for (const range of limitRanges) cluster.add(range, namespace);
+  const context = { policy: new Policy(policy), namespace: cluster.in(namespace), defaults, now: Date.parse(now) };
+  return evaluateObject(object, { ...context, stage: 'file' });
 }
 
 /** Applies a patch with an independent, strict implementation of JSON Patch. */

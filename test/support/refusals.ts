@@ -82,7 +82,7 @@ export const REFUSAL_CASES: RefusalCase[] = [
   refused(withToleration({ effect: 'NoSchedule' }), 'the toleration has no key; set one, or operator: Exists'),
   refused(withSpec({ tolerations: { operator: 'Exists' } }), 'tolerations must be a list; start each entry with "- "'),
 
-  refused(withResources({ requests: disk('2Gi') }), `the "${DISK}" request of 2Gi is above the LimitRange's default limit of 1Gi; set a limit too, or request less`, { type: 'Container', default: disk('1Gi') }),
+  refused(withResources({ requests: disk('2Gi') }), `the "${DISK}" request of 2Gi is above the default limit of 1Gi from LimitRange "limits"; set a limit too, or request less`, { type: 'Container', default: disk('1Gi') }),
   refused(withResources({ limits: disk('2Gi') }), `container "app" has 2Gi as its ${DISK} limit, which LimitRange "limits" refuses; make it at most 1Gi`, { type: 'Container', max: disk('1Gi') }),
   refused(withResources({ requests: { cpu: '10m' } }), 'container "app" has 10m as its cpu request, which LimitRange "limits" refuses; make it at least 50m', { type: 'Container', min: { cpu: '50m' } }),
   refused(withResources({ requests: disk('1Gi'), limits: disk('3Gi') }), `container "app" has 3Gi as its ${DISK} limit, which LimitRange "limits" refuses; make it at most 2.5 times the request`, { type: 'Container', maxLimitRequestRatio: disk(2.5) }),

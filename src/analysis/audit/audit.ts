@@ -10,7 +10,7 @@ import type { Setting } from './forecast.js';
 import { auditNamespace, type AuditedNamespace } from './namespaces.js';
 import { OwnerTally, type AuditedOwner } from './owner-tally.js';
 import { PodGroup } from './pod-group.js';
-import { judgeWorkload, type JudgedWorkload } from './templates.js';
+import { evaluateWorkload, type EvaluatedWorkload } from './templates.js';
 
 export interface AuditResult {
   /** Every top owner that was judged, with findings or not, by namespace and name. */
@@ -37,7 +37,7 @@ const compare = (first: string, second: string): number => (first < second ? -1 
 /** Takes a cluster's objects one by one, all workloads before any pod. It keeps an entry for each controller, not each pod. */
 export class Audit {
   readonly owners = new Owners();
-  private readonly workloads = new Map<string, JudgedWorkload>();
+  private readonly workloads = new Map<string, EvaluatedWorkload>();
   private readonly groups = new Map<string, PodGroup>();
   private readonly quotas = new Map<string, JsonObject[]>();
   private readonly evictions = new Evictions();
@@ -55,7 +55,7 @@ export class Audit {
   addWorkload(object: JsonObject, identity: Identity): void {
     this.owners.add(object, identity);
     if (this.setting.policy.excludes(identity.namespace ?? '')) return;
-    this.workloads.set(uidOf(object), judgeWorkload(object, identity, this.setting));
+    this.workloads.set(uidOf(object), evaluateWorkload(object, identity, this.setting));
   }
 
   addPod(pod: JsonObject, identity: Identity): void {
@@ -74,10 +74,11 @@ export class Audit {
   }
 
   result(): AuditResult {
-    const { policy, labels, now } = this.setting;
+    const { policy, cluster, now } = this.setting;
     const owners = this.byTopOwner();
     const byNamespace = new Map<string, AuditedOwner[]>();
-    for (const name of this.scope === undefined ? labels.keys() : [this.scope]) byNamespace.set(name, []);
+    for (const name of this.scope === undefined ? cluster.namespaces.all.keys() : [this.scope])
+      byNamespace.set(name, []);
     for (const audited of owners) appendTo(byNamespace, audited.owner.namespace, audited);
     return {
       owners,

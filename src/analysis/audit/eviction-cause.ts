@@ -1,12 +1,11 @@
-import { asObject, asString, valueAt, type JsonObject } from '../../kube/json.js';
+import { asObject, asString, type JsonObject } from '../../kube/json.js';
 import { limitRangerNotes } from '../../kube/limit-ranger-notes.js';
 import { parseQuantity } from '../../kube/parse-quantity.js';
-import type { Container, Pod } from '../../kube/pod.js';
+import { describe, type Container, type Pod } from '../../kube/pod.js';
 import { readPod } from '../../kube/read-pod.js';
 import { DISK, readable } from '../../kube/resources.js';
 import { podTotal } from '../../kube/totals.js';
-import { DEFAULTED_ANNOTATION } from '../../policy/defaults/patch.js';
-import { describe } from '../../policy/rule.js';
+import { readDefaulted } from '../../policy/defaults/annotation.js';
 import { printable, quote, truncate } from '../../text/escape.js';
 import { firstFew } from '../../text/words.js';
 import { subjectKey } from './templates.js';
@@ -46,9 +45,7 @@ class Origins {
   }
 
   ofEmptyDir(name: string): string {
-    const defaulted =
-      asString(valueAt(this.object, ['metadata', 'annotations', DEFAULTED_ANNOTATION]))?.split(', ') ?? [];
-    if (defaulted.some((entry) => entry.startsWith(`volume/${name}=`))) return "added by ephemeral-guard's defaults";
+    if (readDefaulted(this.object.metadata).has(`volume/${name}`)) return "added by ephemeral-guard's defaults";
     return this.isInjected('volume', name) ? 'injected with the volume' : 'set in the pod spec';
   }
 

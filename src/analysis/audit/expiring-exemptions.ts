@@ -1,5 +1,6 @@
-import { DAY_MILLISECONDS, type Exemption } from '../../policy/exemption.js';
+import type { Exemption } from '../../policy/exemption.js';
 import type { Policy } from '../../policy/policy.js';
+import { DAY_MILLISECONDS } from '../../text/duration.js';
 
 export interface ExpiringExemption {
   readonly exemption: Exemption;
@@ -11,7 +12,7 @@ const NOTICE_DAYS = 30;
 
 /** Those that have expired or will within 30 days, the earliest first. `scope` is one namespace, or undefined for all. */
 export function expiringExemptions(policy: Policy, scope: string | undefined, now: number): ExpiringExemption[] {
-  return (scope === undefined ? policy.exemptions : policy.in(scope).exemptions)
+  return (scope === undefined ? policy.exemptions : policy.in(scope).exemptions.all)
     .map((exemption) => ({ exemption, daysLeft: Math.ceil((exemption.endsAt - now) / DAY_MILLISECONDS) - 1 }))
     .filter(({ daysLeft }) => daysLeft <= NOTICE_DAYS)
     .sort((first, second) => first.daysLeft - second.daysLeft);

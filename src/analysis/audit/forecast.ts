@@ -1,9 +1,8 @@
-import type { Surroundings } from '../../kube/defaulting.js';
 import type { Identity } from '../../kube/identity.js';
 import type { JsonObject } from '../../kube/json.js';
 import { DISK } from '../../kube/resources.js';
+import type { ClusterState, NamespaceState } from '../../policy/cluster-state.js';
 import { findingKey, type Finding } from '../../policy/findings.js';
-import { NO_LABELS, type NamespaceLabels } from '../../policy/modes.js';
 import { evaluateObject, type Evaluation } from '../../policy/pipeline.js';
 import type { Policy } from '../../policy/policy.js';
 
@@ -12,9 +11,8 @@ export interface Setting {
   readonly policy: Policy;
   /** Milliseconds since the epoch. */
   readonly now: number;
-  /** Of each namespace that could be read. */
-  readonly labels: ReadonlyMap<string, NamespaceLabels>;
-  readonly surroundings: (namespace: string) => Surroundings;
+  /** It has each namespace that could be read. */
+  readonly cluster: ClusterState;
 }
 
 /** What the next pods made from an object will be like. */
@@ -44,15 +42,14 @@ export function forecast(
   object: JsonObject,
   identity: Identity,
   setting: Setting,
-  surroundings: Surroundings,
+  namespace: NamespaceState,
 ): Forecast {
-  const { policy, now, labels } = setting;
-  const namespace = identity.namespace ?? '';
-  const evaluate = (addsDefaults: boolean): Evaluation =>
-    evaluateObject(object, { policy, namespace, now, creation: { surroundings, addsDefaults } }, identity);
+  const { policy, now } = setting;
+  const evaluate = (defaults: boolean): Evaluation =>
+    evaluateObject(object, { policy, namespace, now, stage: 'decoded', defaults }, identity);
   const [without, withDefaults] = [evaluate(false), evaluate(true)];
   return {
-    next: policy.addsDefaultsFor(labels.get(namespace) ?? NO_LABELS) ? withDefaults : without,
+    next: policy.addsDefaultsFor(namespace.labels) ? withDefaults : without,
     leftByDefaults: new Set(withDefaults.findings.map(findingKey)),
     addedBytes: requestedBytes(withDefaults) - requestedBytes(without),
   };

@@ -71,9 +71,9 @@ export function auditNamespace(
   name: string,
   owners: readonly AuditedOwner[],
   quotas: readonly JsonObject[],
-  { policy, labels }: Setting,
+  { policy, cluster }: Setting,
 ): AuditedNamespace {
-  const own = labels.get(name);
+  const own = cluster.namespaces.get(name);
   const excluded = policy.excludes(name);
   const defaultsAdd = bytesOf(owners, 'addedBytes');
   return {

@@ -3,7 +3,7 @@ import { findingKey, type Finding } from '../../policy/findings.js';
 import type { TopOwner } from '../owners.js';
 import type { Sighting } from './forecast.js';
 import type { PodGroup } from './pod-group.js';
-import type { JudgedWorkload } from './templates.js';
+import type { EvaluatedWorkload } from './templates.js';
 
 /** A finding, once for its top owner. */
 export interface AuditFinding extends Finding {
@@ -52,14 +52,14 @@ function auditFinding({ finding, source, pods, recurs, recursWithDefaults, canDe
 export class OwnerTally {
   private readonly entries = new Map<string, Entry>();
   private readonly mendedByOthers = new Map<string, boolean>();
-  private top: JudgedWorkload | undefined;
+  private top: EvaluatedWorkload | undefined;
   private pods = 0;
   private addedBytes = 0n;
   private requestedBytes = 0n;
 
   constructor(private readonly owner: TopOwner) {}
 
-  addWorkload(workload: JudgedWorkload): void {
+  addWorkload(workload: EvaluatedWorkload): void {
     const { identity, sightings, harmless } = workload;
     this.top ??= workload;
     for (const sighting of sightings) this.merge(sighting, identity, true);

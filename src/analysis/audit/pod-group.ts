@@ -1,19 +1,19 @@
 import { isUpToDate } from '../../kube/activity.js';
-import { NO_SURROUNDINGS } from '../../kube/defaulting.js';
+import { NO_ADMISSION_INPUTS } from '../../kube/defaulting.js';
 import type { Identity } from '../../kube/identity.js';
 import { valueAt, type JsonObject } from '../../kube/json.js';
 import { limitRangerNotes } from '../../kube/limit-ranger-notes.js';
+import { DEFAULTED_ANNOTATION } from '../../policy/defaults/annotation.js';
 import { findingKey, type Finding } from '../../policy/findings.js';
-import { ALREADY_CREATED, evaluateObject, type Evaluation } from '../../policy/pipeline.js';
-import { DEFAULTED_ANNOTATION } from '../../policy/defaults/patch.js';
+import { evaluateObject, type Evaluation } from '../../policy/pipeline.js';
 import { forecast, requestedBytes, type Setting, type Sighting } from './forecast.js';
-import { subjectKey, subjectsOf, type JudgedWorkload } from './templates.js';
+import { subjectKey, subjectsOf, type EvaluatedWorkload } from './templates.js';
 
 /**
  * Which of a pod's findings say something about its successor. The template speaks for all that it holds, so the pod
  * speaks only for what was injected. With no template to read, the pod speaks for everything.
  */
-function speaksFor(pod: Evaluation, workload: JudgedWorkload | undefined): (finding: Finding) => boolean {
+function speaksFor(pod: Evaluation, workload: EvaluatedWorkload | undefined): (finding: Finding) => boolean {
   if (workload === undefined || workload.subjects.length === 0) return () => true;
   const subjects = pod.pods.flatMap(({ footprint }) => subjectsOf(footprint.pod));
   const injected = subjects.filter((subject) => !workload.subjects.includes(subject));
@@ -40,13 +40,13 @@ export class PodGroup {
   constructor(
     /** Of its first pod. */
     readonly identity: Identity,
-    private readonly workload: JudgedWorkload | undefined,
+    private readonly workload: EvaluatedWorkload | undefined,
   ) {}
 
   add(pod: JsonObject, identity: Identity, setting: Setting): void {
     const { policy, now } = setting;
-    const namespace = identity.namespace ?? '';
-    const asItIs = evaluateObject(pod, { policy, namespace, now, creation: ALREADY_CREATED }, identity);
+    const namespace = setting.cluster.in(identity.namespace ?? '');
+    const asItIs = evaluateObject(pod, { policy, namespace, now, stage: 'admitted' }, identity);
     this.pods++;
     this.requestedBytes += requestedBytes(asItIs);
     for (const finding of asItIs.findings) this.sighting(finding).pods++;
@@ -59,8 +59,8 @@ export class PodGroup {
       return;
     }
     // It has had its RuntimeClass, but it may be older than the namespace's LimitRanges.
-    const surroundings = { ...NO_SURROUNDINGS, limitRanges: setting.surroundings(namespace).limitRanges };
-    const { next, leftByDefaults, addedBytes } = forecast(pod, identity, setting, surroundings);
+    const withoutClasses = { ...namespace, runtimeClasses: NO_ADMISSION_INPUTS.runtimeClasses };
+    const { next, leftByDefaults, addedBytes } = forecast(pod, identity, setting, withoutClasses);
     this.addedBytes += addedBytes;
     if (upToDate === true) this.compareWithTemplate(pod, next);
     if (next.findings.length === 0) return;

@@ -7,7 +7,7 @@ import { isAboutPods } from '../../policy/pipeline.js';
 import { forecast, type Setting, type Sighting } from './forecast.js';
 
 /** What is kept of a workload. */
-export interface JudgedWorkload {
+export interface EvaluatedWorkload {
   readonly identity: Identity;
   /** Whether it will make no more pods. */
   readonly retired: boolean;
@@ -33,13 +33,13 @@ export const subjectsOf = ({ containers, emptyDirs }: Pod): string[] => [
 
 const NOTHING = { revision: undefined, subjects: [], sightings: [], harmless: [], replicas: 0, addedBytes: 0n };
 
-export function judgeWorkload(object: JsonObject, identity: Identity, setting: Setting): JudgedWorkload {
+export function evaluateWorkload(object: JsonObject, identity: Identity, setting: Setting): EvaluatedWorkload {
   const retired = isRetired(object, identity);
   // Most ReplicaSets of a cluster end here.
   if (retired && identity.controller !== undefined) return { ...NOTHING, identity, retired };
 
-  const surroundings = setting.surroundings(identity.namespace ?? '');
-  const { next, leftByDefaults, addedBytes } = forecast(object, identity, setting, surroundings);
+  const namespace = setting.cluster.in(identity.namespace ?? '');
+  const { next, leftByDefaults, addedBytes } = forecast(object, identity, setting, namespace);
   const pods = next.pods.map(({ footprint }) => footprint.pod);
   const inPods = next.findings.filter((finding) => isAboutPods(finding, next));
   const inObject = next.findings.filter((finding) => !isAboutPods(finding, next));

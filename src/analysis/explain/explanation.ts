@@ -8,7 +8,7 @@ import { qosClass, type QosClass } from '../../kube/qos.js';
 import { Quantity } from '../../kube/quantity.js';
 import type { Amount, CoreResource, Origin, Requirements, ResourceList } from '../../kube/resources.js';
 import { podTotals, type Total } from '../../kube/totals.js';
-import type { JudgedPod } from '../../policy/defaults/apply.js';
+import type { EvaluatedPod } from '../../policy/findings.js';
 import { tmpfsWrites, type TmpfsWrite } from './tmpfs-writes.js';
 
 /** A quantity in canonical form, and who put it there. */
@@ -182,7 +182,7 @@ function explainOutcome(footprint: Footprint, usage: Usage, kubeletMinor: number
 /** What `explain -o json` prints for one pod. */
 export function explainPod(
   { kind, namespace, name }: Pick<Identity, 'kind' | 'namespace' | 'name'>,
-  { footprint }: Pick<JudgedPod, 'footprint'>,
+  { footprint }: Pick<EvaluatedPod, 'footprint'>,
   { kubeletMinor, usage }: ExplainOptions,
 ): Explanation {
   const { pod } = footprint;

@@ -7,12 +7,12 @@ import { isCritical, type Pod } from '../../kube/pod.js';
 import type { Quantity } from '../../kube/quantity.js';
 import { readTolerations, type Toleration } from '../../kube/tolerations.js';
 import { podTotals } from '../../kube/totals.js';
-import { ALREADY_CREATED, evaluateObject, type Circumstances } from '../../policy/pipeline.js';
+import type { Evaluation, EvaluationContext } from '../../policy/pipeline.js';
 import { quote } from '../../text/escape.js';
 import { unmodelledIn } from './unmodelled.js';
 
 /** A pod as the scheduler will see it. */
-export interface Candidate extends Placement {
+export interface Candidate extends Omit<Placement, 'problems'> {
   readonly identity: Identity;
   readonly path: FieldPath;
   readonly requests: ReadonlyMap<string, Quantity>;
@@ -41,20 +41,23 @@ function replicasOf(object: JsonObject, path: FieldPath): number | undefined {
 }
 
 /** One for each pod spec in the object. */
-export function candidatesIn(object: JsonObject, circumstances: Circumstances): Candidate[] {
-  const { identity, pods } = evaluateObject(object, circumstances);
+export function candidatesIn(
+  object: JsonObject,
+  { identity, pods }: Evaluation,
+  { stage, namespace }: EvaluationContext,
+): Candidate[] {
   const onePerNode = identity.group === 'apps' && identity.kind === 'DaemonSet';
   return pods.map(({ footprint: { pod } }) => {
     const spec = asObject(valueAt(object, pod.path)) ?? {};
     const placement = readPlacement({ spec, path: pod.path });
-    const className = circumstances.creation === ALREADY_CREATED ? '' : (pod.runtimeClassName ?? '');
-    const runtimeClass = className === '' ? undefined : circumstances.creation.surroundings.runtimeClass(className);
+    const className = stage === 'admitted' ? '' : (pod.runtimeClassName ?? '');
+    const runtimeClass = className === '' ? undefined : namespace.runtimeClasses.get(className);
     const unmodelled = unmodelledIn(spec);
     if (className !== '' && runtimeClass === undefined) unmodelled.push(`RuntimeClass ${quote(className)} (not found)`);
     if (asList(valueAt(object, ['spec', 'volumeClaimTemplates'])).length > 0) unmodelled.push('volumeClaimTemplates');
     return {
       ...placement,
-      identity: { ...identity, namespace: circumstances.namespace },
+      identity: { ...identity, namespace: namespace.name },
       path: pod.path,
       nodeSelector: [...placement.nodeSelector, ...readLabels(runtimeClass?.nodeSelector)],
       requests: podTotals(pod, 'requests'),
@@ -63,7 +66,6 @@ export function candidatesIn(object: JsonObject, circumstances: Circumstances): 
       onePerNode,
       replicas: replicasOf(object, pod.path),
       unmodelled,
-      problems: [...pod.problems, ...placement.problems],
     };
   });
 }

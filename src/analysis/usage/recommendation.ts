@@ -1,9 +1,8 @@
-import { asCreated, NO_SURROUNDINGS } from '../../kube/defaulting.js';
-import { diskBounds } from '../../kube/disk-bounds.js';
+import { asCreated, NO_ADMISSION_INPUTS } from '../../kube/defaulting.js';
 import { Footprint } from '../../kube/footprint.js';
 import { identityOf } from '../../kube/identity.js';
 import type { JsonObject } from '../../kube/json.js';
-import { readLimitRange } from '../../kube/limit-range.js';
+import type { NamespaceLimits } from '../../kube/limit-range.js';
 import type { Pod } from '../../kube/pod.js';
 import { NANO, Quantity } from '../../kube/quantity.js';
 import { readPod } from '../../kube/read-pod.js';
@@ -20,7 +19,7 @@ import type { WorkloadUsage } from './usage-history.js';
 interface Setting {
   /** The top owner. Undefined if it is gone, could not be read, or is of a kind that we do not know. */
   readonly object: JsonObject | undefined;
-  readonly limitRanges: readonly JsonObject[];
+  readonly limits: NamespaceLimits;
   readonly policy: Policy;
 }
 
@@ -44,13 +43,13 @@ export const inBinary = (bytes: bigint): Quantity =>
 export const raisedLimit = ({ kept, limit, request }: Sizing): bigint | undefined =>
   kept === undefined && limit !== undefined && request > limit ? request : undefined;
 
-function templateOf({ workload }: WorkloadUsage, { object, limitRanges, policy }: Setting): Pod | undefined {
+function templateOf({ workload }: WorkloadUsage, { object, limits, policy }: Setting): Pod | undefined {
   const [only, ...more] = object === undefined ? [] : policy.catalog.podSpecs(workload, object);
   if (only === undefined || more.length > 0) return undefined;
   const pod = readPod(only.spec, only.path);
   // Knative lets a container go without a name, and nothing then ties it to a running one.
   if (pod.containers.some(({ name }) => name === '')) return undefined;
-  return asCreated(pod, { ...NO_SURROUNDINGS, limitRanges: limitRanges.map(readLimitRange) });
+  return asCreated(pod, { ...NO_ADMISSION_INPUTS, limits });
 }
 
 function withFigures(
@@ -88,8 +87,8 @@ function kindObstacle(
 }
 
 /** A patch that is accepted, but whose pods are then refused, would stall a rollout. */
-function limitRangeObstacle(proposed: Footprint, limitRanges: readonly JsonObject[]): string | undefined {
-  const { min, max, ratio } = diskBounds(limitRanges, 'Pod');
+function limitRangeObstacle(proposed: Footprint, limits: NamespaceLimits): string | undefined {
+  const { min, max, ratio } = limits.disk.Pod;
   const request = proposed.total('requests', DISK).value ?? Quantity.ZERO;
   const limit = proposed.enforcedLimit(DISK) ?? request;
   if (max !== undefined && (request.exceeds(max) || limit.exceeds(max))) {
@@ -150,10 +149,10 @@ function patchOf(
 }
 
 export function recommend(usage: WorkloadUsage, setting: Setting, options: SizingOptions): Recommendation {
-  const { object, limitRanges, policy } = setting;
+  const { object, limits, policy } = setting;
   const running = usage.newestPod.footprint.pod;
   const template = templateOf(usage, setting);
-  const containers = sizeContainers(running, template, usage.peaks, diskBounds(limitRanges, 'Container'), options);
+  const containers = sizeContainers(running, template, usage.peaks, limits.disk.Container, options);
   const current = withFigures(running, containers, (sizing) => [sizing.current, sizing.limit]);
   const proposed = withFigures(running, containers, (sizing) => [sizing.request, raisedLimit(sizing) ?? sizing.limit]);
   const unrelated = containers.every(({ kept }) => kept === 'injected');
@@ -165,7 +164,7 @@ export function recommend(usage: WorkloadUsage, setting: Setting, options: Sizin
     (unrelated
       ? 'its template has none of the containers that were measured; measure again after its rollout'
       : undefined) ??
-    limitRangeObstacle(proposed, limitRanges);
+    limitRangeObstacle(proposed, limits);
   const canPatch = obstacle === undefined && object !== undefined && template !== undefined;
   return {
     usage,

@@ -1,4 +1,4 @@
-import { valueAt, type FieldPath, type JsonObject } from '../../kube/json.js';
+import { jsonPointer, valueAt, type FieldPath, type JsonObject } from '../../kube/json.js';
 import { containerPath, type Container, type Pod } from '../../kube/pod.js';
 import type { Quantity } from '../../kube/quantity.js';
 import { DISK, type Side } from '../../kube/resources.js';
@@ -18,9 +18,6 @@ export interface Change {
 
 const nested = (path: FieldPath, leaf: unknown): unknown =>
   path.reduceRight<unknown>((value, key) => ({ [key]: value }), leaf);
-
-const pointer = (path: FieldPath): string =>
-  path.map((step) => `/${String(step).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
 
 function resourcesOf({ request, limit }: Change): Partial<Record<Side, Record<typeof DISK, string>>> {
   return { requests: { [DISK]: request.canonical() }, ...(limit && { limits: { [DISK]: limit.canonical() } }) };
@@ -42,14 +39,14 @@ export function jsonPatch(object: JsonObject, template: Pod, changes: readonly C
   const body = changes.flatMap((change) => {
     const container = containerPath(template, change.container);
     const resources = [...container, 'resources'];
-    const add = (path: FieldPath, value: unknown): unknown => ({ op: 'add', path: pointer(path), value });
+    const add = (path: FieldPath, value: unknown): unknown => ({ op: 'add', path: jsonPointer(path), value });
     const bySide = Object.entries(resourcesOf(change)).map(([side, list]) =>
       valueAt(object, [...resources, side]) == null
         ? add([...resources, side], list)
         : add([...resources, side, DISK], list[DISK]),
     );
     return [
-      { op: 'test', path: pointer([...container, 'name']), value: change.container.name },
+      { op: 'test', path: jsonPointer([...container, 'name']), value: change.container.name },
       ...(valueAt(object, resources) == null ? [add(resources, resourcesOf(change))] : bySide),
     ];
   });

@@ -1,8 +1,8 @@
-import type { DiskBounds } from '../../kube/disk-bounds.js';
+import { atMost, floorBytes, MEBIBYTE } from '../../kube/bytes.js';
+import type { DiskBounds } from '../../kube/limit-range.js';
 import { isLongRunning, type Container, type Pod } from '../../kube/pod.js';
 import { divideAwayFromZero, NANO } from '../../kube/quantity.js';
 import { DISK } from '../../kube/resources.js';
-import { atMost, floorBytes, MEBIBYTE } from '../../kube/bytes.js';
 import type { Peaks } from './usage-history.js';
 
 export interface SizingOptions {

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { Rule } from '../../policy/rule.js';
 import { RULES } from '../../policy/rules/index.js';
+import type { Settings } from '../../policy/settings.js';
 import { UserError } from '../../text/errors.js';
 import { quote } from '../../text/escape.js';
 import { nearest } from '../../text/suggest.js';
@@ -31,7 +32,8 @@ async function showRules(name: string | undefined, flags: RulesFlags): Promise<v
     import('../../report/rules.js'),
     import('../../report/style.js'),
   ]);
-  const { rules: settings = {} } = flags.namespace === undefined ? policy.document : policy.in(flags.namespace);
+  const settings: Settings['rules'] =
+    (flags.namespace === undefined ? policy.document : policy.in(flags.namespace)).rules ?? {};
   const rules = shown.map((rule) => ({ rule, setting: settings[rule.name] ?? rule.defaultSetting }));
   const style = styleFor(process.stdout, process.env);
   if (flags.output === 'json') process.stdout.write(rulesJson(rules));

@@ -1,8 +1,6 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { Policy } from '../../policy/policy.js';
-
-const DURATION_UNITS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-const DURATION = /^(?:\d{1,9}(?:\.\d{1,3})?(?:ms|[smhd])){1,5}$/;
+import { durationMs } from '../../text/duration.js';
 
 export const policyOption = (): Option =>
   new Option('--policy <file>', 'the policy file (default: the built-in policy)');
@@ -20,13 +18,10 @@ export async function loadPolicy(file: string | undefined): Promise<Policy> {
 
 /** `90s`, `10m` or `1h30m`, in milliseconds. */
 export function parseDuration(text: string): number {
-  if (text === '0') return 0;
-  if (!DURATION.test(text)) throw new InvalidArgumentError('Write a number and a unit, such as 30s, 10m or 1h30m.');
-  let milliseconds = 0;
-  for (const [, amount, unit = ''] of text.matchAll(/([\d.]+)([a-z]+)/g)) {
-    milliseconds += Number(amount) * (DURATION_UNITS[unit] ?? 0);
-  }
-  return Math.round(milliseconds);
+  const milliseconds = text === '0' ? 0 : durationMs(text);
+  if (milliseconds === undefined)
+    throw new InvalidArgumentError('Write a number and a unit, such as 30s, 10m or 1h30m.');
+  return milliseconds;
 }
 
 export function parsePort(text: string): number {

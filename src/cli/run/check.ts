@@ -1,18 +1,18 @@
 import type { Manifests, Workload } from '../../manifest/manifests.js';
 import { byPosition } from '../../manifest/source.js';
 import { placeJson } from '../../report/findings/json.js';
-import type { JudgedObject, Report } from '../../report/findings/report.js';
+import type { CheckedObject, Report } from '../../report/findings/report.js';
 import { printable, quote } from '../../text/escape.js';
 import { count, firstFew } from '../../text/words.js';
-import type { FindingFlags } from '../flags/findings.js';
 import { loadPolicy } from '../flags/common.js';
+import type { FindingFlags } from '../flags/findings.js';
 import type { ManifestFlags } from '../flags/manifests.js';
 import { printReport } from '../print-report.js';
 import { printInputErrors, readManifests } from '../read-manifests.js';
 
 const MOST_NAMED = 5;
 
-function judged(workload: Workload): JudgedObject {
+function judged(workload: Workload): CheckedObject {
   const { identity, namespace, file, evaluation } = workload;
   const findings = evaluation.findings.map((finding) => ({ place: workload.locate(finding.field), ...finding }));
   findings.sort((first, second) => byPosition(first.place, second.place));
@@ -50,7 +50,7 @@ function extraJson({ errors, unchecked }: Manifests): Report['extra'] {
 
 export async function check(paths: readonly string[], flags: ManifestFlags & FindingFlags): Promise<void> {
   const policy = await loadPolicy(flags.policy);
-  const objects: JudgedObject[] = [];
+  const objects: CheckedObject[] = [];
   const excluded: string[] = [];
   const manifests = await readManifests(paths, flags, policy, (workload) => {
     if (policy.excludes(workload.namespace)) excluded.push(workload.namespace);

@@ -1,11 +1,11 @@
-import { asList, asObject, isObject, type FieldPath, type JsonObject } from '../json.js';
-import { resourcePath, type Container, type Pod, type Problem } from '../pod.js';
+import { printable, quote } from '../../text/escape.js';
+import { asObject, type FieldPath, type JsonObject } from '../json.js';
+import type { Constraint } from '../limit-range.js';
+import { describe, resourcePath, type Container, type Pod, type Problem } from '../pod.js';
 import type { Quantity } from '../quantity.js';
 import { resourceListProblems } from '../read-pod.js';
 import { readable, readablePair, readQuantities, type Side } from '../resources.js';
 import { containersTotal } from '../totals.js';
-import { describe } from '../../policy/rule.js';
-import { printable, quote } from '../../text/escape.js';
 import { inEach, oneOf } from './pod-spec.js';
 import { Shape } from './shape.js';
 
@@ -72,24 +72,6 @@ export function limitRangeProblems(object: JsonObject): Problem[] {
   return inEach(spec, 'limits', ['spec'], (item, path) => itemProblems(item, path, seen));
 }
 
-/** One entry of a LimitRange, as far as it refuses pods. */
-export interface Constraint {
-  readonly limitRange: string;
-  readonly type: 'Container' | 'Pod';
-  readonly min: ReadonlyMap<string, Quantity>;
-  readonly max: ReadonlyMap<string, Quantity>;
-  readonly ratio: ReadonlyMap<string, Quantity>;
-}
-
-export function readConstraints(object: JsonObject, limitRange: string): Constraint[] {
-  const items = asList(asObject(object.spec)?.limits).filter(isObject);
-  return items.flatMap(({ type, min, max, maxLimitRequestRatio }) => {
-    if (type !== 'Container' && type !== 'Pod') return [];
-    const ratio = readQuantities(maxLimitRequestRatio);
-    return [{ limitRange, type, min: readQuantities(min), max: readQuantities(max), ratio }];
-  });
-}
-
 type Figures = (side: Side, resource: string) => Quantity | undefined;
 
 interface Breach {
@@ -144,7 +126,7 @@ function aboveDefaultLimit(pod: Pod, container: Container): Problem[] {
     const limit = container.limits.get(name);
     if (limit?.origin !== 'limit-range' || !request.quantity.exceeds(limit.quantity)) return [];
     const [asked, allowed] = readablePair(request.quantity, limit.quantity, name);
-    const message = `the ${quote(name)} request of ${asked} is above the LimitRange's default limit of ${allowed}`;
+    const message = `the ${quote(name)} request of ${asked} is above the default limit of ${allowed} from LimitRange ${quote(limit.limitRange ?? '')}`;
     return [
       { field: resourcePath(pod, container, 'requests', name), message, fix: 'set a limit too, or request less' },
     ];

@@ -1,12 +1,11 @@
-import { isNamespaceName, type Identity } from '../identity.js';
-import { asList, asObject, asString, valueAt, type JsonObject } from '../json.js';
-import type { Problem } from '../pod.js';
-import { resourceListProblems } from '../read-pod.js';
-import { BUILT_IN_WORKLOADS } from '../workloads.js';
-import { labelRefusal, VALUES_BY_LABEL } from '../../policy/modes.js';
-import type { Evaluation } from '../../policy/pipeline.js';
 import { quote } from '../../text/escape.js';
 import { nearest } from '../../text/suggest.js';
+import { isNamespaceName, type Identity } from '../identity.js';
+import { asList, asObject, asString, valueAt, type JsonObject } from '../json.js';
+import type { Pod, Problem } from '../pod.js';
+import { resourceListProblems } from '../read-pod.js';
+import type { KubernetesVersion } from '../version.js';
+import { BUILT_IN_WORKLOADS } from '../workloads.js';
 import { LIMIT_RANGE_SPEC, limitRangeProblems } from './limit-ranges.js';
 import { inEach, podSpecKeyProblems, podSpecValueProblems, TOLERATION, tolerationProblems } from './pod-spec.js';
 import { resourceProblems } from './resources.js';
@@ -40,17 +39,6 @@ function workload(group: string, podSpec: readonly string[]): KnownKind {
   return { group, podSpec, shape: frame(podSpec, group === 'batch', { metadata: METADATA }) };
 }
 
-function labelProblems(namespace: JsonObject): Problem[] {
-  return [...VALUES_BY_LABEL.keys()].flatMap((key) => {
-    const field = ['metadata', 'labels', key];
-    const value = valueAt(namespace, field);
-    // YAML reads `off` as a boolean.
-    const written = typeof value === 'boolean' ? String(value) : (asString(value) ?? '');
-    const refusal = value === undefined ? undefined : labelRefusal(key, written);
-    return refusal === undefined ? [] : [{ field, ...refusal }];
-  });
-}
-
 function runtimeClassProblems({ overhead, scheduling }: JsonObject): Problem[] {
   return [
     ...resourceListProblems(asObject(overhead)?.podFixed, ['overhead'], 'podFixed'),
@@ -71,7 +59,7 @@ const KNOWN_KINDS: ReadonlyMap<string, KnownKind> = new Map([
     kind,
     workload(group, `${templates[0] ?? ''}.spec`.split('.')),
   ]),
-  ['Namespace', { group: '', shape: new Shape({ metadata: METADATA }), problems: labelProblems }],
+  ['Namespace', { group: '', shape: new Shape({ metadata: METADATA }) }],
   ['LimitRange', { group: '', shape: LIMIT_RANGE, problems: limitRangeProblems }],
   ['RuntimeClass', { group: 'node.k8s.io', shape: RUNTIME_CLASS, problems: runtimeClassProblems }],
 ]);
@@ -98,6 +86,16 @@ function namespaceProblems({ group, kind, name, namespace }: Identity): Problem[
   return [{ field: ['metadata', key], message: `${quote(written)} is not a namespace name`, fix }];
 }
 
+function versionProblems(
+  spec: JsonObject,
+  { path }: Pod,
+  { minor, knowsPodLevelResources }: KubernetesVersion,
+): Problem[] {
+  if (knowsPodLevelResources || spec.resources === undefined) return [];
+  const message = `a pod has no field "resources" in Kubernetes 1.${minor}`;
+  return [{ field: [...path, 'resources'], message, fix: 'set resources on the containers' }];
+}
+
 function claimsOf(object: JsonObject): string[] {
   const claims = asList(valueAt(object, ['spec', 'volumeClaimTemplates']));
   return claims.flatMap((claim) => asString(valueAt(claim, ['metadata', 'name'])) ?? []);
@@ -107,18 +105,26 @@ function claimsOf(object: JsonObject): string[] {
  * What strict kubectl or the API server would refuse in the fields that we read. One mistake causes others, so this
  * gives misspelt fields first, and looks at how values relate only once each can be read.
  */
-export function refusalsOf(object: JsonObject, { identity, pods, problems }: Evaluation): readonly Problem[] {
+export function refusalsOf(
+  object: JsonObject,
+  identity: Identity,
+  pods: readonly Pod[],
+  version: KubernetesVersion,
+): readonly Problem[] {
   const named = KNOWN_KINDS.get(identity.kind);
   const known = named?.group === identity.group ? named : undefined;
   if (known === undefined && pods.length === 0) return typeProblems(identity);
 
-  const specs = pods.map(({ footprint: { pod } }) => ({ pod, spec: asObject(valueAt(object, pod.path)) ?? {} }));
+  const specs = pods.map((pod) => ({ pod, spec: asObject(valueAt(object, pod.path)) ?? {} }));
   const keyProblems = [
     ...(known?.shape ?? CUSTOM_ROOT).problems(object, []),
     ...specs.flatMap(({ pod, spec }) => podSpecKeyProblems(spec, pod.path, known !== undefined)),
+    ...(known === undefined ? [] : specs.flatMap(({ pod, spec }) => versionProblems(spec, pod, version))),
     ...namespaceProblems(identity),
   ];
-  const unreadable = problems.filter(({ field }) => keyProblems.length === 0 || valueAt(object, field) != null);
+  const unreadable = pods
+    .flatMap(({ problems }) => problems)
+    .filter(({ field }) => keyProblems.length === 0 || valueAt(object, field) != null);
   if (keyProblems.length + unreadable.length > 0) return [...keyProblems, ...unreadable];
 
   if (known?.podSpec !== undefined && pods.length === 0) {

@@ -1,8 +1,9 @@
-import { asList, asString, isObject, type FieldPath, type JsonObject } from '../json.js';
-import { containerPath, type Pod, type Problem } from '../pod.js';
 import { quote } from '../../text/escape.js';
 import { nearest } from '../../text/suggest.js';
 import { listOf } from '../../text/words.js';
+import { asList, asString, isObject, type FieldPath, type JsonObject } from '../json.js';
+import { readPlacement } from '../placement.js';
+import { containerPath, type Pod, type Problem } from '../pod.js';
 import { Shape } from './shape.js';
 
 const VOLUME_SOURCES = new Set(
@@ -57,8 +58,11 @@ function podSpecShape(isOpen: boolean): Shape {
       runtimeClassName: 'text',
       priority: 'integer',
       priorityClassName: 'text',
+      nodeName: 'read',
+      nodeSelector: 'read',
+      affinity: 'read',
     },
-    { isOpen },
+    { isOpen, guesses: [[/^nodeAffinity$/i, 'it under affinity']] },
   );
 }
 
@@ -152,6 +156,7 @@ export function podSpecValueProblems(spec: JsonObject, pod: Pod, claims: readonl
     ...inEach(spec, 'volumes', path, sourceProblems),
     ...inEach(spec, 'tolerations', path, tolerationProblems),
     ...(claims === undefined ? [] : referenceProblems(spec, pod, claims)),
+    ...((spec.nodeName ?? spec.nodeSelector ?? spec.affinity) == null ? [] : readPlacement({ spec, path }).problems),
   ];
   if (spec.tolerations == null || Array.isArray(spec.tolerations)) return problems;
   const field = [...path, 'tolerations'];

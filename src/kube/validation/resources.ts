@@ -1,11 +1,9 @@
-import { containerPath, resourcePath, type Container, type Pod, type Problem } from '../pod.js';
-import { CORE_RESOURCES, readablePair, type Requirements } from '../resources.js';
-import { containersTotal } from '../totals.js';
-import { describe } from '../../policy/rule.js';
 import { quote } from '../../text/escape.js';
+import { containerPath, describe, resourcePath, type Container, type Pod, type Problem } from '../pod.js';
+import { isCoreResource, readablePair, type Requirements } from '../resources.js';
+import { containersTotal } from '../totals.js';
 
-const canBeOvercommitted = (name: string): boolean =>
-  (CORE_RESOURCES as readonly string[]).includes(name) || name.includes('kubernetes.io/');
+const canBeOvercommitted = (name: string): boolean => isCoreResource(name) || name.includes('kubernetes.io/');
 
 function overcommitProblems(pod: Pod, container: Container): Problem[] {
   const problems: Problem[] = [];

@@ -1,23 +1,27 @@
-import { formatPath, isObject, type FieldPath } from '../../kube/json.js';
+import { formatPath, isObject, ownValue, valueAt, type FieldPath } from '../../kube/json.js';
 import type { PolicyDocument } from '../../policy/document.js';
-import { PolicyError } from '../../policy/policy-error.js';
 import { Policy } from '../../policy/policy.js';
+import { valueErrors } from '../../policy/value-errors.js';
 import { UserError } from '../../text/errors.js';
 import { quote } from '../../text/escape.js';
 import { count } from '../../text/words.js';
 import { Document, readDocument } from '../document.js';
 import { readFile } from '../files.js';
-import { schemaErrors } from './schema-errors.js';
 import { byPosition, formatPlace, Source, type InputError, type Place } from '../source.js';
 import { Kind } from '../yaml/outline.js';
 import { splitDocuments } from '../yaml/split.js';
+import { schemaErrors } from './schema-errors.js';
 
 interface Complaint {
   readonly place: Place;
   readonly text: string;
 }
 
-const MOST_SHOWN = 10;
+const CONFIG_MAP_KEY = 'policy.yaml';
+const VALUES_PATHS = [['policy'], ['ephemeral-guard', 'policy']];
+// Helm merges a values file over the chart's own, in which namespaces opt in.
+const CHART_DEFAULTS = { mode: 'disabled' };
+const MOST_SHOWN = 100;
 // No valid policy goes deeper than overrides[0].defaults.sizeLimits[0].size.
 const DEEPEST_FIELD = 6;
 
@@ -26,7 +30,7 @@ const DEEPEST_FIELD = 6;
  * it would widen, nor is `excludedNamespaces`, which would go back to the very entry that was commented out.
  */
 const MAY_BE_BLANK =
-  /^(?:(?:overrides\[\d+\]\.)?(?:rules|maximum|defaults|defaults\.sizeLimits)|kubelet|overrides|exemptions|customWorkloads)$/;
+  /^(?:(?:overrides\[\d+\]\.)?(?:rules|maximum|minimum|defaults(?:\.sizeLimits|\.learned)?)|kubelet|usage|overrides|exemptions|customWorkloads)$/;
 
 function refuse(complaints: readonly Complaint[]): never {
   const lines = complaints
@@ -84,35 +88,52 @@ function tidied(value: unknown, path: FieldPath): unknown {
   return Object.fromEntries(kept.map((key) => [key, tidied(value[key], [...path, key])]));
 }
 
-function readPolicy(source: Source): Policy {
-  const document = onlyDocument(source);
-  if (document === undefined) return new Policy();
-  const complaintOf = ({ field, reason, message }: PolicyError): Complaint => ({
-    place: document.locate(field),
-    text: field.length === 0 ? reason : message,
-  });
-  const content = tidied(document.value, []);
-  const errors = schemaErrors(content, (field) => document.spelling(field));
-  const complaints = [...duplicateKeys(document), ...errors.map(complaintOf)];
-  if (complaints.length > 0) refuse(complaints);
-  try {
-    return new Policy(content as PolicyDocument);
-  } catch (error) {
-    if (error instanceof PolicyError) refuse([complaintOf(error)]);
-    throw error;
+/** The chart's ConfigMap holds the policy as text, and its values hold it under `policy`, also as a subchart's. */
+function unwrapped(document: Document): { document: Document | undefined; root: FieldPath } {
+  const { value, source } = document;
+  const stored =
+    ownValue(value, 'kind') === 'ConfigMap' ? ownValue(ownValue(value, 'data'), CONFIG_MAP_KEY) : undefined;
+  if (typeof stored === 'string') {
+    return { document: onlyDocument(new Source(`${source.file} (data.${CONFIG_MAP_KEY})`, stored)), root: [] };
   }
+  return { document, root: VALUES_PATHS.find((path) => valueAt(value, path) !== undefined) ?? [] };
+}
+
+/** Undefined if the text holds no policy at all. */
+function readPolicy(source: Source): Policy | undefined {
+  const outer = onlyDocument(source);
+  const { document, root = [] } = outer === undefined ? {} : unwrapped(outer);
+  const written = tidied(valueAt(document?.value, root), []);
+  if (document === undefined || written == null) return undefined;
+  const content = root.length > 0 && isObject(written) ? { ...CHART_DEFAULTS, ...written } : written;
+
+  const misshapen = schemaErrors(content, (field) => document.spelling([...root, ...field]));
+  const reported = new Set(misshapen.map(({ field }) => formatPath(field)));
+  const errors = [...misshapen, ...valueErrors(content).filter(({ field }) => !reported.has(formatPath(field)))];
+  const complaints = errors.map(({ field, reason, message }): Complaint => ({
+    place: document.locate([...root, ...field]),
+    text: field.length === 0 ? reason : message,
+  }));
+  complaints.push(...duplicateKeys(document));
+  if (complaints.length > 0) refuse(complaints);
+  return new Policy(content as PolicyDocument);
 }
 
 /** Reads a policy from YAML or JSON. `file` names the text in the UserError that a bad one throws. */
 export function parsePolicy(text: string, file = 'policy'): Policy {
-  return readPolicy(new Source(file, text.replace(/^\ufeff/, '')));
+  return readPolicy(new Source(file, text.replace(/^\ufeff/, ''))) ?? new Policy();
 }
 
-/** Reads a policy file. It rejects with a UserError that gives the file, line, column and cause. */
-export function loadPolicyFile(file: string): Promise<Policy> {
+/** As `loadPolicyFile`, but undefined for a file that is empty or has only comments. */
+export function readPolicyFile(file: string): Promise<Policy | undefined> {
   return new Promise((resolve) => {
     const source = readFile(file);
     if (!(source instanceof Source)) refuse([{ place: source, text: `cannot load the policy: ${source.message}` }]);
     resolve(readPolicy(source));
   });
+}
+
+/** Reads a policy file. It rejects with a UserError that gives the file, line, column and cause of each error. */
+export async function loadPolicyFile(file: string): Promise<Policy> {
+  return (await readPolicyFile(file)) ?? new Policy();
 }

@@ -2,10 +2,10 @@ import { Ajv, type DefinedError, type ValidateFunction } from 'ajv';
 import { asObject, formatPath, isObject, valueAt, type FieldPath } from '../../kube/json.js';
 import { DEFAULTS_LABEL, MODE_LABEL } from '../../policy/modes.js';
 import { PolicyError } from '../../policy/policy-error.js';
-import schema from '../../policy/policy.schema.json' with { type: 'json' };
 import { quote } from '../../text/escape.js';
 import { nearest } from '../../text/suggest.js';
 import { listOf } from '../../text/words.js';
+import { POLICY_SCHEMA as schema } from '../../policy/schema.js';
 
 /** A scalar as the file spells it, which may not be how it was read: `off`, `1.30`. */
 type Spelling = (field: FieldPath) => string;
@@ -23,6 +23,9 @@ const PATTERN_HINTS: Readonly<Record<string, string>> = {
   reason: 'say why the exemption is needed',
   group: 'write the API group alone, such as ray.io',
   kind: 'write it with a capital, such as RayCluster',
+  workloads: 'write a kind and a name, such as Deployment/web or CronJob/*',
+  helpUrl: 'write an http or https address with no spaces',
+  headroom: 'write a percentage from 0% to 1000%, such as 20%',
   resource: 'write the lower-case plural, such as rayclusters',
 };
 
@@ -41,7 +44,8 @@ const HOMES: ReadonlyMap<string, string> = new Map(
 );
 
 const RULES_HINT = '"ephemeral-guard rules" lists them';
-const MOST_LISTED = 13;
+// Only the list of rules is longer.
+const MOST_LISTED = 16;
 
 let validate: ValidateFunction | undefined;
 
@@ -50,9 +54,8 @@ function keysOf(definition: unknown): string[] {
 }
 
 function fieldOf({ instancePath }: DefinedError): FieldPath {
-  // Only the schema's own keys get this far, so none is a number or needs unescaping.
   const steps = instancePath.split('/').slice(1);
-  return steps.map((step) => (/^\d+$/.test(step) ? Number(step) : step));
+  return steps.map((step) => (/^\d+$/.test(step) ? Number(step) : step.replaceAll('~1', '/').replaceAll('~0', '~')));
 }
 
 function advice(written: string, allowed: readonly string[]): string {
@@ -105,25 +108,40 @@ function reasonOf(error: DefinedError, field: FieldPath, spelling: Spelling): st
       return `${written === '' ? 'this value' : quote(written)} is not ${what}; ${advice(written, allowed)}`;
     }
     case 'required':
-      return `needs ${quote(error.params.missingProperty)}`;
+      return `needs ${quote(error.params.missingProperty)}${error.params.missingProperty === 'namespaces' ? ' or "namespaceSelector"' : ''}`;
+    case 'minProperties':
+      return 'is empty, so it would match every namespace; add a label, or write namespaces: ["*"]';
+    case 'false schema':
+      return 'Exists and DoesNotExist take no values; remove them';
     case 'minItems':
       return 'the list is empty, so it would match nothing; add an entry';
     case 'minLength':
       return 'must not be empty';
     case 'pattern':
-      return `${quote(written)} is not valid; ${PATTERN_HINTS[field.findLast((step) => typeof step === 'string') ?? ''] ?? ''}`;
+      return `${quote(written)} is not valid; ${PATTERN_HINTS[field.findLast((step) => typeof step === 'string') ?? ''] ?? 'write it as on a Kubernetes label'}`;
     default:
       return `${error.message ?? 'is not valid'}, not ${written}`;
   }
 }
 
-/** All the ways in which a policy's content breaks policy.schema.json, in words that say what to write. */
+/** All the ways in which a policy's content breaks its schema, in words that say what to write. */
 export function schemaErrors(content: unknown, spelling: Spelling): PolicyError[] {
   // A test checks the schema itself, which would cost every start more than the rest of this.
-  const options = { allErrors: true, verbose: true, allowUnionTypes: true, validateSchema: false, meta: false };
+  const options = {
+    allErrors: true,
+    verbose: true,
+    allowUnionTypes: true,
+    strict: false,
+    validateSchema: false,
+    meta: false,
+  };
   validate ??= new Ajv({ ...options, code: { optimize: false } }).compile(schema);
   if (validate(content)) return [];
-  return (validate.errors as DefinedError[]).map((error) => {
+  // These two only say that another of the errors was found.
+  const errors = (validate.errors as DefinedError[]).filter(
+    ({ keyword }) => keyword !== 'if' && keyword !== 'propertyNames',
+  );
+  return errors.map((error) => {
     const field = fieldOf(error);
     if (error.keyword !== 'additionalProperties') return new PolicyError(field, reasonOf(error, field, spelling));
     const key = error.params.additionalProperty;

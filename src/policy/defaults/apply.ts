@@ -1,18 +1,13 @@
 import { Footprint } from '../../kube/footprint.js';
-import type { LimitRange } from '../../kube/limit-range.js';
+import type { NamespaceLimits } from '../../kube/limit-range.js';
 import { LARGEST_INT64 } from '../../kube/parse-quantity.js';
-import type { EmptyDir, Pod } from '../../kube/pod.js';
+import type { EmptyDir, Pod, Subject } from '../../kube/pod.js';
 import { Quantity } from '../../kube/quantity.js';
 import { DISK, NO_RESOURCES, type Amount, type ResourceList } from '../../kube/resources.js';
-import { findingKey, judge, type Case, type Finding } from '../findings.js';
-import type { RuleName, Subject } from '../rule.js';
+import { findingKey, runRules, type EvaluatedPod, type PodUnderReview } from '../findings.js';
+import type { RuleName } from '../rules/index.js';
 import { defaultRequests, type Strategy } from './disk-requests.js';
 import { defaultSize } from './volume-sizes.js';
-
-export interface JudgedPod {
-  readonly footprint: Footprint;
-  readonly findings: readonly Finding[];
-}
 
 interface Attempt {
   readonly diskSizes: boolean;
@@ -42,19 +37,20 @@ function isSound({ problems, containers, emptyDirs, podLevel, overhead }: Pod): 
   return ![podLevel, ...containers].some((holder) => holdsAbsurd(holder?.requests) || holdsAbsurd(holder?.limits));
 }
 
-/** An exemption skips the default that would mend the rule it names. */
-function isSkipped(rule: RuleName, subject: Subject, footprint: Footprint, { policy, now }: Case): boolean {
-  return policy.exemptions.some(
-    (exemption) =>
-      exemption.document.skipDefaults === true && now < exemption.endsAt && exemption.covers(rule, subject, footprint),
-  );
+/** An exemption skips the default that would fix the rule it names. */
+function isSkipped(rule: RuleName, subject: Subject, footprint: Footprint, review: PodUnderReview): boolean {
+  return review.settings.exemptions
+    .of(review)
+    .some((exemption) => exemption.document.skipDefaults === true && exemption.covers(rule, subject, footprint));
 }
 
-function withSizes(footprint: Footprint, judged: Case, diskSizes: boolean): Footprint {
+function withSizes(footprint: Footprint, review: PodUnderReview, diskSizes: boolean): Footprint {
   const sized = (volume: EmptyDir): EmptyDir => {
     if (volume.sizeLimit !== undefined || (volume.medium === 'disk' && !diskSizes)) return volume;
     const rule = volume.medium === 'disk' ? 'disk-emptydir-size-limit' : 'memory-emptydir-size-limit';
-    const size = isSkipped(rule, volume, footprint, judged) ? undefined : defaultSize(volume, footprint, judged.policy);
+    const size = isSkipped(rule, volume, footprint, review)
+      ? undefined
+      : defaultSize(volume, footprint, review.settings);
     return size === undefined ? volume : { ...volume, sizeLimit: { quantity: size, origin: 'defaults' } };
   };
   const { pod } = footprint;
@@ -66,18 +62,18 @@ function withSizes(footprint: Footprint, judged: Case, diskSizes: boolean): Foot
 
 function withRequests(
   footprint: Footprint,
-  judged: Case,
-  limitRanges: readonly LimitRange[],
+  review: PodUnderReview,
+  limits: NamespaceLimits,
   strategy: Strategy,
 ): Footprint {
   const { pod } = footprint;
   const needy = pod.containers.filter(
     (container) =>
-      !container.requests.has(DISK) && !isSkipped('ephemeral-storage-request', container, footprint, judged),
+      !container.requests.has(DISK) && !isSkipped('ephemeral-storage-request', container, footprint, review),
   );
   if (needy.length === 0) return footprint;
-  const added = defaultRequests(footprint, { settings: judged.policy, limitRanges, needy, strategy });
-  const { diskRequest } = judged.policy.defaults;
+  const added = defaultRequests(footprint, { settings: review.settings, limits, needy, strategy });
+  const { diskRequest } = review.settings.defaults;
   const usualBytes = diskRequest.units;
   const containers = pod.containers.map((container) => {
     const bytes = added.get(container);
@@ -88,17 +84,21 @@ function withRequests(
   return new Footprint({ ...pod, containers });
 }
 
-/** Fills in our defaults and judges the result. What was added has the origin `defaults`. */
-export function judgeWithDefaults(original: Footprint, judged: Case, limitRanges: readonly LimitRange[]): JudgedPod {
-  let before: Finding[] | undefined;
+/** Fills in our defaults and checks the result. What was added has the origin `defaults`. */
+export function evaluateWithDefaults(
+  original: Footprint,
+  review: PodUnderReview,
+  limits: NamespaceLimits,
+): EvaluatedPod {
+  let before: EvaluatedPod | undefined;
   for (const { diskSizes, strategy } of isSound(original.pod) ? ATTEMPTS : []) {
-    const sized = withSizes(original, judged, diskSizes);
-    const footprint = strategy === undefined ? sized : withRequests(sized, judged, limitRanges, strategy);
+    const sized = withSizes(original, review, diskSizes);
+    const footprint = strategy === undefined ? sized : withRequests(sized, review, limits, strategy);
     if (footprint === original) break;
-    const findings = judge(footprint, judged);
-    if (findings.length === 0) return { footprint, findings };
-    const known = new Set((before ??= judge(original, judged)).map(findingKey));
-    if (findings.every((finding) => known.has(findingKey(finding)))) return { footprint, findings };
+    const evaluated = runRules(footprint, review);
+    if (evaluated.findings.length === 0) return evaluated;
+    const known = new Set((before ??= runRules(original, review)).findings.map(findingKey));
+    if (evaluated.findings.every((finding) => known.has(findingKey(finding)))) return evaluated;
   }
-  return { footprint: original, findings: before ?? judge(original, judged) };
+  return before ?? runRules(original, review);
 }

@@ -1,9 +1,9 @@
+import { atMost, floorBytes, MEBIBYTE } from '../../kube/bytes.js';
 import type { Footprint } from '../../kube/footprint.js';
-import type { LimitRange } from '../../kube/limit-range.js';
+import type { NamespaceLimits } from '../../kube/limit-range.js';
 import { isLongRunning, type Container } from '../../kube/pod.js';
 import { DISK } from '../../kube/resources.js';
 import { SMALLEST_PLAUSIBLE_SIZE, type Settings } from '../settings.js';
-import { atMost, floorBytes, MEBIBYTE } from '../../kube/bytes.js';
 
 /**
  * The last two are for a pod whose request an init container sets. `match-init` lifts the long-running total to it, since
@@ -13,7 +13,7 @@ export type Strategy = 'usual' | 'match-init' | 'lean-on-init';
 
 interface RequestOptions {
   readonly settings: Settings;
-  readonly limitRanges: readonly LimitRange[];
+  readonly limits: NamespaceLimits;
   /** The containers that have no disk request and may be given one. */
   readonly needy: readonly Container[];
   readonly strategy: Strategy;
@@ -74,14 +74,12 @@ interface Caps {
   readonly soft: bigint | undefined;
 }
 
-function capsOf(footprint: Footprint, { settings, limitRanges }: RequestOptions, overhead: bigint): Caps {
+function capsOf(footprint: Footprint, { settings, limits }: RequestOptions, overhead: bigint): Caps {
   const least = (bounds: (bigint | undefined)[]): bigint | undefined => {
     const first = bounds.find((bound) => bound !== undefined);
     return first === undefined ? undefined : atMost(first, ...bounds) - overhead;
   };
-  const refusing = [settings.maximum.podDiskRequest, ...limitRanges.map(({ maxPodDisk }) => maxPodDisk)].map(
-    floorBytes,
-  );
+  const refusing = [settings.maximum.podDiskRequest, limits.disk.Pod.max].map(floorBytes);
   return { hard: least(refusing), soft: least([...refusing, floorBytes(footprint.enforcedLimit(DISK))]) };
 }
 
@@ -133,7 +131,7 @@ function addInits(
 
 /** The disk request, in bytes, for each container that gets one. `footprint` already has its default volume sizes. */
 export function defaultRequests(footprint: Footprint, options: RequestOptions): ReadonlyMap<Container, bigint> {
-  const { settings, needy, strategy, limitRanges } = options;
+  const { settings, needy, strategy, limits } = options;
   const { containers } = footprint.pod;
   const ledger = new Ledger(containers);
   const overhead = footprint.pod.overhead.get(DISK)?.quantity.units ?? 0n;
@@ -150,8 +148,7 @@ export function defaultRequests(footprint: Footprint, options: RequestOptions): 
       floorBytes(settings.defaults.maxPodDiskRequest),
     );
     // A pod maximum demands a limit. One that has none yet is waiting for an injected container, which needs the room.
-    const awaitsInjection =
-      footprint.enforcedLimit(DISK) === undefined && limitRanges.some(({ maxPodDisk }) => maxPodDisk);
+    const awaitsInjection = footprint.enforcedLimit(DISK) === undefined && limits.disk.Pod.max !== undefined;
     if (!awaitsInjection) coverEmptyDirs(ledger, footprint, atMost(promised - overhead, caps.soft));
     const app =
       strategy === 'match-init' ? longRunning.find((each) => each.role === 'app' && ledger.added.has(each)) : undefined;

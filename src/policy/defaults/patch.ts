@@ -3,16 +3,15 @@ import {
   asString,
   childOf,
   isObject,
+  jsonPointer,
   ownValue,
   valueAt,
   type FieldPath,
   type JsonObject,
 } from '../../kube/json.js';
-import { emptyDirPath, resourcePath, type Pod } from '../../kube/pod.js';
+import { emptyDirPath, isContainer, resourcePath, type Pod, type Subject } from '../../kube/pod.js';
 import { DISK, type Amount } from '../../kube/resources.js';
-import { isContainer, type Subject } from '../rule.js';
-
-export const DEFAULTED_ANNOTATION = 'ephemeral-guard/defaulted';
+import { DEFAULTED_ANNOTATION, formatDefaulted, readDefaulted, subjectKey, wasDefaulted } from './annotation.js';
 
 /** One operation of a JSON Patch (RFC 6902). */
 export interface PatchOperation {
@@ -23,12 +22,6 @@ export interface PatchOperation {
 
 // The API server refuses an object whose annotations pass this, keys included.
 const ALL_ANNOTATIONS_BYTES = 256 * 1024;
-const LONGEST_ANNOTATION = 4096;
-
-function pointerStep(step: string | number): string | number {
-  if (typeof step === 'number' || !(step.includes('/') || step.includes('~'))) return step;
-  return step.replaceAll('~', '~0').replaceAll('/', '~1');
-}
 
 /** An `add` at the first step of `field` that the object lacks, since a patch cannot add under a missing parent. */
 function addAt(object: JsonObject, field: FieldPath, leaf: string): PatchOperation {
@@ -38,7 +31,7 @@ function addAt(object: JsonObject, field: FieldPath, leaf: string): PatchOperati
   }
   let value: unknown = leaf;
   for (let inner = field.length - 1; inner >= depth; inner--) value = { [field[inner] ?? '']: value };
-  return { op: 'add', path: ['', ...field.slice(0, depth).map(pointerStep)].join('/'), value };
+  return { op: 'add', path: jsonPointer(field.slice(0, depth)), value };
 }
 
 function hasRoomFor(annotations: JsonObject, value: string): boolean {
@@ -51,23 +44,6 @@ function hasRoomFor(annotations: JsonObject, value: string): boolean {
   return texts.reduce((total, text) => total + encoder.encode(text).length, 0) <= ALL_ANNOTATIONS_BYTES;
 }
 
-/** The annotation's value, as it is gathered. */
-class Listing {
-  private readonly entries: string[] = [];
-  private length = 0;
-  private omitted = 0;
-
-  add(entry: string): void {
-    this.length += entry.length + 2;
-    if (this.length <= LONGEST_ANNOTATION) this.entries.push(entry);
-    else this.omitted++;
-  }
-
-  toString(): string {
-    return [...this.entries, ...(this.omitted > 0 ? [`and ${this.omitted} more`] : [])].join(', ');
-  }
-}
-
 const isMapOrAbsent = (value: unknown): boolean => value == null || asObject(value) !== undefined;
 
 /** The patch that gives `object` the defaults in `pod`, and lists them in the annotation beside that pod spec. */
@@ -76,18 +52,16 @@ export function patchFor(object: JsonObject, pod: Pod): PatchOperation[] {
   const metadata = valueAt(object, metadataPath);
   const annotations = ownValue(metadata, 'annotations');
   // An earlier round's entries stay only where the pod bears them out; anyone can write this annotation.
-  const written = asString(ownValue(annotations, DEFAULTED_ANNOTATION));
-  const earlier = written === undefined ? undefined : new Set(written.slice(0, LONGEST_ANNOTATION).split(', '));
+  const earlier = readDefaulted(metadata);
   const patch: PatchOperation[] = [];
-  const listing = new Listing();
+  const entries: string[] = [];
 
   const note = (subject: Subject, amount: Amount | undefined): void => {
     // A container that another webhook has just injected has not had its LimitRange default yet.
     const isAdded = amount?.origin === 'defaults' || amount?.origin === 'limit-range';
-    if (amount === undefined || (!isAdded && earlier === undefined)) return;
+    if (amount === undefined || (!isAdded && earlier.size === 0)) return;
     const value = amount.quantity.canonical();
-    const entry = `${isContainer(subject) ? 'container' : 'volume'}/${subject.name}=${value}`;
-    if (isAdded || earlier?.has(entry) === true) listing.add(entry);
+    if (isAdded || wasDefaulted(earlier, subject, amount)) entries.push(`${subjectKey(subject)}=${value}`);
     if (!isAdded) return;
     const field = isContainer(subject)
       ? resourcePath(pod, subject, 'requests', DISK)
@@ -100,7 +74,7 @@ export function patchFor(object: JsonObject, pod: Pod): PatchOperation[] {
   // A bare pod spec in a custom kind has no metadata beside it.
   if (patch.length === 0 || pod.path.at(-1) !== 'spec' || !isMapOrAbsent(metadata) || !isMapOrAbsent(annotations))
     return patch;
-  const value = listing.toString();
+  const value = formatDefaulted(entries);
   if (!isObject(annotations) || hasRoomFor(annotations, value)) {
     patch.push(addAt(object, [...metadataPath, 'annotations', DEFAULTED_ANNOTATION], value));
   }

@@ -1,7 +1,7 @@
-import { resourcePath, type Container, type Pod } from '../../kube/pod.js';
+import { describe, resourcePath, type Container, type Pod } from '../../kube/pod.js';
 import { CPU, MEMORY, nonZero, type CoreResource, type Side } from '../../kube/resources.js';
 import { listOf } from '../../text/words.js';
-import { describe, violationsOf, type Rule, type Violation } from '../rule.js';
+import { defineRule, violationsOf, type Violation } from '../rule.js';
 
 function checkSides(pod: Pod, container: Container, resource: CoreResource, sides: Side[]): Violation | undefined {
   const missing = sides.filter(
@@ -18,7 +18,7 @@ function checkSides(pod: Pod, container: Container, resource: CoreResource, side
   };
 }
 
-export const cpuMemoryResources: Rule = {
+export const cpuMemoryResources = defineRule({
   name: 'cpu-memory-resources',
   defaultSetting: 'disabled',
   summary: 'A container has no CPU request, memory request or memory limit, and the pod does not set it either.',
@@ -29,4 +29,4 @@ export const cpuMemoryResources: Rule = {
     ...violationsOf(pod.containers, (container) => checkSides(pod, container, CPU, ['requests'])),
     ...violationsOf(pod.containers, (container) => checkSides(pod, container, MEMORY, ['requests', 'limits'])),
   ],
-};
+});

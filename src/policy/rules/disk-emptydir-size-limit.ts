@@ -1,7 +1,7 @@
-import type { Rule } from '../rule.js';
+import { defineRule } from '../rule.js';
 import { unsizedEmptyDirs } from './unsized-emptydirs.js';
 
-export const diskEmptyDirSizeLimit: Rule = {
+export const diskEmptyDirSizeLimit = defineRule({
   name: 'disk-emptydir-size-limit',
   defaultSetting: 'disabled',
   summary: 'A disk emptyDir has no sizeLimit, or one of 0.',
@@ -10,4 +10,4 @@ export const diskEmptyDirSizeLimit: Rule = {
 
   check: ({ footprint }) =>
     unsizedEmptyDirs(footprint.pod, 'disk', () => 'set emptyDir.sizeLimit to the most it must hold'),
-};
+});

@@ -1,15 +1,16 @@
-import { emptyDirPath } from '../../kube/pod.js';
+import { describe, emptyDirPath } from '../../kube/pod.js';
 import { DISK, readablePair } from '../../kube/resources.js';
-import { describe, violationsOf, type Rule } from '../rule.js';
+import { defineRule, violationsOf } from '../rule.js';
+import { implausibleSize } from './implausible-size.js';
 
-export const emptyDirExceedsLimit: Rule = {
+export const emptyDirExceedsLimit = defineRule({
   name: 'emptydir-exceeds-limit',
   defaultSetting: 'warning',
   summary: "A disk emptyDir's sizeLimit is above the pod's ephemeral-storage limit.",
   why: "Disk emptyDirs count toward the pod's limit, so the pod is evicted before the volume reaches the size that it promises.",
   remedy:
     "Raise the containers' ephemeral-storage limits to cover the volume and their own use, or lower the sizeLimit.",
-  supersededBy: ['implausible-size'],
+  supersededBy: [implausibleSize],
 
   check({ footprint }) {
     const limit = footprint.enforcedLimit(DISK);
@@ -28,4 +29,4 @@ export const emptyDirExceedsLimit: Rule = {
       };
     });
   },
-};
+});

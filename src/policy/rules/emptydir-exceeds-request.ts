@@ -1,15 +1,17 @@
 import { emptyDirPath } from '../../kube/pod.js';
 import { Quantity } from '../../kube/quantity.js';
 import { DISK, exact, readablePair } from '../../kube/resources.js';
-import type { Rule } from '../rule.js';
+import { defineRule } from '../rule.js';
+import { emptyDirExceedsLimit } from './emptydir-exceeds-limit.js';
+import { implausibleSize } from './implausible-size.js';
 
-export const emptyDirExceedsRequest: Rule = {
+export const emptyDirExceedsRequest = defineRule({
   name: 'emptydir-exceeds-request',
   defaultSetting: 'disabled',
   summary: "The disk emptyDirs' sizeLimits add up to more than the pod's ephemeral-storage request.",
   why: 'A sizeLimit reserves nothing. The scheduler may place the pod on a node that has no room for its volumes.',
   remedy: "Add the volumes' sizes to the request of a container that mounts them.",
-  supersededBy: ['implausible-size', 'emptydir-exceeds-limit'],
+  supersededBy: [implausibleSize, emptyDirExceedsLimit],
 
   check({ footprint }) {
     const { pod } = footprint;
@@ -31,4 +33,4 @@ export const emptyDirExceedsRequest: Rule = {
       },
     ];
   },
-};
+});

@@ -1,8 +1,8 @@
 import { parseQuantity } from '../../kube/parse-quantity.js';
-import { emptyDirPath, type EmptyDir, type Pod } from '../../kube/pod.js';
+import { describe, emptyDirPath, type EmptyDir, type Pod } from '../../kube/pod.js';
 import { quote } from '../../text/escape.js';
 import { nearest } from '../../text/suggest.js';
-import { describe, violationsOf, type Rule } from '../rule.js';
+import { defineRule, violationsOf } from '../rule.js';
 
 interface Fault {
   readonly reason: string;
@@ -41,7 +41,7 @@ function hugePagesFault(written: string, sizes: ReadonlySet<bigint | undefined>)
   return sizes.size === 0 ? unrequested : undefined;
 }
 
-export const emptyDirMedium: Rule = {
+export const emptyDirMedium = defineRule({
   name: 'emptydir-medium',
   defaultSetting: 'error',
   summary: 'A mounted emptyDir has a medium that will never mount, such as `memory`.',
@@ -69,4 +69,4 @@ export const emptyDirMedium: Rule = {
       };
     });
   },
-};
+});

@@ -1,15 +1,16 @@
-import { resourcePath } from '../../kube/pod.js';
+import { describe, resourcePath } from '../../kube/pod.js';
 import { DISK, nonZero } from '../../kube/resources.js';
-import { describe, violationsOf, type Rule } from '../rule.js';
+import { defineRule, violationsOf } from '../rule.js';
+import { implausibleSize } from './implausible-size.js';
 
-export const ephemeralStorageLimit: Rule = {
+export const ephemeralStorageLimit = defineRule({
   name: 'ephemeral-storage-limit',
   defaultSetting: 'disabled',
   summary: 'A container has no ephemeral-storage limit.',
   why: "With no limit, a runaway writer is stopped only when the node's disk is nearly full, and may take other pods with it.",
   remedy:
     'Set `resources.limits.ephemeral-storage` on every container. Their sum caps the whole pod, so it must cover the disk emptyDirs too.',
-  supersededBy: ['implausible-size'],
+  supersededBy: [implausibleSize],
 
   check({ footprint: { pod } }) {
     return violationsOf(pod.containers, (container) => {
@@ -26,4 +27,4 @@ export const ephemeralStorageLimit: Rule = {
       };
     });
   },
-};
+});

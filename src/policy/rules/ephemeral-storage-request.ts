@@ -1,8 +1,9 @@
-import { resourcePath } from '../../kube/pod.js';
+import { describe, resourcePath } from '../../kube/pod.js';
 import { DISK } from '../../kube/resources.js';
-import { describe, violationsOf, type Rule } from '../rule.js';
+import { defineRule, violationsOf } from '../rule.js';
+import { implausibleSize } from './implausible-size.js';
 
-export const ephemeralStorageRequest: Rule = {
+export const ephemeralStorageRequest = defineRule({
   name: 'ephemeral-storage-request',
   defaultSetting: 'error',
   summary: 'A container (app, sidecar or init) has no ephemeral-storage request, or the requests total 0.',
@@ -12,7 +13,7 @@ export const ephemeralStorageRequest: Rule = {
   remedy:
     "Set `resources.requests.ephemeral-storage` on every container to cover its logs, its writable layer and its share of the pod's " +
     'disk emptyDirs. `ephemeral-guard recommend` measures it. A limit alone also passes, as it becomes the request.',
-  supersededBy: ['implausible-size'],
+  supersededBy: [implausibleSize],
 
   check({ footprint }) {
     const { pod } = footprint;
@@ -42,4 +43,4 @@ export const ephemeralStorageRequest: Rule = {
       },
     ];
   },
-};
+});

@@ -1,8 +1,8 @@
 import type { Footprint } from '../../kube/footprint.js';
-import { emptyDirPath, resourcePath, type Container, type EmptyDir, type Pod } from '../../kube/pod.js';
+import { describe, emptyDirPath, resourcePath, type Container, type EmptyDir, type Pod } from '../../kube/pod.js';
 import { NANO, type Quantity } from '../../kube/quantity.js';
 import { DISK, MEMORY, readable, type Amount, type CoreResource } from '../../kube/resources.js';
-import { describe, violationsOf, type Rule, type Violation } from '../rule.js';
+import { defineRule, violationsOf, type Violation } from '../rule.js';
 import { SMALLEST_PLAUSIBLE_LIMIT, SMALLEST_PLAUSIBLE_SIZE } from '../settings.js';
 
 // A bare 2 was more likely meant as gibibytes, and a bare 512 as mebibytes.
@@ -82,7 +82,7 @@ function checkZeroPodLimit(footprint: Footprint): Violation[] {
   ];
 }
 
-export const implausibleSize: Rule = {
+export const implausibleSize = defineRule({
   name: 'implausible-size',
   defaultSetting: 'error',
   summary:
@@ -101,4 +101,4 @@ export const implausibleSize: Rule = {
       ...violationsOf(pod.emptyDirs, (volume) => checkSizeLimit(pod, volume)),
     ];
   },
-};
+});

@@ -1,4 +1,3 @@
-import type { Rule } from '../rule.js';
 import { cpuMemoryResources } from './cpu-memory-resources.js';
 import { diskEmptyDirSizeLimit } from './disk-emptydir-size-limit.js';
 import { emptyDirExceedsLimit } from './emptydir-exceeds-limit.js';
@@ -18,7 +17,7 @@ import { tmpfsExceedsMemory } from './tmpfs-exceeds-memory.js';
 import { toleratesDiskPressure } from './tolerates-disk-pressure.js';
 
 /** In the order that findings are reported and the reference lists them. */
-export const RULES: readonly Rule[] = [
+export const RULES = [
   ephemeralStorageRequest,
   memoryEmptyDirSizeLimit,
   initDominatesLimit,
@@ -37,3 +36,5 @@ export const RULES: readonly Rule[] = [
   cpuMemoryResources,
   jobTtl,
 ];
+
+export type RuleName = (typeof RULES)[number]['name'];

@@ -1,6 +1,7 @@
-import { resourcePath } from '../../kube/pod.js';
+import { describe, resourcePath } from '../../kube/pod.js';
 import { CORE_RESOURCES, exact, readable, readablePair } from '../../kube/resources.js';
-import { describe, violationsOf, type Rule } from '../rule.js';
+import { defineRule, violationsOf } from '../rule.js';
+import { implausibleSize } from './implausible-size.js';
 import { liftOf, type Lift } from './init-lift.js';
 
 type Wording = [message: string, fix: string];
@@ -21,7 +22,7 @@ function raises({ container, from, to, tie }: Lift, resource: string): Wording {
   ];
 }
 
-export const initDominatesLimit: Rule = {
+export const initDominatesLimit = defineRule({
   name: 'init-dominates-limit',
   defaultSetting: 'warning',
   summary: "A plain init container sets the pod's enforced ephemeral-storage, memory or CPU limit.",
@@ -32,7 +33,7 @@ export const initDominatesLimit: Rule = {
   remedy:
     "Lower the init container's limit to the long-running total, or raise theirs to say what the pod really gets. " +
     'Where it is the only disk limit, remove it or give the other containers one.',
-  supersededBy: ['implausible-size'],
+  supersededBy: [implausibleSize],
 
   check({ footprint }) {
     return violationsOf(CORE_RESOURCES, (resource) => {
@@ -55,4 +56,4 @@ export const initDominatesLimit: Rule = {
       };
     });
   },
-};
+});

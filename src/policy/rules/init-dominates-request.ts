@@ -1,15 +1,17 @@
-import { isLongRunning, resourcePath } from '../../kube/pod.js';
+import { describe, isLongRunning, resourcePath } from '../../kube/pod.js';
 import { CORE_RESOURCES, exact, readablePair } from '../../kube/resources.js';
-import { describe, violationsOf, type Rule } from '../rule.js';
+import { defineRule, violationsOf } from '../rule.js';
+import { implausibleSize } from './implausible-size.js';
+import { initDominatesLimit } from './init-dominates-limit.js';
 import { liftOf } from './init-lift.js';
 
-export const initDominatesRequest: Rule = {
+export const initDominatesRequest = defineRule({
   name: 'init-dominates-request',
   defaultSetting: 'warning',
   summary: "A plain init container lifts the pod's request above a non-zero long-running total.",
   why: "The scheduler and quotas charge the larger figure for the pod's whole life, long after the init container has ended.",
   remedy: "Lower the init container's request to the long-running total. It may still use more, up to its limit.",
-  supersededBy: ['implausible-size', 'init-dominates-limit'],
+  supersededBy: [implausibleSize, initDominatesLimit],
 
   check({ footprint }) {
     const { pod } = footprint;
@@ -30,4 +32,4 @@ export const initDominatesRequest: Rule = {
       };
     });
   },
-};
+});

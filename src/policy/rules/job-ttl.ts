@@ -1,9 +1,9 @@
 import { valueAt } from '../../kube/json.js';
-import type { Rule } from '../rule.js';
+import { defineRule } from '../rule.js';
 
 const TTL_FIELD = ['spec', 'ttlSecondsAfterFinished'];
 
-export const jobTtl: Rule = {
+export const jobTtl = defineRule({
   name: 'job-ttl',
   defaultSetting: 'disabled',
   summary: 'A Job that no CronJob owns has no `ttlSecondsAfterFinished`.',
@@ -21,4 +21,4 @@ export const jobTtl: Rule = {
       },
     ];
   },
-};
+});

@@ -1,8 +1,9 @@
-import { isLongRunning, resourcePath } from '../../kube/pod.js';
+import { describe, isLongRunning, resourcePath } from '../../kube/pod.js';
 import { DISK, exact, readablePair } from '../../kube/resources.js';
-import { describe, violationsOf, type Rule } from '../rule.js';
+import { defineRule, violationsOf } from '../rule.js';
+import { implausibleSize } from './implausible-size.js';
 
-export const logBudget: Rule = {
+export const logBudget = defineRule({
   name: 'log-budget',
   defaultSetting: 'warning',
   summary: "A long-running container's ephemeral-storage limit is below what log rotation may keep.",
@@ -10,9 +11,9 @@ export const logBudget: Rule = {
     "A container's logs count toward its limit, and by default the kubelet keeps five files of 10Mi. A container that " +
     'writes nothing but logs is evicted once it has run long enough.',
   remedy: 'Raise the limit above `kubelet.logBudget`, or set that key to what your kubelets keep.',
-  supersededBy: ['implausible-size'],
+  supersededBy: [implausibleSize],
 
-  check({ footprint: { pod }, logBudget: budget }) {
+  check({ footprint: { pod }, settings: { logBudget: budget } }) {
     return violationsOf(pod.containers, (container) => {
       const limit = container.limits.get(DISK);
       if (!isLongRunning(container) || limit === undefined) return undefined;
@@ -28,4 +29,4 @@ export const logBudget: Rule = {
       };
     });
   },
-};
+});

@@ -1,7 +1,7 @@
-import { emptyDirPath, resourcePath } from '../../kube/pod.js';
+import { describe, emptyDirPath, resourcePath } from '../../kube/pod.js';
 import type { Quantity } from '../../kube/quantity.js';
 import { DISK, exact, MEMORY, type Side } from '../../kube/resources.js';
-import { describe, violationsOf, type Rule, type RuleInput, type Violation } from '../rule.js';
+import { defineRule, violationsOf, type RuleInput, type Violation } from '../rule.js';
 
 function excess(figure: Quantity | undefined, maximum: Quantity | undefined): [string, string] | undefined {
   if (figure === undefined || maximum === undefined || !figure.exceeds(maximum)) return undefined;
@@ -9,7 +9,7 @@ function excess(figure: Quantity | undefined, maximum: Quantity | undefined): [s
 }
 
 /** One violation for the request and the limit, since both are about the same subject and resource. */
-function checkPod({ footprint, maximum }: RuleInput): Violation[] {
+function checkPod({ footprint, settings: { maximum } }: RuleInput): Violation[] {
   const sides: [Side, string, Quantity | undefined][] = [
     ['limits', 'limit', maximum.podDiskLimit],
     ['requests', 'request', maximum.podDiskRequest],
@@ -33,7 +33,7 @@ function checkPod({ footprint, maximum }: RuleInput): Violation[] {
   ];
 }
 
-function checkContainers({ footprint: { pod }, maximum }: RuleInput): Violation[] {
+function checkContainers({ footprint: { pod }, settings: { maximum } }: RuleInput): Violation[] {
   return violationsOf(pod.containers, (container) => {
     const over = excess(container.limits.get(DISK)?.quantity, maximum.containerDiskLimit);
     if (over === undefined) return undefined;
@@ -47,7 +47,7 @@ function checkContainers({ footprint: { pod }, maximum }: RuleInput): Violation[
   });
 }
 
-function checkEmptyDirs({ footprint: { pod }, maximum }: RuleInput): Violation[] {
+function checkEmptyDirs({ footprint: { pod }, settings: { maximum } }: RuleInput): Violation[] {
   return violationsOf(pod.emptyDirs, (volume) => {
     if (volume.medium !== 'disk' && volume.medium !== 'memory') return undefined;
     const over = excess(
@@ -65,7 +65,7 @@ function checkEmptyDirs({ footprint: { pod }, maximum }: RuleInput): Violation[]
   });
 }
 
-export const maximumSize: Rule = {
+export const maximumSize = defineRule({
   name: 'maximum-size',
   defaultSetting: 'error',
   summary: "A figure is above one of the policy's `maximum` values. Silent while none is set.",
@@ -74,7 +74,7 @@ export const maximumSize: Rule = {
     'Lower the figure, or move the data to a PersistentVolumeClaim or a generic ephemeral volume, which are not counted.',
 
   check(input) {
-    if (Object.keys(input.maximum).length === 0) return [];
+    if (Object.keys(input.settings.maximum).length === 0) return [];
     return [...checkPod(input), ...checkContainers(input), ...checkEmptyDirs(input)];
   },
-};
+});

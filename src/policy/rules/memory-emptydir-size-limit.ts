@@ -1,9 +1,9 @@
 import { exact } from '../../kube/resources.js';
-import type { Rule } from '../rule.js';
+import { defineRule } from '../rule.js';
 import { SMALLEST_PLAUSIBLE_LIMIT } from '../settings.js';
 import { unsizedEmptyDirs } from './unsized-emptydirs.js';
 
-export const memoryEmptyDirSizeLimit: Rule = {
+export const memoryEmptyDirSizeLimit = defineRule({
   name: 'memory-emptydir-size-limit',
   defaultSetting: 'error',
   summary: 'A Memory emptyDir has no sizeLimit, or one of 0.',
@@ -21,4 +21,4 @@ export const memoryEmptyDirSizeLimit: Rule = {
         : `set emptyDir.sizeLimit, at most the ${exact(bound)} memory limit`;
     });
   },
-};
+});

@@ -1,8 +1,10 @@
-import { isLongRunning, resourcePath } from '../../kube/pod.js';
+import { describe, isLongRunning, resourcePath } from '../../kube/pod.js';
 import { DISK, nonZero, readable, readablePair } from '../../kube/resources.js';
-import { describe, type Rule } from '../rule.js';
+import { defineRule } from '../rule.js';
+import { ephemeralStorageLimit } from './ephemeral-storage-limit.js';
+import { implausibleSize } from './implausible-size.js';
 
-export const partialEphemeralStorageLimit: Rule = {
+export const partialEphemeralStorageLimit = defineRule({
   name: 'partial-ephemeral-storage-limit',
   defaultSetting: 'warning',
   summary: 'Some long-running containers have an ephemeral-storage limit and others have none.',
@@ -10,7 +12,7 @@ export const partialEphemeralStorageLimit: Rule = {
     "A container with no disk limit adds 0 to the pod's limit; it does not make the pod unlimited. A 50Mi limit on one " +
     'sidecar therefore evicts the whole pod at 50Mi, emptyDirs included.',
   remedy: 'Give every long-running container an ephemeral-storage limit, or give none of them one.',
-  supersededBy: ['implausible-size', 'ephemeral-storage-limit'],
+  supersededBy: [implausibleSize, ephemeralStorageLimit],
 
   check({ footprint }) {
     const { pod } = footprint;
@@ -35,4 +37,4 @@ export const partialEphemeralStorageLimit: Rule = {
       },
     ];
   },
-};
+});

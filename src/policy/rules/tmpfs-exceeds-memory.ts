@@ -1,14 +1,15 @@
-import { emptyDirPath } from '../../kube/pod.js';
+import { describe, emptyDirPath } from '../../kube/pod.js';
 import { MEMORY, readablePair } from '../../kube/resources.js';
-import { describe, violationsOf, type Rule } from '../rule.js';
+import { defineRule, violationsOf } from '../rule.js';
+import { implausibleSize } from './implausible-size.js';
 
-export const tmpfsExceedsMemory: Rule = {
+export const tmpfsExceedsMemory = defineRule({
   name: 'tmpfs-exceeds-memory',
   defaultSetting: 'warning',
   summary: "A Memory emptyDir's sizeLimit is above the memory limit of the pod, or of the containers that mount it.",
   why: "Files in a tmpfs are charged to the writer's memory limit, so it is OOM-killed before the volume is full.",
   remedy: 'Raise the memory limit to cover the volume and the process, or lower the sizeLimit.',
-  supersededBy: ['implausible-size'],
+  supersededBy: [implausibleSize],
 
   check({ footprint }) {
     return violationsOf(footprint.pod.emptyDirs, (volume) => {
@@ -26,4 +27,4 @@ export const tmpfsExceedsMemory: Rule = {
       };
     });
   },
-};
+});

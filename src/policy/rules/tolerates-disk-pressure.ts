@@ -1,8 +1,8 @@
 import { isCritical } from '../../kube/pod.js';
 import { DISK_PRESSURE_TAINT, tolerates } from '../../kube/tolerations.js';
-import type { Rule } from '../rule.js';
+import { defineRule } from '../rule.js';
 
-export const toleratesDiskPressure: Rule = {
+export const toleratesDiskPressure = defineRule({
   name: 'tolerates-disk-pressure',
   defaultSetting: 'warning',
   summary: "A pod that is neither critical nor a DaemonSet's tolerates the disk-pressure taint.",
@@ -23,4 +23,4 @@ export const toleratesDiskPressure: Rule = {
       },
     ];
   },
-};
+});

@@ -1,6 +1,6 @@
-import { emptyDirPath, type EmptyDir, type Pod } from '../../kube/pod.js';
+import { describe, emptyDirPath, type EmptyDir, type Pod } from '../../kube/pod.js';
 import { DISK, MEMORY, nonZero } from '../../kube/resources.js';
-import { describe, violationsOf, type Violation } from '../rule.js';
+import { violationsOf, type Violation } from '../rule.js';
 
 /** The check that the two size-limit rules share. */
 export function unsizedEmptyDirs(pod: Pod, medium: 'disk' | 'memory', fix: (volume: EmptyDir) => string): Violation[] {

@@ -4,7 +4,7 @@ import type { AuditedOwner, AuditFinding } from '../../analysis/audit/owner-tall
 import type { Gap } from '../../cluster/gap.js';
 import { printable, quote } from '../../text/escape.js';
 import { count, firstFew } from '../../text/words.js';
-import type { FailOn, JudgedObject, Report } from '../findings/report.js';
+import type { CheckedObject, FailOn, Report } from '../findings/report.js';
 import { gapSentences } from '../gaps.js';
 import { auditJson } from './json.js';
 
@@ -27,7 +27,7 @@ function detailOf(finding: AuditFinding, audited: AuditedOwner): string {
   return [podsOf(finding, audited), ...outlookOf(finding), ...seenIn].join('; ');
 }
 
-function judged(audited: AuditedOwner): JudgedObject {
+function judged(audited: AuditedOwner): CheckedObject {
   const { kind, namespace, name } = audited.owner;
   const findings = audited.findings.map((finding) => {
     const { pods, source, recurs, wouldDeny, mendedByDefaults } = finding;
@@ -45,7 +45,7 @@ function exemptionRemark({ exemption: { document, index }, daysLeft }: ExpiringE
   let when = `ends on ${date}, in ${count(daysLeft, 'day')}`;
   if (daysLeft === 0) when = `ends today, ${date} (UTC)`;
   if (daysLeft < 0) when = `ended on ${date}, and no longer holds`;
-  return `exemptions[${index}] for ${firstFew(document.namespaces, MOST_NAMED, quote)} ${when}: ${quote(document.reason)}.`;
+  return `exemptions[${index}] for ${firstFew(document.namespaces ?? ['*'], MOST_NAMED, quote)} ${when}: ${quote(document.reason)}.`;
 }
 
 function remarksOn({ namespaces, exemptions }: AuditResult, gaps: readonly Gap[]): string[] {

@@ -1,9 +1,8 @@
 import { hasOwnLimitChecked, type EvictionCheck } from '../../kube/eviction.js';
 import type { Footprint } from '../../kube/footprint.js';
-import { isCritical, isLongRunning, type Container, type EmptyDir } from '../../kube/pod.js';
+import { describe, isCritical, isLongRunning, type Container, type EmptyDir } from '../../kube/pod.js';
 import { NANO, type Quantity } from '../../kube/quantity.js';
 import { DISK, nonZero, readable } from '../../kube/resources.js';
-import { describe } from '../../policy/rule.js';
 import { firstFew } from '../../text/words.js';
 import type { Style } from '../style.js';
 import { bar, table } from '../table.js';

@@ -1,10 +1,9 @@
 import { tmpfsWrites, type TmpfsWrite } from '../../analysis/explain/tmpfs-writes.js';
 import type { Outcome, Usage } from '../../kube/eviction.js';
 import type { Footprint } from '../../kube/footprint.js';
-import { isCritical } from '../../kube/pod.js';
+import { describe, isCritical } from '../../kube/pod.js';
 import { Quantity } from '../../kube/quantity.js';
 import { DISK, readable } from '../../kube/resources.js';
-import { describe } from '../../policy/rule.js';
 import { printable } from '../../text/escape.js';
 import { listOf } from '../../text/words.js';
 import type { Style } from '../style.js';

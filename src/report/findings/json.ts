@@ -1,13 +1,13 @@
 import type { JsonObject } from '../../kube/json.js';
 import type { Place } from '../../manifest/source.js';
 import { jsonText } from '../json.js';
-import { summaryOf, type JudgedObject, type PlacedFinding, type Report } from './report.js';
+import { summaryOf, type CheckedObject, type PlacedFinding, type Report } from './report.js';
 
 export function placeJson({ file, position }: Place): JsonObject {
   return { file, line: position?.line ?? null, column: position?.column ?? null };
 }
 
-function findingJson({ kind, namespace, name }: JudgedObject, finding: PlacedFinding): JsonObject {
+function findingJson({ kind, namespace, name }: CheckedObject, finding: PlacedFinding): JsonObject {
   const { rule, severity, subject = null, resource = null, path, message, fix, place, extra } = finding;
   return {
     rule,

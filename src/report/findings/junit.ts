@@ -1,6 +1,6 @@
 import { formatPlace } from '../../manifest/source.js';
 import { printable } from '../../text/escape.js';
-import { closingCount, fails, sentenceOf, titleOf, type JudgedObject, type Report } from './report.js';
+import { closingCount, fails, sentenceOf, titleOf, type CheckedObject, type Report } from './report.js';
 
 interface TestCase {
   readonly suite: string;
@@ -20,7 +20,7 @@ const ENTITIES: Readonly<Record<string, string>> = { '&': '&amp;', '<': '&lt;', 
 // XML has no way at all to write most control characters, so they are spelt out.
 const xml = (text: string): string => printable(text).replace(/[&<>"]/g, (character) => ENTITIES[character] ?? '');
 
-function casesOf(object: JudgedObject, { failOn }: Report): TestCase[] {
+function casesOf(object: CheckedObject, { failOn }: Report): TestCase[] {
   const suite = object.file ?? object.namespace;
   if (object.findings.length === 0) return [{ suite, name: titleOf(object) }];
   return object.findings.map((finding) => {

@@ -19,7 +19,7 @@ export interface PlacedFinding extends Finding {
 }
 
 /** An object that was judged. One with no findings is a passing test in JUnit. */
-export interface JudgedObject extends Pick<Identity, 'kind' | 'name'> {
+export interface CheckedObject extends Pick<Identity, 'kind' | 'name'> {
   readonly namespace: string;
   readonly file?: string;
   readonly findings: readonly PlacedFinding[];
@@ -27,7 +27,7 @@ export interface JudgedObject extends Pick<Identity, 'kind' | 'name'> {
 
 /** What `check` or `audit` found, for any of the formats. */
 export interface Report {
-  readonly objects: readonly JudgedObject[];
+  readonly objects: readonly CheckedObject[];
   readonly failOn: FailOn;
   /** What kept the job from being whole. Text leaves them to stderr; each other format has a place for them. */
   readonly failures: readonly (InputError | Pick<InputError, 'message' | 'fix'>)[];
@@ -56,16 +56,16 @@ export function summaryOf({ objects }: Report): { objects: number; errors: numbe
 }
 
 /** `Deployment shop/web`, safe to print. */
-export function titleOf({ kind, namespace, name }: JudgedObject): string {
+export function titleOf({ kind, namespace, name }: CheckedObject): string {
   const shown = (part: string): string => printable(truncate(part, LONGEST_NAME));
   return `${shown(kind)} ${shown(namespace)}/${name === '' ? '(unnamed)' : shown(name)}`;
 }
 
-export const aboutOf = (object: JudgedObject, { detail }: PlacedFinding): string =>
+export const aboutOf = (object: CheckedObject, { detail }: PlacedFinding): string =>
   detail === undefined ? titleOf(object) : `${titleOf(object)} (${detail})`;
 
 /** The object, the message and the fix in one line, for a format that has a single field for them. */
-export const sentenceOf = (object: JudgedObject, finding: PlacedFinding): string =>
+export const sentenceOf = (object: CheckedObject, finding: PlacedFinding): string =>
   `${aboutOf(object, finding)}: ${finding.message}. Fix: ${finding.fix}.`;
 
 /** "2 errors and 1 warning in 5 workloads." */

@@ -6,7 +6,7 @@ import type { Place } from '../../manifest/source.js';
 import type { Rule } from '../../policy/rule.js';
 import { RULES } from '../../policy/rules/index.js';
 import { jsonText } from '../json.js';
-import { sentenceOf, titleOf, type JudgedObject, type PlacedFinding, type Report } from './report.js';
+import { sentenceOf, titleOf, type CheckedObject, type PlacedFinding, type Report } from './report.js';
 
 /** Code scanning matches files by their path from the checkout, so only a file outside it gets an absolute URI. */
 function uriOf(file: string): string {
@@ -36,7 +36,7 @@ function descriptor({ name, summary, why, remedy, defaultSetting }: Rule): JsonO
   };
 }
 
-function result(object: JudgedObject, finding: PlacedFinding): JsonObject {
+function result(object: CheckedObject, finding: PlacedFinding): JsonObject {
   const { rule, severity, path, place, extra } = finding;
   const logicalLocations = [{ fullyQualifiedName: `${titleOf(object)} ${path}`, kind: 'property' }];
   return {

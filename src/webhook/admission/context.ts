@@ -1,18 +1,20 @@
-import { NO_SURROUNDINGS, type Surroundings } from '../../kube/defaulting.js';
 import { MIRROR_ANNOTATION } from '../../kube/identity.js';
 import { asList, asString, valueAt } from '../../kube/json.js';
-import { NO_LABELS, type NamespaceLabels } from '../../policy/modes.js';
+import { ClusterState, type NamespaceState } from '../../policy/cluster-state.js';
 import type { Policy } from '../../policy/policy.js';
 import type { AdmissionRequest } from './review.js';
 
 /** Both may throw, which answers 500 and leaves the outcome to the failure policy. */
 interface ClusterView {
-  labelsOf(namespace: string): NamespaceLabels | Promise<NamespaceLabels>;
-  surroundingsOf(namespace: string): Surroundings;
+  in(namespace: string): NamespaceState | Promise<NamespaceState>;
+  /** Call it before counting on LimitRanges and RuntimeClasses. */
+  requireRead(): void;
 }
 
+const EMPTY_CLUSTER = new ClusterState();
+
 /** Without a cluster, every namespace is unlabelled and empty. */
-export const NO_CLUSTER: ClusterView = { labelsOf: () => NO_LABELS, surroundingsOf: () => NO_SURROUNDINGS };
+export const NO_CLUSTER: ClusterView = { in: (name) => EMPTY_CLUSTER.in(name), requireRead: () => undefined };
 
 export interface AdmissionContext {
   readonly policy: Policy;

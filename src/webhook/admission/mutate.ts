@@ -7,12 +7,16 @@ import type { AdmissionRequest } from './review.js';
 
 /** Adds defaults to new pods. It never denies, and never touches a workload, whose owner would see the drift. */
 export async function mutate(request: AdmissionRequest, context: AdmissionContext): Promise<Decision> {
-  const { namespace, object, identity } = request;
+  const { object, identity } = request;
   const { policy, cluster } = context;
   if (!isPod(identity) || !isNewPodOfOurs(request, context)) return SKIPPED;
-  if (!policy.addsDefaultsFor(await cluster.labelsOf(namespace)) || isOversize(request, policy)) return SKIPPED;
+  const namespace = await cluster.in(request.namespace);
+  if (!policy.addsDefaultsFor(namespace.labels) || isOversize(request, policy)) return SKIPPED;
 
-  const creation = { surroundings: cluster.surroundingsOf(namespace), addsDefaults: true };
-  const patch = patchOf(object, evaluateObject(object, { policy, namespace, creation, now: Date.now() }, identity));
+  cluster.requireRead();
+  const patch = patchOf(
+    object,
+    evaluateObject(object, { policy, namespace, stage: 'decoded', now: Date.now() }, identity),
+  );
   return patch.length === 0 ? ALLOWED : patched(patch);
 }

@@ -3,14 +3,7 @@ import type { Problem } from '../../kube/pod.js';
 import { isPod } from '../../kube/workloads.js';
 import { findingKey, type Finding } from '../../policy/findings.js';
 import type { Mode } from '../../policy/modes.js';
-import {
-  ALREADY_CREATED,
-  creationIn,
-  evaluateObject,
-  isAboutPods,
-  type Circumstances,
-  type Evaluation,
-} from '../../policy/pipeline.js';
+import { evaluateObject, isAboutPods, type Evaluation, type EvaluationContext } from '../../policy/pipeline.js';
 import { isExcluded, isNewPodOfOurs, type AdmissionContext } from './context.js';
 import { ALLOWED, audited, denied, SKIPPED, warned, type Decision } from './decision.js';
 import { isOversize, OVERSIZE } from './oversize.js';
@@ -41,16 +34,21 @@ function errorsNewSince(before: readonly Finding[], errors: readonly Finding[]):
 }
 
 /** The errors for which an enforcing namespace refuses this request. */
-function blocking(request: AdmissionRequest, errors: Finding[], circumstances: Circumstances): Finding[] {
+function blocking(request: AdmissionRequest, errors: Finding[], evaluationContext: EvaluationContext): Finding[] {
   const { identity, operation, oldObject } = request;
   if (isPod(identity) || errors.length === 0) return errors;
   // Refusing what a controller makes would only stall it, out of its user's sight.
-  if (circumstances.policy.workloads !== 'deny' || identity.controller !== undefined) return [];
+  if (evaluationContext.policy.workloads !== 'deny' || identity.controller !== undefined) return [];
   if (operation === 'CREATE' || oldObject === undefined) return errors;
-  return errorsNewSince(evaluateObject(oldObject, circumstances, identity).findings, errors);
+  return errorsNewSince(evaluateObject(oldObject, evaluationContext, identity).findings, errors);
 }
 
-function decide(request: AdmissionRequest, mode: Mode, evaluation: Evaluation, circumstances: Circumstances): Decision {
+function decide(
+  request: AdmissionRequest,
+  mode: Mode,
+  evaluation: Evaluation,
+  evaluationContext: EvaluationContext,
+): Decision {
   const { findings } = evaluation;
   // Built-in kinds are validated before they reach us, but a custom kind's template can hold anything.
   const problems = isPod(request.identity) ? [] : evaluation.problems;
@@ -58,7 +56,7 @@ function decide(request: AdmissionRequest, mode: Mode, evaluation: Evaluation, c
   if (mode === 'audit') return audited({ mode, findings });
 
   const errors = findings.filter(isError);
-  const refused = mode === 'enforce' ? blocking(request, errors, circumstances) : [];
+  const refused = mode === 'enforce' ? blocking(request, errors, evaluationContext) : [];
   const inDenial = new Set(refused);
   const rest: (Finding | Problem)[] = [
     ...problems,
@@ -76,22 +74,25 @@ function decide(request: AdmissionRequest, mode: Mode, evaluation: Evaluation, c
 }
 
 export async function validate(request: AdmissionRequest, context: AdmissionContext): Promise<Decision> {
-  const { identity, namespace, object } = request;
+  const { identity, object } = request;
   const { policy, cluster } = context;
   if (identity.kind === 'Namespace' && identity.group === '') return validateNamespace(request, context);
   if (!(isPod(identity) ? isNewPodOfOurs(request, context) : isWorkloadOfOurs(request, context))) return SKIPPED;
 
-  const labels = await cluster.labelsOf(namespace);
-  const mode = policy.modeFor(labels);
+  const namespace = await cluster.in(request.namespace);
+  const mode = policy.modeFor(namespace.labels);
   if (mode === 'disabled') return SKIPPED;
   if (isOversize(request, policy)) {
     if (mode === 'enforce' && isPod(identity)) return denied(OVERSIZE);
     return mode === 'audit' ? SKIPPED : warned([`[ephemeral-guard] ${OVERSIZE}`]);
   }
 
-  const creation = isPod(identity)
-    ? ALREADY_CREATED
-    : creationIn({ namespace, labels, surroundings: cluster.surroundingsOf(namespace) }, policy);
-  const circumstances = { policy, namespace, creation, now: Date.now() };
-  return decide(request, mode, evaluateObject(object, circumstances, identity), circumstances);
+  if (!isPod(identity)) cluster.requireRead();
+  const evaluationContext = {
+    policy,
+    namespace,
+    stage: isPod(identity) ? 'admitted' : 'decoded',
+    now: Date.now(),
+  } as const;
+  return decide(request, mode, evaluateObject(object, evaluationContext, identity), evaluationContext);
 }

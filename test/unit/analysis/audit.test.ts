@@ -3,9 +3,9 @@ import { Audit } from '../../../src/analysis/audit/audit.js';
 import { evictionCause } from '../../../src/analysis/audit/eviction-cause.js';
 import { expiringExemptions } from '../../../src/analysis/audit/expiring-exemptions.js';
 import { Owners } from '../../../src/analysis/owners.js';
-import { NO_SURROUNDINGS } from '../../../src/kube/defaulting.js';
 import { identityOf } from '../../../src/kube/identity.js';
-import { NO_LABELS } from '../../../src/policy/modes.js';
+import { ClusterState } from '../../../src/policy/cluster-state.js';
+import { DEFAULTS_LABEL, MODE_LABEL } from '../../../src/policy/modes.js';
 import { Policy } from '../../../src/policy/policy.js';
 import { auditReport } from '../../../src/report/audit/report.js';
 import { auditSections } from '../../../src/report/audit/sections.js';
@@ -28,14 +28,10 @@ const ofKind = (kind: string, name: string, spec: object, apiVersion = 'apps/v1'
 });
 const evicted = (message: string, reason = 'Evicted') => ({ status: { phase: 'Failed', reason, message } });
 
-function audit(objects: any[], policy = {}, labels = NO_LABELS) {
-  const setting = {
-    policy: new Policy(policy),
-    now: 0,
-    labels: new Map([['team', labels]]),
-    surroundings: () => NO_SURROUNDINGS,
-  };
-  const run = new Audit(setting, 'team');
+function audit(objects: any[], policy = {}, { mode, defaults }: any = {}) {
+  const cluster = new ClusterState();
+  cluster.namespaces.put({ metadata: { name: 'team', labels: { [MODE_LABEL]: mode, [DEFAULTS_LABEL]: defaults } } });
+  const run = new Audit({ policy: new Policy(policy), now: 0, cluster }, 'team');
   const add = { Pod: run.addPod, ResourceQuota: run.addQuota };
   for (const object of objects) (add[object.kind] ?? run.addWorkload).call(run, object, identityOf(object));
   return run.result();

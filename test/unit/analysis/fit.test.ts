@@ -3,8 +3,9 @@ import { aksNode, parseAksSize } from '../../../src/analysis/fit/aks.js';
 import { candidatesIn } from '../../../src/analysis/fit/candidate.js';
 import { fitOf } from '../../../src/analysis/fit/fit.js';
 import { Reservations } from '../../../src/analysis/fit/reservations.js';
-import { NO_SURROUNDINGS } from '../../../src/kube/defaulting.js';
 import { readNode } from '../../../src/kube/node.js';
+import { ClusterState } from '../../../src/policy/cluster-state.js';
+import { evaluateObject } from '../../../src/policy/pipeline.js';
 import { Policy } from '../../../src/policy/policy.js';
 import { folderWith, listOf } from '../../support/check.js';
 import { container, deployment, DISK, limits, pod, requests } from '../../support/objects.js';
@@ -21,8 +22,8 @@ const node = (name: string, spec = {}, status = {}) => ({
 const tainted = (effect: string, value = '') => ({ taints: [{ key: 'sla', value, effect }] });
 
 function candidate(object: any) {
-  const creation = { surroundings: NO_SURROUNDINGS, addsDefaults: false };
-  return candidatesIn(object, { policy: new Policy(), namespace: 'team', creation, now: 0 })[0];
+  const context = { policy: new Policy(), namespace: new ClusterState().in('team'), stage: 'file', now: 0 } as const;
+  return candidatesIn(object, evaluateObject(object, context), context)[0];
 }
 
 const copies = (object: any, target: any) => fitOf(candidate(object), [readNode(target)], new Reservations()).copies;

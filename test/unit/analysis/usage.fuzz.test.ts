@@ -7,7 +7,8 @@ import { readPlacedPod } from '../../../src/analysis/usage/placed-pod.js';
 import { recommend } from '../../../src/analysis/usage/recommendation.js';
 import { UsageHistory } from '../../../src/analysis/usage/usage-history.js';
 import { parseHeadroom, parseUse } from '../../../src/cli/flags/sizes.js';
-import { asCreated, NO_SURROUNDINGS } from '../../../src/kube/defaulting.js';
+import { asCreated } from '../../../src/kube/defaulting.js';
+import { NO_LIMITS } from '../../../src/kube/limit-range.js';
 import { readPod } from '../../../src/kube/read-pod.js';
 import { readSummary } from '../../../src/kube/summary.js';
 import { podTotal } from '../../../src/kube/totals.js';
@@ -148,7 +149,7 @@ it('a patched template is valid, covers the peak with its headroom, and needs no
           history.record(workload, readPlacedPod(pod('a', object.spec.template.spec, { uid: 'a' })), stats, 0);
           return recommend(
             history.results()[0],
-            { object, limitRanges: [], policy },
+            { object, limits: NO_LIMITS, policy },
             { headroomPerMille, minimum: 50n << 20n },
           );
         };
@@ -156,7 +157,7 @@ it('a patched template is valid, covers the peak with its headroom, and needs no
         const object = { spec: { template: { spec } } };
         const { patch, request } = advise(object);
         const patched = jsonPatch.applyPatch(structuredClone(object), (patch?.body ?? []) as any, true).newDocument;
-        const created = asCreated(readPod(patched.spec.template.spec, []), NO_SURROUNDINGS);
+        const created = asCreated(readPod(patched.spec.template.spec, []));
         expect(created.problems).toEqual([]);
         expect(podTotal(created, 'requests', DISK).value?.units).toBe(request.units);
         expect(request.units * 1000n).toBeGreaterThanOrEqual(stats.total! * BigInt(1000 + headroomPerMille));

@@ -1,8 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { CPU_PERIOD_MICROS, cpuSettings } from '../../../src/kube/cgroup.js';
-import { asCreated, NO_SURROUNDINGS } from '../../../src/kube/defaulting.js';
+import { asCreated, NO_ADMISSION_INPUTS } from '../../../src/kube/defaulting.js';
 import { playUsage } from '../../../src/kube/eviction.js';
 import { Footprint } from '../../../src/kube/footprint.js';
+import { NO_LIMITS } from '../../../src/kube/limit-range.js';
 import { parseQuantity, quantity } from '../../../src/kube/parse-quantity.js';
 import { qosClass } from '../../../src/kube/qos.js';
 import { readPod } from '../../../src/kube/read-pod.js';
@@ -11,8 +12,7 @@ import { tolerates } from '../../../src/kube/tolerations.js';
 import { usageOf } from '../../support/recorded-writes.js';
 import { truth } from '../../support/truth.js';
 
-const footprintOf = (spec, surroundings = NO_SURROUNDINGS) =>
-  new Footprint(asCreated(readPod(spec, ['spec']), surroundings));
+const footprintOf = (spec, inputs = NO_ADMISSION_INPUTS) => new Footprint(asCreated(readPod(spec, ['spec']), inputs));
 
 describe('quantities, as the API server stored them', () => {
   const cases = truth('quantities.json').cases.filter(({ input }) => input !== '1000E');
@@ -47,13 +47,13 @@ describe('totals, as a ResourceQuota charged them', () => {
 
 describe('pods, as a kubelet ran them', () => {
   const { cases, nodeAllocatableMemory, runtimeClassOverhead } = truth('kubelet.json');
-  const surroundings = {
-    limitRanges: [],
-    runtimeClass: (name) => readRuntimeClass({ overhead: { podFixed: runtimeClassOverhead[name] } }),
+  const inputs = {
+    limits: NO_LIMITS,
+    runtimeClasses: { get: (name) => readRuntimeClass({ overhead: { podFixed: runtimeClassOverhead[name] } }) },
   };
 
   it.each(cases)('$pod.metadata.name', ({ pod: { spec }, observed }) => {
-    const footprint = footprintOf(spec, surroundings);
+    const footprint = footprintOf(spec, inputs);
     const { pod } = footprint;
     const { evicted, message } = playUsage(footprint, usageOf(spec), 34);
     const tmpfs = pod.emptyDirs.find(({ medium }) => medium === 'memory');

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { Ajv } from 'ajv';
 import { expect, test } from 'vitest';
 import { loadPolicyFile, parsePolicy } from '../../../src/manifest/policy/file.js';
-import schema from '../../../src/policy/policy.schema.json' with { type: 'json' };
+import { POLICY_SCHEMA as schema } from '../../../src/policy/schema.js';
 import { UserError } from '../../../src/text/errors.js';
 import { folderWith } from '../../support/check.js';
 
@@ -37,7 +37,7 @@ test.each([
   ['mode: warn\n---\nmode: audit', '3:1: a policy file holds one document; merge this one into the first'],
   ['- mode: warn', '1:1: a policy must be a map of "key: value" lines'],
   ['rules:\n\tjob-ttl: error', '2:1: cannot be parsed: tab characters must not be used in indentation; indent with spaces'],
-  ['"\\e[2J": 1', '1:1: ["\\u001b[2J"]: unknown key; write apiVersion, kind, mode, lockMode, workloads, excludedNamespaces, rules, maximum, defaults, kubelet, overrides, exemptions or customWorkloads'],
+  ['"\\e[2J": 1', '1:1: ["\\u001b[2J"]: unknown key; write apiVersion, kind, mode, lockMode, workloads, excludedNamespaces, rules, maximum, minimum, helpUrl, defaults, kubelet, usage, overrides, exemptions or customWorkloads'],
   ['workloads: no\nlockMode: 1', '1:1: workloads: "no" is not allowed; write warn or deny\np.yaml:2:1: lockMode: must be true or false, not "1"'],
 ])('%j is refused', (text, error) => {
   expect(() => parsePolicy(text, 'p.yaml')).toThrow(new UserError(`p.yaml:${error}`));

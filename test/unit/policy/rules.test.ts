@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import schema from '../../../src/policy/policy.schema.json';
+import { POLICY_SCHEMA as schema } from '../../../src/policy/schema.js';
 import { RULES } from '../../../src/policy/rules/index.js';
 import { evaluate } from '../../support/evaluate.js';
 import {

@@ -1,10 +1,10 @@
-import { withStoredOrigins } from '../../../analysis/explain/stored-origins.js';
 import type { Gap } from '../../../cluster/gap.js';
 import { Footprint } from '../../../kube/footprint.js';
 import { MIRROR_ANNOTATION } from '../../../kube/identity.js';
 import { asList, asString, formatPath, isObject, valueAt, type JsonObject } from '../../../kube/json.js';
 import type { ObjectReference } from '../../../kube/object-reference.js';
 import { isStoredPod } from '../../../kube/workloads.js';
+import { withStoredOrigins } from '../../../policy/defaults/stored-origins.js';
 import type { Evaluation } from '../../../policy/pipeline.js';
 import type { Policy } from '../../../policy/policy.js';
 import { explainJson, explainText } from '../../../report/explain/explain.js';
@@ -15,13 +15,13 @@ import { styleFor } from '../../../report/style.js';
 import { UserError } from '../../../text/errors.js';
 import { printable } from '../../../text/escape.js';
 import { count } from '../../../text/words.js';
-import { scopeOf } from '../../flags/cluster.js';
 import { EXIT } from '../../exit-status.js';
+import { scopeOf } from '../../flags/cluster.js';
 import { loadPolicy } from '../../flags/common.js';
 import type { ManifestFlags } from '../../flags/manifests.js';
-import { printInputErrors, readManifests } from '../../read-manifests.js';
-import { readCluster, reportGaps, type ReadingFlags } from '../../read-cluster.js';
 import type { Use } from '../../flags/sizes.js';
+import { readCluster, reportGaps, type ReadingFlags } from '../../read-cluster.js';
+import { printInputErrors, readManifests } from '../../read-manifests.js';
 import { sortTargets } from './targets.js';
 import { withUses } from './what-if.js';
 

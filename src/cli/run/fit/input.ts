@@ -1,21 +1,20 @@
 import { aksNode, parseAksSize } from '../../../analysis/fit/aks.js';
 import { Reservations } from '../../../analysis/fit/reservations.js';
 import type { Gap } from '../../../cluster/gap.js';
+import { readState } from '../../../cluster/read-state.js';
 import type { ClusterReader } from '../../../cluster/reader.js';
 import { NAMESPACES, NODES, PODS } from '../../../cluster/resources.js';
-import { readSurroundings } from '../../../cluster/read-state.js';
 import { OCCUPYING_PODS, readNode, type Node } from '../../../kube/node.js';
-import type { Manifests, Workload } from '../../../manifest/manifests.js';
+import type { LoadOptions, Manifests, Workload } from '../../../manifest/manifests.js';
 import { readNodeFile } from '../../../manifest/node-file.js';
 import type { InputError } from '../../../manifest/source.js';
-import { readNamespaceLabels } from '../../../policy/modes.js';
-import { ALREADY_CREATED, creationIn, type Creation } from '../../../policy/pipeline.js';
+import { ClusterState } from '../../../policy/cluster-state.js';
 import type { Policy } from '../../../policy/policy.js';
 import { UserError } from '../../../text/errors.js';
 import { printable } from '../../../text/escape.js';
 import type { FitFlags } from '../../commands/fit.js';
-import { readManifests } from '../../read-manifests.js';
 import { readCluster } from '../../read-cluster.js';
+import { readManifests } from '../../read-manifests.js';
 
 interface Input {
   readonly manifests: Manifests;
@@ -23,40 +22,20 @@ interface Input {
 }
 
 /** The pods to place, and the nodes to place them on. */
-export interface Scene extends Input {
+export interface FitInput extends Input {
   readonly nodes: readonly Node[];
   readonly reservations: Reservations;
   readonly nodeErrors: readonly InputError[];
   readonly gaps: readonly Gap[];
 }
 
-async function readInput(paths: readonly string[], flags: FitFlags, policy: Policy): Promise<Input> {
+async function readInput(
+  paths: readonly string[],
+  flags: FitFlags & Pick<LoadOptions, 'cluster'>,
+  policy: Policy,
+): Promise<Input> {
   const workloads: Workload[] = [];
   return { manifests: await readManifests(paths, flags, policy, (workload) => workloads.push(workload)), workloads };
-}
-
-/** What the files declare is about to be applied, so it comes before what the cluster has. */
-async function readCreation(
-  namespace: string,
-  reader: ClusterReader,
-  manifests: Manifests,
-  flags: FitFlags,
-  policy: Policy,
-): Promise<Creation> {
-  const declared = manifests.creationIn(namespace);
-  const live = (await readSurroundings(reader, namespace))(namespace);
-  const surroundings: Creation['surroundings'] = {
-    limitRanges: [...declared.surroundings.limitRanges, ...live.limitRanges],
-    runtimeClass: (name) => declared.surroundings.runtimeClass(name) ?? live.runtimeClass(name),
-  };
-  if (manifests.declaresNamespace(namespace)) return { ...declared, surroundings };
-
-  // A namespace that a file names may be still to come; one given with -n is more likely mistyped.
-  const effect = 'it is not known whether defaults are enabled there';
-  const object = await (namespace === flags.namespace
-    ? reader.namespace(namespace, effect)
-    : reader.get(NAMESPACES, namespace, { effect }));
-  return creationIn({ namespace, labels: readNamespaceLabels(object), surroundings }, policy, flags.defaults);
 }
 
 async function fromCluster(
@@ -64,16 +43,14 @@ async function fromCluster(
   paths: readonly string[],
   flags: FitFlags,
   policy: Policy,
-): Promise<Scene> {
-  const namespace = flags.namespace ?? reader.connection.namespace ?? 'default';
-  const { manifests, workloads } = await readInput(paths, { ...flags, namespace }, policy);
-  const creations = new Map<string, Creation>();
+): Promise<FitInput> {
   const nodes: Node[] = [];
   const reservations = new Reservations();
+  const cluster = new ClusterState();
+  const effect = 'it is not known whether defaults are enabled there';
   await Promise.all([
-    ...[...new Set(workloads.map((workload) => workload.namespace))].map(async (name) => {
-      creations.set(name, await readCreation(name, reader, manifests, flags, policy));
-    }),
+    readState(reader, undefined, cluster),
+    reader.each(NAMESPACES, { metadataOnly: true, effect }, (object) => cluster.namespaces.put(object)),
     reader.each(NODES, { effect: 'no pod can be placed on them (--nodes and --aks need no cluster)' }, (node) =>
       nodes.push(readNode(node)),
     ),
@@ -81,24 +58,15 @@ async function fromCluster(
       reservations.add(pod),
     ),
   ]);
-  const inCluster = (workload: Workload): Workload =>
-    workload.creation === ALREADY_CREATED
-      ? workload
-      : { ...workload, creation: creations.get(workload.namespace) ?? workload.creation };
-  return {
-    manifests,
-    workloads: workloads.map(inCluster),
-    nodes,
-    reservations,
-    nodeErrors: [],
-    // Working out a pod may add one, for a RuntimeClass that could not be read.
-    get gaps() {
-      return reader.gaps;
-    },
-  };
+  const namespace = flags.namespace ?? reader.connection.namespace ?? 'default';
+  const input = await readInput(paths, { ...flags, namespace, cluster }, policy);
+  // A namespace that a file names may be still to come; one given with -n is more likely mistyped.
+  if (flags.namespace !== undefined && !cluster.namespaces.all.has(namespace))
+    await reader.namespace(namespace, effect);
+  return { ...input, nodes, reservations, nodeErrors: [], gaps: reader.gaps };
 }
 
-export async function readScene(paths: readonly string[], flags: FitFlags, policy: Policy): Promise<Scene> {
+export async function readFitInput(paths: readonly string[], flags: FitFlags, policy: Policy): Promise<FitInput> {
   const reservations = new Reservations();
   if (flags.aks !== undefined) {
     const nodes = [aksNode(parseAksSize(flags.aks))];

@@ -1,0 +1,55 @@
+import { identityOf, type Identity, type Owner } from './identity.js';
+import { asObject, asString, ownValue, valueAt, type JsonObject } from './json.js';
+import { isPod } from './workloads.js';
+
+const HASH_LABELS = [
+  ['pod-template-hash', 'Deployment'],
+  ['rollouts-pod-template-hash', 'Rollout'],
+] as const;
+
+const MINUTE_MS = 60_000;
+// A Job can start late, and replace its pods for weeks. Clocks can differ a little the other way.
+const EARLIEST_SCHEDULE_MS = -35 * 24 * 60 * MINUTE_MS;
+const LATEST_SCHEDULE_MS = 60 * MINUTE_MS;
+
+function underController({ kind, name }: Pick<Owner, 'kind' | 'name'>, labels: unknown, createdAt: number): string {
+  if (kind === 'ReplicaSet') {
+    for (const [label, parent] of HASH_LABELS) {
+      const hash = asString(ownValue(labels, label));
+      if (hash !== undefined && name.endsWith(`-${hash}`)) return `${parent}/${name.slice(0, -hash.length - 1)}`;
+    }
+  } else if (kind === 'Job' && /.-\d{8}$/.test(name)) {
+    // A CronJob names each Job for the minute, counted from 1970, at which it was due.
+    const offset = Number(name.slice(-8)) * MINUTE_MS - createdAt;
+    if (offset >= EARLIEST_SCHEDULE_MS && offset <= LATEST_SCHEDULE_MS) return `CronJob/${name.slice(0, -9)}`;
+  }
+  return `${kind}/${name}`;
+}
+
+/**
+ * The workload of a Pod, such as `Deployment/web`, or the one that the pods of any other object will have. It needs no
+ * look-up, so admission, exemptions and the monitor agree. `labels` are the Pod's, or those of the pod template.
+ */
+export function workloadName(object: JsonObject, identity: Identity, labels: unknown, now: number): string {
+  const metadata = asObject(object.metadata) ?? {};
+  const createdAt = Date.parse(asString(metadata.creationTimestamp) ?? '') || now;
+  if (!isPod(identity)) return underController(identity, labels, createdAt);
+  const { controller, name } = identity;
+  // A static pod's mirror names its Node as the controller.
+  if (controller !== undefined && controller.kind !== 'Node') return underController(controller, labels, createdAt);
+  // Mutating webhooks see the prefix alone, so it also stands for the generated name.
+  const prefix = asString(metadata.generateName) ?? '';
+  return `Pod/${prefix === '' ? name : prefix}`;
+}
+
+export const workloadOfPod = (pod: JsonObject, now: number): string =>
+  workloadName(pod, { ...identityOf(pod), group: '', kind: 'Pod' }, valueAt(pod, ['metadata', 'labels']), now);
+
+/** What use is recorded under: `KEY=VALUE` for the first of `groupByLabels` that the pod has, or else its workload. */
+export function usageKey(workload: string, labels: unknown, groupByLabels: readonly string[]): string {
+  for (const key of groupByLabels) {
+    const value = asString(ownValue(labels, key));
+    if (value !== undefined) return `${key}=${value}`;
+  }
+  return workload;
+}

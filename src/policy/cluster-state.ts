@@ -1,0 +1,58 @@
+import type { AdmissionInputs } from '../kube/defaulting.js';
+import { identityOf } from '../kube/identity.js';
+import type { JsonObject } from '../kube/json.js';
+import { combineLimitRanges, NO_LIMITS, readLimitRange, type NamespaceLimits } from '../kube/limit-range.js';
+import { readRuntimeClass } from '../kube/runtime-class.js';
+import type { KubernetesVersion } from '../kube/version.js';
+import { kindKey } from '../kube/workloads.js';
+import { NO_LABELS, readNamespaceLabels, type NamespaceLabels } from './modes.js';
+import { ObjectTable } from './object-table.js';
+
+/** All that the pipeline knows of the cluster, for one namespace. */
+export interface NamespaceState extends AdmissionInputs {
+  readonly name: string;
+  readonly labels: NamespaceLabels;
+  /** Undefined where there is no cluster to ask. */
+  readonly version: KubernetesVersion | undefined;
+}
+
+/** What a cluster holds that bears on new pods. Files, lists and watches all fill it, and the last of a name wins. */
+export class ClusterState {
+  version: KubernetesVersion | undefined;
+  readonly namespaces = new ObjectTable(readNamespaceLabels, 'cluster');
+  readonly runtimeClasses = new ObjectTable(readRuntimeClass, 'cluster');
+  readonly limitRanges = new ObjectTable(readLimitRange, 'namespace', (namespace) =>
+    namespace === undefined ? this.combined.clear() : this.combined.delete(namespace),
+  );
+  private readonly combined = new Map<string, NamespaceLimits>();
+
+  /** Says whether the object was of a kind that it keeps. `namespace` is for one that names none. */
+  add(object: JsonObject, namespace = 'default'): boolean {
+    const table = {
+      '/Namespace': this.namespaces,
+      '/LimitRange': this.limitRanges,
+      'node.k8s.io/RuntimeClass': this.runtimeClasses,
+    }[kindKey(identityOf(object))];
+    table?.put(object, namespace);
+    return table !== undefined;
+  }
+
+  in(name: string): NamespaceState {
+    const { version, runtimeClasses } = this;
+    return {
+      name,
+      labels: this.namespaces.get(name) ?? NO_LABELS,
+      limits: this.limitsIn(name),
+      runtimeClasses,
+      version,
+    };
+  }
+
+  private limitsIn(namespace: string): NamespaceLimits {
+    const ranges = this.limitRanges.in(namespace);
+    if (ranges.size === 0) return NO_LIMITS;
+    const limits = this.combined.get(namespace) ?? combineLimitRanges(ranges.values());
+    this.combined.set(namespace, limits);
+    return limits;
+  }
+}

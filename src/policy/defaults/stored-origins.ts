@@ -1,0 +1,46 @@
+import type { JsonObject } from '../../kube/json.js';
+import { NO_LIMITS, type NamespaceLimits } from '../../kube/limit-range.js';
+import { limitRangerNotes } from '../../kube/limit-ranger-notes.js';
+import type { Container, Pod, Subject } from '../../kube/pod.js';
+import { DISK, type Amount, type ResourceList, type Side } from '../../kube/resources.js';
+import { readDefaulted, wasDefaulted } from './annotation.js';
+
+/**
+ * An admitted Pod holds only the final values. This restores the origins that admission noted in its annotations, and
+ * returns the very same pod if there are none. Anyone can write those, so they must never decide a built-in error.
+ */
+export function withStoredOrigins(pod: Pod, object: JsonObject, limits: NamespaceLimits = NO_LIMITS): Pod {
+  const defaulted = readDefaulted(object.metadata);
+  const noted = new Set(
+    limitRangerNotes(object).flatMap(({ container, side, resources }) =>
+      resources.map((resource) => `${container} ${side} ${resource}`),
+    ),
+  );
+  if (defaulted.size + noted.size === 0) return pod;
+  const ours = (subject: Subject, amount: Amount): Amount =>
+    wasDefaulted(defaulted, subject, amount) ? { ...amount, origin: 'defaults' } : amount;
+
+  const traced = (container: Container, side: Side): ResourceList => {
+    const entries = Array.from(container[side], ([resource, amount]): [string, Amount] => {
+      if (noted.has(`${container.name} ${side} ${resource}`)) {
+        const present = limits.defaults[side].get(resource);
+        const limitRange = present?.quantity.equals(amount.quantity) === true ? present.limitRange : undefined;
+        return [resource, { ...amount, origin: 'limit-range', limitRange }];
+      }
+      return [resource, side === 'requests' && resource === DISK ? ours(container, amount) : amount];
+    });
+    return new Map(entries);
+  };
+  return {
+    ...pod,
+    containers: pod.containers.map((each) => ({
+      ...each,
+      requests: traced(each, 'requests'),
+      limits: traced(each, 'limits'),
+    })),
+    emptyDirs: pod.emptyDirs.map((volume) => ({
+      ...volume,
+      sizeLimit: volume.sizeLimit && ours(volume, volume.sizeLimit),
+    })),
+  };
+}

@@ -1,0 +1,44 @@
+import type { Identity } from '../kube/identity.js';
+import { asString, valueAt, type JsonObject } from '../kube/json.js';
+import type { Problem } from '../kube/pod.js';
+import { admissionProblems } from '../kube/validation/limit-ranges.js';
+import { refusalsOf } from '../kube/validation/object.js';
+import { isStoredPod, kindKey } from '../kube/workloads.js';
+import { labelRefusal, VALUES_BY_LABEL } from './modes.js';
+import { evaluateObject, versionIn, type Evaluation, type EvaluationContext } from './pipeline.js';
+
+/** What would become of an object from a file if it were applied. */
+export interface DryRun {
+  readonly context: EvaluationContext;
+  readonly evaluation: Evaluation;
+  /** Why the object, or its pods, would be refused. */
+  readonly problems: readonly Problem[];
+  /** Whether the evaluation holds. It does for a valid object, even one whose pods a LimitRange refuses. */
+  readonly isSound: boolean;
+}
+
+/** Our webhook refuses these. */
+function labelProblems(object: JsonObject, identity: Identity): Problem[] {
+  if (kindKey(identity) !== '/Namespace') return [];
+  return [...VALUES_BY_LABEL.keys()].flatMap((key) => {
+    const field = ['metadata', 'labels', key];
+    const value = valueAt(object, field);
+    // YAML reads `off` as a boolean.
+    const written = typeof value === 'boolean' ? String(value) : (asString(value) ?? '');
+    const refusal = value === undefined ? undefined : labelRefusal(key, written);
+    return refusal === undefined ? [] : [{ field, ...refusal }];
+  });
+}
+
+/** Every command that reads files validates them here. */
+export function dryRun(object: JsonObject, identity: Identity, given: Omit<EvaluationContext, 'stage'>): DryRun {
+  const isStored = isStoredPod(identity, object);
+  const context: EvaluationContext = { ...given, stage: isStored ? 'admitted' : 'file' };
+  const evaluation = evaluateObject(object, context, identity);
+  const pods = evaluation.pods.map(({ footprint }) => footprint.pod);
+  const refusals = [...refusalsOf(object, identity, pods, versionIn(context)), ...labelProblems(object, identity)];
+  if (refusals.length > 0) return { context, evaluation, problems: refusals, isSound: false };
+  const constraints = isStored ? [] : context.namespace.limits.constraints;
+  const problems = constraints.length === 0 ? [] : pods.flatMap((pod) => admissionProblems(pod, constraints));
+  return { context, evaluation, problems, isSound: true };
+}

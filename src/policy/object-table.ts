@@ -1,0 +1,63 @@
+import { identityOf } from '../kube/identity.js';
+import type { JsonObject } from '../kube/json.js';
+
+const EMPTY: ReadonlyMap<string, never> = new Map<string, never>();
+
+/** Objects of one kind, by namespace and name. It keeps only what `read` makes of each, and drops one that gives undefined. */
+export class ObjectTable<Value> {
+  /** Called when a name is not found, for a reader that could not list the kind and must then say so. */
+  onMiss: (() => void) | undefined;
+  private namespaces = new Map<string, Map<string, Value>>();
+
+  constructor(
+    private readonly read: (object: JsonObject) => Value | undefined,
+    private readonly scope: 'cluster' | 'namespace',
+    /** Called with the namespace that has changed, or with none if any may have. */
+    private readonly onChange: (namespace?: string) => void = () => undefined,
+  ) {}
+
+  in(namespace: string): ReadonlyMap<string, Value> {
+    return this.namespaces.get(namespace) ?? EMPTY;
+  }
+
+  /** Of a kind that has no namespace. */
+  get all(): ReadonlyMap<string, Value> {
+    return this.in('');
+  }
+
+  get(name: string): Value | undefined {
+    const value = this.all.get(name);
+    if (value === undefined) this.onMiss?.();
+    return value;
+  }
+
+  /** `fallback` is the namespace of an object that names none. */
+  put(object: JsonObject, fallback = ''): void {
+    this.set(object, this.read(object), fallback);
+  }
+
+  remove(object: JsonObject): void {
+    this.set(object, undefined, '');
+  }
+
+  /** Starts a full list. Nothing changes for readers until `commit`. */
+  rebuild(): { add(object: JsonObject): void; commit(): void } {
+    const next = new ObjectTable(this.read, this.scope);
+    const commit = (): void => {
+      this.namespaces = next.namespaces;
+      this.onChange();
+    };
+    return { add: (object) => next.put(object), commit };
+  }
+
+  private set(object: JsonObject, value: Value | undefined, fallback: string): void {
+    const { name, namespace: own = fallback } = identityOf(object);
+    const namespace = this.scope === 'cluster' ? '' : own;
+    const values = this.namespaces.get(namespace) ?? new Map<string, Value>();
+    if (value === undefined) values.delete(name);
+    else values.set(name, value);
+    if (values.size === 0) this.namespaces.delete(namespace);
+    else this.namespaces.set(namespace, values);
+    this.onChange(namespace);
+  }
+}
