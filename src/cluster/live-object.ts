@@ -5,6 +5,7 @@ import { identityOf } from '../kube/identity.js';
 import { asObject, asString, valueAt, type JsonObject } from '../kube/json.js';
 import { hasFinished, readLabels, readNode } from '../kube/node.js';
 import { POD_KIND, type ObjectReference } from '../kube/object-reference.js';
+import { kubernetesVersion } from '../kube/version.js';
 import { ClusterState, type NamespaceState } from '../policy/cluster-state.js';
 import { evaluateObject, type Evaluation } from '../policy/pipeline.js';
 import type { Policy } from '../policy/policy.js';
@@ -81,7 +82,7 @@ async function measureOn(
   const summary = isWorthAsking
     ? await fetchSummary(reader, node, 'the use of the pods there is not shown')
     : undefined;
-  return { measured: running.map((pod) => measurePod(pod, summary, minor ?? assumedMinor)), minor };
+  return { measured: running.map((pod) => measurePod(pod, summary, kubernetesVersion(minor ?? assumedMinor))), minor };
 }
 
 function evictionsAmong(pods: readonly FoundPod[]): PastEviction[] {

@@ -1,6 +1,7 @@
 import { Commitments, nodeUsage, type NodeUsage } from '../analysis/usage/node-usage.js';
 import { readPlacedPod, type PlacedPod } from '../analysis/usage/placed-pod.js';
 import { nodeOccupiedBy, OCCUPYING_PODS, readNode, type Node } from '../kube/node.js';
+import type { KubernetesVersion } from '../kube/version.js';
 import { fetchSummary, fetchThresholds } from './kubelets.js';
 import type { ClusterReader } from './reader.js';
 import { NODES, PODS } from './resources.js';
@@ -10,7 +11,7 @@ interface SurveyOptions {
   /** One node, which then gets its eviction order. */
   readonly name: string | undefined;
   readonly selector: string | undefined;
-  readonly assumedMinor: number;
+  readonly assumedVersion: KubernetesVersion;
   readonly onProgress: (done: number, all: number) => void;
 }
 
@@ -51,7 +52,7 @@ export async function surveyNodes(reader: ClusterReader, options: SurveyOptions)
     options.onProgress(++done, nodes.length);
     const committed = listed ? commitments.get(node.name) : undefined;
     const ranked = listed && only !== undefined ? pods : undefined;
-    return nodeUsage({ node, commitments: committed, kubelet, pods: ranked }, options.assumedMinor);
+    return nodeUsage({ node, commitments: committed, kubelet, pods: ranked }, options.assumedVersion);
   };
   return Promise.all(nodes.map((node) => slots.run(() => survey(node))));
 }

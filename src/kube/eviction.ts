@@ -2,28 +2,27 @@ import type { Footprint } from './footprint.js';
 import { isCritical, type Container } from './pod.js';
 import { NANO, type Quantity } from './quantity.js';
 import { DISK, nonZero } from './resources.js';
-import { kubernetesVersion } from './version.js';
+import type { DiskLayout, PodStats } from './summary.js';
+import type { KubernetesVersion } from './version.js';
 
-/** The limits at which the kubelet evicts a pod, in the order that it checks them. A critical pod has none. */
-interface EvictionLimits {
-  readonly emptyDirs: ReadonlyMap<string, Quantity>;
-  readonly pod: Quantity | undefined;
-  readonly containers: ReadonlyMap<string, Quantity>;
-}
-
-/** Bytes in use, by name. A container's figure is its writable layer plus its logs. */
-export interface Usage {
-  readonly containers: ReadonlyMap<string, bigint>;
-  readonly emptyDirs: ReadonlyMap<string, bigint>;
-}
-
-/** One comparison that the kubelet makes. */
-export interface EvictionCheck {
+/** A limit of the pod's own, which the kubelet compares its use with. */
+export interface EvictionLimit {
   readonly scope: 'emptyDir' | 'pod' | 'container';
   readonly name: string | undefined;
   readonly limit: Quantity;
+  /** A Memory emptyDir. It is mounted with this size, so it refuses writes before the kubelet would evict. */
+  readonly tmpfs: boolean;
+}
+
+export interface EvictionCheck extends EvictionLimit {
   readonly used: bigint;
   readonly exceeded: boolean;
+}
+
+/** Bytes in use, by name. A container's use is its writable layer plus its logs. */
+export interface Usage {
+  readonly containers: ReadonlyMap<string, bigint>;
+  readonly emptyDirs: ReadonlyMap<string, bigint>;
 }
 
 export interface Outcome {
@@ -35,26 +34,55 @@ export interface Outcome {
 
 // A started container's layer and /etc/hosts take a disk block at the very least, so a pod never uses nothing.
 const SMALLEST_POD_BYTES = 4096n;
+const NEAR_PERCENT = 80n;
 
-/** `kubeletMinor` is the 34 of 1.34. */
-export function hasOwnLimitChecked({ role }: Container, kubeletMinor: number): boolean {
-  return role === 'app' || (role === 'sidecar' && kubernetesVersion(kubeletMinor).checksSidecarLimits);
+export function hasOwnLimitChecked({ role }: Container, kubelet: KubernetesVersion): boolean {
+  return role === 'app' || (role === 'sidecar' && kubelet.checksSidecarLimits);
 }
 
-export function evictionLimits(footprint: Footprint, kubeletMinor: number): EvictionLimits {
-  const emptyDirs = new Map<string, Quantity>();
-  const containers = new Map<string, Quantity>();
-  if (isCritical(footprint.pod)) return { emptyDirs, pod: undefined, containers };
-  for (const volume of footprint.pod.emptyDirs) {
-    const limit = nonZero(volume.sizeLimit);
-    if (limit !== undefined) emptyDirs.set(volume.name, limit);
+/** In the order that the kubelet checks them. A critical pod has none. */
+export function evictionLimits(footprint: Footprint, kubelet: KubernetesVersion): EvictionLimit[] {
+  const { pod } = footprint;
+  const limits: EvictionLimit[] = [];
+  if (isCritical(pod)) return limits;
+  const add = (scope: EvictionLimit['scope'], name: string | undefined, limit?: Quantity, tmpfs = false): void => {
+    if (limit !== undefined) limits.push({ scope, name, limit, tmpfs });
+  };
+  for (const { name, sizeLimit, medium } of pod.emptyDirs)
+    add('emptyDir', name, nonZero(sizeLimit), medium === 'memory');
+  add('pod', undefined, footprint.enforcedLimit(DISK));
+  for (const each of pod.containers) {
+    if (hasOwnLimitChecked(each, kubelet)) add('container', each.name, nonZero(each.limits.get(DISK)));
   }
-  for (const container of footprint.pod.containers) {
-    const limit = nonZero(container.limits.get(DISK));
-    if (limit !== undefined && hasOwnLimitChecked(container, kubeletMinor)) containers.set(container.name, limit);
-  }
-  return { emptyDirs, pod: footprint.enforcedLimit(DISK), containers };
+  return limits;
 }
+
+/** Compares each limit with its use. One whose use is unknown is left out. */
+export function checkLimits(
+  limits: readonly EvictionLimit[],
+  useOf: Readonly<Record<EvictionLimit['scope'], (name: string) => bigint | undefined>>,
+): EvictionCheck[] {
+  return limits.flatMap((each) => {
+    const used = useOf[each.scope](each.name ?? '');
+    return used === undefined ? [] : [{ ...each, used, exceeded: used * NANO > each.limit.nanos }];
+  });
+}
+
+/** The kubelet's comparisons for a pod in its Summary API reply. */
+export function measuredChecks(limits: readonly EvictionLimit[], stats: PodStats, layout: DiskLayout): EvictionCheck[] {
+  return checkLimits(limits, {
+    emptyDir: (name) => stats.volumes.get(name),
+    pod: () => stats.total,
+    container(name) {
+      const { layer, logs } = stats.containers.get(name) ?? {};
+      // With images on a disk of their own, only a container's logs count toward its limit.
+      if (layout !== 'single') return logs;
+      return layer === undefined ? undefined : layer + (logs ?? 0n);
+    },
+  });
+}
+
+export const isNear = ({ used, limit }: EvictionCheck): boolean => used * 100n * NANO >= limit.nanos * NEAR_PERCENT;
 
 function messageFor({ scope, name = '', limit }: EvictionCheck): string {
   if (scope === 'emptyDir') return `Usage of EmptyDir volume "${name}" exceeds the limit "${limit.toString()}".`;
@@ -64,31 +92,21 @@ function messageFor({ scope, name = '', limit }: EvictionCheck): string {
 }
 
 /** What the kubelet does to a pod that tries to write this much. */
-export function playUsage(footprint: Footprint, usage: Usage, kubeletMinor: number): Outcome {
-  const limits = evictionLimits(footprint, kubeletMinor);
-  const checks: EvictionCheck[] = [];
-  const check = (
-    scope: EvictionCheck['scope'],
-    name: string | undefined,
-    limit: Quantity | undefined,
-    used: bigint,
-  ): void => {
-    if (limit !== undefined) checks.push({ scope, name, limit, used, exceeded: used * NANO > limit.nanos });
-  };
-
+export function playUsage(footprint: Footprint, usage: Usage, kubelet: KubernetesVersion): Outcome {
+  const held = new Map<string, bigint>();
   let podBytes = 0n;
   for (const volume of footprint.pod.emptyDirs) {
     const wanted = usage.emptyDirs.get(volume.name) ?? 0n;
-    // A full tmpfs refuses writes, so it never holds more than its size.
     const size = volume.medium === 'memory' ? footprint.tmpfsSize(volume) : undefined;
-    const used = size !== undefined && wanted * NANO > size.nanos ? size.nanos / NANO : wanted;
-    if (volume.medium === 'disk') podBytes += used;
-    check('emptyDir', volume.name, limits.emptyDirs.get(volume.name), used);
+    held.set(volume.name, size !== undefined && wanted * NANO > size.nanos ? size.nanos / NANO : wanted);
+    if (volume.medium === 'disk') podBytes += wanted;
   }
   for (const bytes of usage.containers.values()) podBytes += bytes;
-  check('pod', undefined, limits.pod, podBytes > SMALLEST_POD_BYTES ? podBytes : SMALLEST_POD_BYTES);
-  for (const [name, limit] of limits.containers) check('container', name, limit, usage.containers.get(name) ?? 0n);
-
+  const checks = checkLimits(evictionLimits(footprint, kubelet), {
+    emptyDir: (name) => held.get(name),
+    pod: () => (podBytes > SMALLEST_POD_BYTES ? podBytes : SMALLEST_POD_BYTES),
+    container: (name) => usage.containers.get(name) ?? 0n,
+  });
   const first = checks.find(({ exceeded }) => exceeded);
   return { evicted: first !== undefined, message: first && messageFor(first), checks };
 }

@@ -1,4 +1,5 @@
 import { cpuSettings } from '../../kube/cgroup.js';
+import { rankedRequest } from '../../kube/eviction-order.js';
 import { evictionLimits, playUsage, type EvictionCheck, type Usage } from '../../kube/eviction.js';
 import type { Footprint } from '../../kube/footprint.js';
 import type { Identity } from '../../kube/identity.js';
@@ -8,6 +9,7 @@ import { qosClass, type QosClass } from '../../kube/qos.js';
 import { Quantity } from '../../kube/quantity.js';
 import type { Amount, CoreResource, Origin, Requirements, ResourceList } from '../../kube/resources.js';
 import { podTotals, type Total } from '../../kube/totals.js';
+import { kubernetesVersion, type KubernetesVersion } from '../../kube/version.js';
 import type { EvaluatedPod } from '../../policy/findings.js';
 import { tmpfsWrites, type TmpfsWrite } from './tmpfs-writes.js';
 
@@ -71,6 +73,8 @@ export interface Explanation {
   readonly qosClass: QosClass;
   /** The kubelet never evicts a system-critical pod. */
   readonly critical: boolean;
+  /** The disk request that the kubelet ranks the pod by under disk pressure. It can be less than `requests` has. */
+  readonly rankedRequest: string;
   /** PodRequests, by resource. */
   readonly requests: Record<string, string>;
   /** PodLimits, by resource. For memory and CPU it may be a partial sum; `totals` has the limit that is enforced. */
@@ -161,8 +165,8 @@ function explainCpu(pod: Pod): Explanation['cpu'] {
   );
 }
 
-function explainOutcome(footprint: Footprint, usage: Usage, kubeletMinor: number): ExplainedOutcome {
-  const { evicted, message, checks } = playUsage(footprint, usage, kubeletMinor);
+function explainOutcome(footprint: Footprint, usage: Usage, kubelet: KubernetesVersion): ExplainedOutcome {
+  const { evicted, message, checks } = playUsage(footprint, usage, kubelet);
   return {
     evicted,
     message: message ?? null,
@@ -186,7 +190,10 @@ export function explainPod(
   { kubeletMinor, usage }: ExplainOptions,
 ): Explanation {
   const { pod } = footprint;
-  const limits = evictionLimits(footprint, kubeletMinor);
+  const kubelet = kubernetesVersion(kubeletMinor);
+  const limits = evictionLimits(footprint, kubelet);
+  const limitsOf = (wanted: EvictionCheck['scope']): Record<string, string> =>
+    quantities(new Map(limits.filter(({ scope }) => scope === wanted).map(({ name = '', limit }) => [name, limit])));
   const inMemory = pod.emptyDirs.filter(({ medium }) => medium === 'memory');
   return {
     kind,
@@ -195,12 +202,13 @@ export function explainPod(
     path: formatPath(pod.path),
     qosClass: qosClass(pod),
     critical: isCritical(pod),
+    rankedRequest: Quantity.ofBytes(rankedRequest(pod, kubelet)).canonical(),
     requests: quantities(podTotals(pod, 'requests')),
     limits: quantities(podTotals(pod, 'limits')),
     eviction: {
-      pod: text(limits.pod),
-      containers: quantities(limits.containers),
-      emptyDirs: quantities(limits.emptyDirs),
+      pod: text(limits.find(({ scope }) => scope === 'pod')?.limit),
+      containers: limitsOf('container'),
+      emptyDirs: limitsOf('emptyDir'),
     },
     tmpfs: Object.fromEntries(inMemory.map((volume) => [volume.name, text(footprint.tmpfsSize(volume))])),
     cpu: explainCpu(pod),
@@ -213,6 +221,6 @@ export function explainPod(
     })),
     podLevel: pod.podLevel === undefined ? null : explainRequirements(pod.podLevel),
     totals: explainTotals(footprint),
-    ...(usage !== undefined && { outcome: explainOutcome(footprint, usage, kubeletMinor) }),
+    ...(usage !== undefined && { outcome: explainOutcome(footprint, usage, kubelet) }),
   };
 }

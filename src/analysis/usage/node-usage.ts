@@ -1,15 +1,17 @@
 import { diskSignals, nearestSignal, type DiskSignal, type Thresholds } from '../../kube/disk-signals.js';
+import { evictionOrder } from '../../kube/eviction-order.js';
 import { asObject, type JsonObject } from '../../kube/json.js';
 import { reservedBy, type Node } from '../../kube/node.js';
 import { NANO, Quantity } from '../../kube/quantity.js';
 import { readPod } from '../../kube/read-pod.js';
+import { asResized } from '../../kube/resize.js';
 import { CORE_RESOURCES, CPU, DISK, MEMORY, type CoreResource } from '../../kube/resources.js';
 import type { DiskLayout, Summary } from '../../kube/summary.js';
 import { podTotal } from '../../kube/totals.js';
-import { evictionOrder, type RankedPod } from './eviction-order.js';
-import { measurePod, type PlacedPod } from './placed-pod.js';
+import { parseVersion, type KubernetesVersion } from '../../kube/version.js';
+import { measurePod, type PlacedPod, type RankedPod } from './placed-pod.js';
 
-/** What a node's pods ask for, summed as `kubectl describe node` sums it. */
+/** What a node's pods ask for. A pod that is being resized counts with what it still holds, as in the scheduler. */
 export class Commitments {
   pods = 0;
   readonly requested = new Map<string, Quantity>();
@@ -18,7 +20,7 @@ export class Commitments {
   add(object: JsonObject): void {
     this.pods++;
     const requests = reservedBy(object);
-    const pod = readPod(asObject(object.spec) ?? {}, []);
+    const pod = asResized(readPod(asObject(object.spec) ?? {}, []), object);
     for (const resource of CORE_RESOURCES) {
       const add = (totals: Map<string, Quantity>, more = Quantity.ZERO): void => {
         totals.set(resource, (totals.get(resource) ?? Quantity.ZERO).plus(more));
@@ -29,7 +31,7 @@ export class Commitments {
   }
 }
 
-/** A figure is undefined where it could not be read. */
+/** A value is undefined where it could not be read. */
 export interface ResourceUsage {
   readonly resource: CoreResource;
   readonly allocatable: Quantity | undefined;
@@ -73,8 +75,8 @@ function usedOf({ pods, memoryWorkingSet, cpuNanoCores }: Summary): Record<CoreR
   };
 }
 
-/** `assumedMinor` stands in for the version of a kubelet that reports none. */
-export function nodeUsage({ node, commitments, kubelet, pods }: NodeReadings, assumedMinor: number): NodeUsage {
+/** `assumed` stands in for the version of a kubelet that reports none. */
+export function nodeUsage({ node, commitments, kubelet, pods }: NodeReadings, assumed: KubernetesVersion): NodeUsage {
   const used = kubelet && usedOf(kubelet.summary);
   const resources = CORE_RESOURCES.map((resource) => ({
     resource,
@@ -89,7 +91,7 @@ export function nodeUsage({ node, commitments, kubelet, pods }: NodeReadings, as
   const { summary, thresholds } = kubelet;
   const signals = diskSignals(summary, thresholds);
   const nearest = nearestSignal(signals);
-  const measured = pods?.map((pod) => measurePod(pod, summary, node.kubeletMinor ?? assumedMinor));
+  const measured = pods?.map((pod) => measurePod(pod, summary, parseVersion(node.kubeletVersion ?? '') ?? assumed));
   return {
     ...known,
     disks: { layout: summary.layout, thresholdSource: thresholds.source, signals, nearest },

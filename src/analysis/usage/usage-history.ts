@@ -1,7 +1,8 @@
+import { diskUse } from '../../kube/eviction-order.js';
 import { isLongRunning } from '../../kube/pod.js';
 import type { PodStats } from '../../kube/summary.js';
 import { ownerKey, type TopOwner } from '../owners.js';
-import { diskUse, type PlacedPod } from './placed-pod.js';
+import type { PlacedPod } from './placed-pod.js';
 
 /** The highest figures, in bytes, over all of a workload's pods and samples. */
 export interface Peaks {
@@ -89,9 +90,9 @@ export class UsageHistory {
     usage.samples++;
 
     const { peaks } = usage;
-    const { total } = diskUse(pod, stats);
+    const { total } = diskUse(stats, pod.diskVolumes);
     if (total > peaks.pod) peaks.pod = total;
-    for (const [name, { layer, logs }] of stats.containers) raise(peaks.containers, name, layer + logs);
+    for (const [name, { layer = 0n, logs = 0n }] of stats.containers) raise(peaks.containers, name, layer + logs);
     for (const name of pod.diskVolumes) raise(peaks.volumes, name, stats.volumes.get(name) ?? 0n);
     const running = pod.footprint.pod.containers.some((each) => isLongRunning(each) && stats.containers.has(each.name));
     if (running) tracked.trend.add({ time, bytes: total });

@@ -21,7 +21,7 @@ export async function showNodes(name: string | undefined, flags: NodesFlags): Pr
     usages: await surveyNodes(reader, {
       name: name?.replace(/^(?:nodes?|no)\//, ''),
       selector,
-      assumedMinor: new Policy().kubelet.minor,
+      assumedVersion: new Policy().kubelet.version,
       onProgress: (done, all) => progress.update(() => `Reading kubelets: ${done} of ${all}`),
     }),
     gaps: reader.gaps,

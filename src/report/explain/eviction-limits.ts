@@ -3,6 +3,7 @@ import type { Footprint } from '../../kube/footprint.js';
 import { describe, isCritical, isLongRunning, type Container, type EmptyDir } from '../../kube/pod.js';
 import { NANO, type Quantity } from '../../kube/quantity.js';
 import { DISK, nonZero, readable } from '../../kube/resources.js';
+import { kubernetesVersion } from '../../kube/version.js';
 import { firstFew } from '../../text/words.js';
 import type { Style } from '../style.js';
 import { bar, table } from '../table.js';
@@ -26,7 +27,8 @@ function emptyDirRow({ name, medium, sizeLimit }: EmptyDir): Row {
 
 function containerRow(container: Container, kubeletMinor: number): Row {
   const limit = nonZero(container.limits.get(DISK));
-  if (limit === undefined || hasOwnLimitChecked(container, kubeletMinor)) return { name: container.name, limit };
+  if (limit === undefined || hasOwnLimitChecked(container, kubernetesVersion(kubeletMinor)))
+    return { name: container.name, limit };
   const idle =
     container.role === 'init' ? 'not checked for an init container' : 'not checked for a sidecar before kubelet 1.37';
   return { name: container.name, limit, idle };

@@ -2,6 +2,7 @@ import { explainPod } from '../../analysis/explain/explanation.js';
 import { fullestChecks } from '../../analysis/explain/live-workload.js';
 import { playUsage } from '../../kube/eviction.js';
 import { qosClass } from '../../kube/qos.js';
+import { kubernetesVersion } from '../../kube/version.js';
 import type { Style } from '../style.js';
 import { objectName, page, paragraph } from '../usage/layout.js';
 import { measuredPodJson } from '../usage/measured-pods.js';
@@ -15,7 +16,7 @@ import { verdictLines } from './verdict.js';
 /** What happened comes first, then the limits that decide it, then where their figures come from. */
 export function explainText(subject: ExplainSubject, style: Style): string {
   const { identity, footprint, source, kubeletMinor, usage, live } = subject;
-  const outcome = usage && playUsage(footprint, usage, kubeletMinor);
+  const outcome = usage && playUsage(footprint, usage, kubernetesVersion(kubeletMinor));
   const measured = fullestChecks(live?.pods ?? []);
   return page([
     [

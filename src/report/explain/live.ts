@@ -1,5 +1,5 @@
 import type { LivePods } from '../../analysis/explain/live-workload.js';
-import { diskRequestOf, type MeasuredPod } from '../../analysis/usage/placed-pod.js';
+import type { MeasuredPod } from '../../analysis/usage/placed-pod.js';
 import type { Footprint } from '../../kube/footprint.js';
 import { DISK, readable } from '../../kube/resources.js';
 import { printable } from '../../text/escape.js';
@@ -41,8 +41,8 @@ function differenceLines(template: Footprint, pods: readonly MeasuredPod[]): str
 }
 
 function standing(pod: MeasuredPod, style: Style): string {
-  if (pod.use === undefined) return style.dim(pod.node === '' ? 'not scheduled' : 'no figures');
-  return pod.use.total > diskRequestOf(pod) ? style.yellow('over its request') : '';
+  if (pod.use === undefined) return style.dim(pod.node === '' ? 'not scheduled' : 'not measured');
+  return pod.use.total > pod.rankedRequest ? style.yellow('over its request') : '';
 }
 
 export function measuredLines(template: Footprint, { pods }: LivePods, hasBars: boolean, style: Style): string[] {

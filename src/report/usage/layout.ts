@@ -2,18 +2,14 @@ import type { EvictionCheck } from '../../kube/eviction.js';
 import { NANO } from '../../kube/quantity.js';
 import { printable, quote, truncate } from '../../text/escape.js';
 import { roundedBytes } from '../../text/sizes.js';
+import { wrap } from '../../text/wrap.js';
 
 const PAGE_WIDTH = 100;
 
 /** Breaks plain text at spaces. Lines after the first are indented as far as `lead` reaches. */
 export function paragraph(text: string, lead = ''): string[] {
-  const lines: string[] = [];
-  for (const word of text.split(' ')) {
-    const last = lines.at(-1);
-    if (last !== undefined && last.length + 1 + word.length <= PAGE_WIDTH) lines[lines.length - 1] = `${last} ${word}`;
-    else lines.push((last === undefined ? lead : ' '.repeat(lead.length)) + word);
-  }
-  return lines;
+  const indent = ' '.repeat(lead.length);
+  return wrap(text, PAGE_WIDTH - lead.length).map((line, index) => (index === 0 ? lead : indent) + line);
 }
 
 /** A name for a table's cell. It keeps both ends, as generated names differ only in the last few characters. */

@@ -1,20 +1,32 @@
-import { diskRequestOf, nearLimits, type MeasuredPod } from '../../analysis/usage/placed-pod.js';
-import type { EvictionCheck } from '../../kube/eviction.js';
+import { diskRequestOf, type MeasuredPod } from '../../analysis/usage/placed-pod.js';
+import { isDiskRequestIgnored, rankedRequest } from '../../kube/eviction-order.js';
+import { isNear, type EvictionCheck } from '../../kube/eviction.js';
+import type { Footprint } from '../../kube/footprint.js';
 import { NANO, Quantity } from '../../kube/quantity.js';
 import { DISK, readable } from '../../kube/resources.js';
+import type { KubernetesVersion } from '../../kube/version.js';
 import { printable } from '../../text/escape.js';
 import type { Style } from '../style.js';
 import { checkSubject, paragraph, percent, size } from './layout.js';
 
 export const USE_HEADINGS = ['LAYER', 'LOGS', 'VOLUMES', 'TOTAL', 'REQUEST'];
 
-export function useCells(pod: MeasuredPod): string[] {
-  const { use } = pod;
-  const request = pod.footprint.total('requests', DISK).value;
-  const figures = [use?.layers, use?.logs, use?.volumes, use?.total].map((bytes) =>
+export const podName = ({ identity }: MeasuredPod): string => printable(`${identity.namespace ?? ''}/${identity.name}`);
+
+/** The request is the one that the kubelet ranks by. A star marks one that differs from the pod's: see `starLines`. */
+export function useCells({ use, footprint, kubelet, rankedRequest: request }: MeasuredPod): string[] {
+  const sizes = [use?.layers, use?.logs, use?.volumes, use?.total].map((bytes) =>
     bytes === undefined ? '-' : size(bytes),
   );
-  return [...figures, request === undefined ? 'none' : readable(request)];
+  const star = rankingCaveat(footprint, kubelet) === undefined ? '' : '*';
+  return [...sizes, star + (request === 0n ? 'none' : readable(Quantity.ofBytes(request)))];
+}
+
+export function starLines(pods: readonly MeasuredPod[]): string[] {
+  return pods.flatMap((pod) => {
+    const caveat = rankingCaveat(pod.footprint, pod.kubelet);
+    return caveat === undefined ? [] : paragraph(`${podName(pod)}: ${caveat}`, '* ');
+  });
 }
 
 /** A lone container's limit is also the pod's, which the kubelet checks first. */
@@ -24,31 +36,47 @@ function distinct(checks: readonly EvictionCheck[]): EvictionCheck[] {
 }
 
 export function nearLimitLines(pods: readonly MeasuredPod[], style: Style): string[] {
-  const lines = pods.flatMap((pod) =>
-    distinct(nearLimits(pod)).flatMap((check) => {
-      const { used, limit, exceeded } = check;
-      const share = exceeded ? 'over the limit' : percent(used * NANO, limit.nanos);
-      const name = printable(`${pod.identity.namespace ?? ''}/${pod.identity.name}`);
-      const text = `${name}: ${checkSubject(check)} uses ${size(used)} of ${readable(limit)} (${share})`;
-      return paragraph(text, '  ').map(exceeded ? style.red : style.yellow);
-    }),
-  );
-  return lines.length === 0
-    ? []
-    : [style.bold('Near a limit of their own, which evicts with or without pressure'), ...lines];
+  const section = (title: string, isTmpfs: boolean): string[] => {
+    const lines = pods.flatMap((pod) =>
+      distinct(pod.checks.filter((check) => isNear(check) && check.tmpfs === isTmpfs)).flatMap((check) => {
+        const { used, limit, exceeded } = check;
+        const share = exceeded ? 'over the limit' : percent(used * NANO, limit.nanos);
+        const text = `${podName(pod)}: ${checkSubject(check)} uses ${size(used)} of ${readable(limit)} (${share})`;
+        return paragraph(text, '  ').map(exceeded ? style.red : style.yellow);
+      }),
+    );
+    return lines.length === 0 ? [] : [style.bold(title), ...lines];
+  };
+  return [
+    ...section('Near a limit that evicts the pod, even without disk pressure', false),
+    ...section('Memory emptyDirs that are nearly full. When one is full, writes fail and the pod keeps running', true),
+  ];
+}
+
+/** Why the kubelet ranks a pod with less than the disk request that it has, if it does. */
+export function rankingCaveat(footprint: Footprint, kubelet: KubernetesVersion): string | undefined {
+  const ranked = rankedRequest(footprint.pod, kubelet);
+  const { value } = footprint.total('requests', DISK);
+  const outcome = `so kubelet 1.${kubelet.minor} ranks it as if it had requested`;
+  if (isDiskRequestIgnored(footprint.pod, kubelet)) return `The pod sets spec.resources, ${outcome} no disk.`;
+  if (ranked === 0n || value === undefined || ranked >= value.units) return undefined;
+  return `Sidecars' requests are not added to the pod's before 1.34, ${outcome} ${readable(Quantity.ofBytes(ranked))}.`;
 }
 
 export const bytesJson = (bytes: bigint | undefined): string | null =>
   bytes === undefined ? null : Quantity.ofBytes(bytes).canonical();
 
+export const sizesJson = (sizes: ReadonlyMap<string, bigint>): Record<string, string | null> =>
+  Object.fromEntries(Array.from(sizes, ([name, bytes]) => [name, bytesJson(bytes)]));
+
 export function measuredPodJson(pod: MeasuredPod): Record<string, unknown> {
   const { identity, use } = pod;
-  const near = nearLimits(pod);
   return {
     namespace: identity.namespace ?? null,
     name: identity.name,
     node: pod.node === '' ? null : pod.node,
     request: bytesJson(diskRequestOf(pod)),
+    rankedRequest: bytesJson(pod.rankedRequest),
     use:
       use === undefined
         ? null
@@ -58,12 +86,14 @@ export function measuredPodJson(pod: MeasuredPod): Record<string, unknown> {
             volumes: bytesJson(use.volumes),
             total: bytesJson(use.total),
           },
+    tmpfs: sizesJson(pod.tmpfs),
     limits: pod.checks.map((check) => ({
       scope: check.scope,
       name: check.name ?? null,
       limit: check.limit.canonical(),
       used: bytesJson(check.used),
-      near: near.includes(check),
+      near: isNear(check),
+      evicts: !check.tmpfs,
       exceeded: check.exceeded,
     })),
   };

@@ -1,5 +1,5 @@
-import type { RankedPod } from '../../analysis/usage/eviction-order.js';
 import type { NodeDisks, NodeUsage } from '../../analysis/usage/node-usage.js';
+import type { RankedPod } from '../../analysis/usage/placed-pod.js';
 import type { DiskSignal } from '../../kube/disk-signals.js';
 import type { Quantity } from '../../kube/quantity.js';
 import { bytesJson, measuredPodJson } from './measured-pods.js';
@@ -7,13 +7,14 @@ import { bytesJson, measuredPodJson } from './measured-pods.js';
 const text = (quantity: Quantity | undefined): string | null => quantity?.canonical() ?? null;
 
 function signalJson({ name, unit, capacity, free, thresholds, room }: DiskSignal): unknown {
-  const figure = (amount: bigint): string | number | null => (unit === 'bytes' ? bytesJson(amount) : Number(amount));
+  const amountJson = (amount: bigint): string | number | null =>
+    unit === 'bytes' ? bytesJson(amount) : Number(amount);
   return {
     signal: name,
-    capacity: figure(capacity),
-    free: figure(free),
-    thresholds: thresholds.map(({ kind, written, level }) => ({ kind, written, level: figure(level) })),
-    room: room === undefined ? null : figure(room),
+    capacity: amountJson(capacity),
+    free: amountJson(free),
+    thresholds: thresholds.map(({ kind, written, level }) => ({ kind, written, level: amountJson(level) })),
+    room: room === undefined ? null : amountJson(room),
   };
 }
 

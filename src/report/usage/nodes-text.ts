@@ -1,5 +1,5 @@
-import type { RankedPod } from '../../analysis/usage/eviction-order.js';
 import type { NodeDisks, NodeUsage, ResourceUsage } from '../../analysis/usage/node-usage.js';
+import type { RankedPod } from '../../analysis/usage/placed-pod.js';
 import type { DiskSignal } from '../../kube/disk-signals.js';
 import { POD_COUNT, taintText } from '../../kube/node.js';
 import { NANO, type Quantity } from '../../kube/quantity.js';
@@ -8,7 +8,7 @@ import { printable } from '../../text/escape.js';
 import type { Style } from '../style.js';
 import { bar, table } from '../table.js';
 import { page, paragraph, percent, size } from './layout.js';
-import { nearLimitLines, USE_HEADINGS, useCells } from './measured-pods.js';
+import { nearLimitLines, podName, starLines, USE_HEADINGS, useCells } from './measured-pods.js';
 
 const BAR_WIDTH = 10;
 
@@ -39,28 +39,30 @@ function heading({ node, podCount }: NodeUsage, style: Style): string[] {
 }
 
 function resourceRow({ resource, allocatable, requested, limited, used }: ResourceUsage, style: Style): string[] {
-  const figure = (quantity: Quantity): string => (resource === CPU ? readable(quantity, CPU) : size(quantity.units));
+  const amountText = (quantity: Quantity): string =>
+    resource === CPU ? readable(quantity, CPU) : size(quantity.units);
   const whole = allocatable?.nanos ?? 0n;
   const share = (part: Quantity | undefined): string => {
     if (part === undefined) return style.dim('unknown');
-    const text = `${bar(part.nanos, whole, BAR_WIDTH)} ${figure(part).padStart(6)} ${percent(part.nanos, whole).padStart(4)}`;
+    const text = `${bar(part.nanos, whole, BAR_WIDTH)} ${amountText(part).padStart(6)} ${percent(part.nanos, whole).padStart(4)}`;
     return part.nanos > whole ? style.yellow(text) : text;
   };
   const name = resource === DISK ? 'disk' : resource;
-  return [name, allocatable === undefined ? 'none' : figure(allocatable), ...[requested, limited, used].map(share)];
+  return [name, allocatable === undefined ? 'none' : amountText(allocatable), ...[requested, limited, used].map(share)];
 }
 
 function signalRow(signal: DiskSignal, isNearest: boolean, style: Style): string[] {
   const { name, unit, capacity, free, thresholds, room } = signal;
-  const figure = (amount: bigint): string => (unit === 'bytes' ? size(amount) : amount.toString());
+  const amountText = (amount: bigint): string => (unit === 'bytes' ? size(amount) : amount.toString());
   const [first] = thresholds;
-  const level = first && `${figure(first.level)}${first.written.endsWith('%') ? ` (${printable(first.written)})` : ''}`;
+  const level =
+    first && `${amountText(first.level)}${first.written.endsWith('%') ? ` (${printable(first.written)})` : ''}`;
   let left = '';
-  if (room !== undefined) left = room < 0n ? style.red(`${figure(-room)} short`) : figure(room);
+  if (room !== undefined) left = room < 0n ? style.red(`${amountText(-room)} short`) : amountText(room);
   return [
     name,
-    `${bar((capacity - free) * NANO, capacity * NANO, BAR_WIDTH)} ${figure(capacity)}`,
-    `${figure(free)} (${percent(free, capacity)})`,
+    `${bar((capacity - free) * NANO, capacity * NANO, BAR_WIDTH)} ${amountText(capacity)}`,
+    `${amountText(free)} (${percent(free, capacity)})`,
     level === undefined ? 'off' : level + (first?.kind === 'soft' ? ' soft' : ''),
     isNearest ? `${left} ${style.cyan('<- first')}` : left,
   ];
@@ -81,7 +83,7 @@ function diskLines({ layout, thresholdSource, signals, nearest }: NodeDisks, sty
 
 function why({ immunity, standing, excess }: RankedPod, style: Style): string {
   if (immunity !== undefined) return style.dim(`never: ${immunity}`);
-  if (standing === 'no-stats') return style.yellow('no figures');
+  if (standing === 'no-stats') return style.yellow('not measured');
   return standing === 'above-request' ? style.yellow(`${size(excess)} over`) : `${size(-excess)} under`;
 }
 
@@ -94,15 +96,14 @@ function orderLines(
   const evictable = order.filter(({ immunity }) => immunity === undefined);
   const rows = [...evictable, ...order.filter(({ immunity }) => immunity !== undefined)].flatMap((pod, index) => {
     if (namespace !== undefined && pod.identity.namespace !== namespace) return [];
-    const name = printable(`${pod.identity.namespace ?? ''}/${pod.identity.name}`);
     const [place, priority] = pod.immunity === undefined ? [`${index + 1}`, `${pod.priority}`] : ['-', '-'];
     // The name comes last and in full, so that a long one can be copied and upsets no column.
-    return [[place, ...useCells(pod), priority, why(pod, style), name]];
+    return [[place, ...useCells(pod), priority, why(pod, style), podName(pod)]];
   });
   if (rows.length === 0) return [`No pods${namespace === undefined ? '' : ` of namespace ${namespace}`} run here.`];
   const filesystem = disks.layout === 'single' ? 'the disk' : (disks.nearest?.filesystem ?? 'nodefs');
   const rule = [
-    'First go pods with no figures, then those over their request; in each group the lowest priority, then the furthest over.',
+    'Unmeasured pods are evicted first, then pods over their request. Within a group, the lowest priority goes first, then the pod that is furthest over.',
     ...(disks.layout === 'single' ? [] : [`Only what is on ${filesystem} counts.`]),
     ...(disks.nearest?.unit === 'inodes' ? ['If inodes run out first, the order goes by inodes instead.'] : []),
   ];
@@ -111,6 +112,7 @@ function orderLines(
     style.bold(`Eviction order if ${filesystem} fills`),
     ...table([headings, ...rows], { right: [0, 1, 2, 3, 4, 5, 6] }),
     ...paragraph(rule.join(' ')).map(style.dim),
+    ...starLines(order.filter(({ identity }) => namespace === undefined || identity.namespace === namespace)),
   ];
 }
 

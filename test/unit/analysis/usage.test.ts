@@ -1,6 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { evictionOrder } from '../../../src/analysis/usage/eviction-order.js';
-import { measurePod, nearLimits, readPlacedPod } from '../../../src/analysis/usage/placed-pod.js';
+import { isNear } from '../../../src/kube/eviction.js';
+import { evictionOrder } from '../../../src/kube/eviction-order.js';
+import { DEFAULT_VERSION, parseVersion } from '../../../src/kube/version.js';
+import { measurePod, readPlacedPod } from '../../../src/analysis/usage/placed-pod.js';
 import { MOST_DEPARTED, UsageHistory } from '../../../src/analysis/usage/usage-history.js';
 import { DEFAULT_THRESHOLDS, diskSignals, nearestSignal, readThresholds } from '../../../src/kube/disk-signals.js';
 import { readSummary } from '../../../src/kube/summary.js';
@@ -10,7 +12,7 @@ import { truth } from '../../support/truth.js';
 
 const pressure = truth('disk-pressure.json');
 const summary = readSummary(pressure.summary)!;
-const measured = pressure.pods.map((object) => measurePod(readPlacedPod(object), summary, 34));
+const measured = pressure.pods.map((object) => measurePod(readPlacedPod(object), summary, DEFAULT_VERSION));
 const namesOf = (pods) => pods.map(({ identity }) => `${identity.namespace}/${identity.name}`);
 
 describe('disk pressure, as a kubelet met it', () => {
@@ -19,6 +21,16 @@ describe('disk pressure, as a kubelet met it', () => {
     expect(namesOf(order)).toEqual(pressure.observed.kubeletFirstRanking);
     expect(namesOf(order.filter(({ immunity }) => !immunity))).toEqual(pressure.observed.order);
     expect(namesOf(order.filter(({ immunity }) => immunity))).toEqual(pressure.observed.neverEvicted);
+  });
+
+  it.each(['1.33', '1.34'])('ranks sidecars and pod-level resources as kubelet %s did', (version) => {
+    const recorded = truth(`eviction-order-${version}.json`);
+    const stats = readSummary(recorded.summary)!;
+    const pods = recorded.pods.map((object) =>
+      measurePod(readPlacedPod(object), stats, parseVersion(recorded.kubelet)!),
+    );
+    const order = evictionOrder<any>(pods, stats.layout, 'imagefs').filter(({ immunity }) => !immunity);
+    expect(namesOf(order)).toEqual(recorded.observed.order);
   });
 
   it('finds the threshold that fired, to the byte', () => {
@@ -52,7 +64,7 @@ describe('the Summary API', () => {
     const stats = truth('stats-summary.json');
     for (const { podRef } of stats.pods) {
       const { spec } = truth('kubelet.json').cases.find((each) => each.pod.metadata.name === podRef.name).pod;
-      const { use } = measurePod(readPlacedPod({ metadata: podRef, spec }), readSummary(stats), 34);
+      const { use } = measurePod(readPlacedPod({ metadata: podRef, spec }), readSummary(stats), DEFAULT_VERSION);
       expect(use!.total - use!.layers - use!.logs - use!.volumes).toBe(4096n);
     }
   });
@@ -62,7 +74,7 @@ describe('the Summary API', () => {
     const { use, immunity } = measurePod(
       readPlacedPod(mirror),
       readSummary(summaryOf([podStats('static', { app: 5 })])),
-      34,
+      DEFAULT_VERSION,
     );
     expect([use?.layers, immunity]).toEqual([5n << 20n, 'static']);
   });
@@ -91,7 +103,9 @@ describe('the Summary API', () => {
 
     const spec = { containers: [container('app', { resources: { limits: { 'ephemeral-storage': '100Mi' } } })] };
     const near = (stats) =>
-      nearLimits(measurePod(readPlacedPod(pod('full', spec, { uid: 'full' })), stats, 34)).map(({ scope }) => scope);
+      measurePod(readPlacedPod(pod('full', spec, { uid: 'full' })), stats, DEFAULT_VERSION)
+        .checks.filter(isNear)
+        .map(({ scope }) => scope);
     expect([near(withRuntime(node.runtime)), near(dedicated)]).toEqual([['pod', 'container'], ['pod']]);
   });
 });
