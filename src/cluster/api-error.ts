@@ -8,10 +8,18 @@ export class ApiError extends UserError {
     message: string,
     /** The Status object that came with it, if any. */
     readonly reply?: unknown,
+    /** How long a busy or starting server asked us to wait, with Retry-After. */
+    readonly retryAfterMs?: number,
   ) {
     super(message);
   }
 }
 
-export const hasStatus = (error: unknown, status: number): boolean =>
+export class ApiTimeout extends ApiError {
+  constructor(failure: string, timeoutMs: number) {
+    super(0, `${failure}: no answer within ${timeoutMs / 1000} s`);
+  }
+}
+
+export const hasStatus = (error: unknown, status: number): error is ApiError =>
   error instanceof ApiError && error.status === status;

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { asObject, asString, valueAt, type JsonObject } from '../kube/json.js';
+import { asNumber, asObject, asString, valueAt, type JsonObject } from '../kube/json.js';
 import { messageOf } from '../text/errors.js';
-import type { Connection } from './connection.js';
+import { ApiError, ApiTimeout, hasStatus } from './api-error.js';
+import type { Connection, ListOptions } from './connection.js';
 
 /** Keeps what it needs of each object, and lets the rest go. */
 export interface Store {
@@ -11,33 +12,36 @@ export interface Store {
   remove(object: JsonObject): void;
 }
 
-export interface CacheOptions {
+export interface CacheOptions extends Pick<ListOptions, 'accept' | 'pageSize' | 'pageBytes'> {
   readonly resource: string;
   readonly path: string;
-  readonly accept?: string;
   /** Selectors, for both the list and the watch. */
   readonly query?: Readonly<Record<string, string>>;
+  /** For a custom resource: while its definition is missing, it counts as an empty list. */
+  readonly optional?: boolean;
   readonly store: Store;
   /** Called when contact is lost, with the reason, and when it is back, with none. */
-  readonly onContact: (failure: string | undefined) => void;
+  readonly onContact: (failure: string | undefined, error?: unknown) => void;
 }
 
 // The API server is asked to end each watch after this long. One that outlives that is dead, however open it looks.
 const WATCH_SECONDS = 20;
 const WATCH_GRACE_MS = 5000;
 const PAGE_TIMEOUT_MS = 15_000;
-const SHORTEST_PAUSE_MS = 250;
+// A refused connection costs nobody anything, and a changed label goes unseen until we are back.
+const RECONNECT_MS = 200;
 const LONGEST_PAUSE_MS = 5000;
 
 /**
- * A supervised list and watch. The library's own informer stops for good on an error, never notices a silent
- * connection and keeps every object whole, so we drive its Watch ourselves.
+ * A supervised list and watch. The client library's informer stops for good on an error, never notices a silent
+ * connection and keeps every object whole.
  */
 export class Cache {
   /** When the API server last confirmed that we are up to date. Undefined until the first list is in. */
   confirmedAt: number | undefined;
   private resourceVersion: string | undefined;
   private failing = false;
+  private backoff = RECONNECT_MS;
 
   constructor(
     private readonly connection: Connection,
@@ -50,30 +54,65 @@ export class Cache {
 
   /** Runs until `stop` is aborted, and never rejects. */
   async run(stop: AbortSignal): Promise<void> {
-    let pause = SHORTEST_PAUSE_MS;
     while (!stop.aborted) {
-      try {
-        const startedAt = performance.now();
-        await this.watch(this.resourceVersion ?? (await this.list()), stop);
-        pause = SHORTEST_PAUSE_MS;
-        // Between two watches we are blind to a new label, so only one that ended at once is worth a pause.
-        if (performance.now() - startedAt > SHORTEST_PAUSE_MS) continue;
-      } catch (error) {
-        // A fresh list is right whatever went wrong, a restored etcd included.
-        this.resourceVersion = undefined;
-        pause = Math.min(pause * 2, LONGEST_PAUSE_MS);
-        if (!this.failing) this.options.onContact(messageOf(error));
-        this.failing = true;
-      }
-      await sleep(pause * (0.5 + Math.random() / 2), undefined, { signal: stop }).catch(() => undefined);
+      const pause = await this.follow(stop).catch((error: unknown) => (stop.aborted ? 0 : this.onFailure(error)));
+      if (pause > 0) await sleep(pause, undefined, { signal: stop }).catch(() => undefined);
     }
   }
 
-  private async list(): Promise<string> {
-    const { path, accept, query, store } = this.options;
+  /** One watch, after a list if need be. Returns how long to pause. */
+  private async follow(stop: AbortSignal): Promise<number> {
+    const { path, accept, query } = this.options;
+    const resourceVersion = this.resourceVersion ?? (await this.list(stop));
+    const options = {
+      accept,
+      query: { ...query, resourceVersion, allowWatchBookmarks: 'true', timeoutSeconds: WATCH_SECONDS },
+      timeoutMs: WATCH_SECONDS * 1000 + WATCH_GRACE_MS,
+      signal: stop,
+    };
+    let openedAt = Infinity;
+    const hasLasted = (): boolean => performance.now() - openedAt > RECONNECT_MS;
+    try {
+      await this.connection.watch(path, options, async (events) => {
+        openedAt = performance.now();
+        this.confirm();
+        for await (const { type, object } of events) this.onEvent(type, asObject(object) ?? {});
+      });
+    } catch (error) {
+      // 410 only says that our place in the history is too old.
+      if (hasStatus(error, 410)) this.resourceVersion = undefined;
+      else if (!hasStatus(error, 0) || !hasLasted()) throw error;
+      else if (error instanceof ApiTimeout) throw new ApiError(0, `the watch on ${this.resource} went silent`);
+      // Otherwise the connection was cut. Resuming where it was spares a list of every pod.
+    }
+    if (!hasLasted()) return RECONNECT_MS;
+    this.backoff = RECONNECT_MS;
+    return 0;
+  }
+
+  /** Returns how long to pause. */
+  private onFailure(error: unknown): number {
+    // A fresh list is right whatever went wrong, a restored etcd included.
+    this.resourceVersion = undefined;
+    if (this.options.optional === true && hasStatus(error, 404)) {
+      this.options.store.rebuild().commit();
+      this.confirm();
+      return LONGEST_PAUSE_MS;
+    }
+    if (!this.failing) this.options.onContact(messageOf(error), error);
+    this.failing = true;
+    // Only an answer adds to the backoff, so that a long outage does not delay the return.
+    const pause = hasStatus(error, 0) ? RECONNECT_MS : this.backoff;
+    this.backoff = hasStatus(error, 0) ? RECONNECT_MS : Math.min(pause * 2, LONGEST_PAUSE_MS);
+    const asked = error instanceof ApiError ? error.retryAfterMs : undefined;
+    return Math.max(asked ?? 0, pause * (0.5 + Math.random() / 2));
+  }
+
+  private async list(signal: AbortSignal): Promise<string> {
+    const { path, store } = this.options;
     const next = store.rebuild();
     let resourceVersion = '';
-    for await (const page of this.connection.pages(path, { accept, query, timeoutMs: PAGE_TIMEOUT_MS })) {
+    for await (const page of this.connection.pages(path, { ...this.options, timeoutMs: PAGE_TIMEOUT_MS, signal })) {
       for (const item of page.items) next.add(item);
       ({ resourceVersion } = page);
     }
@@ -88,52 +127,15 @@ export class Cache {
     this.failing = false;
   }
 
-  private onEvent(type: string, object: JsonObject): void {
+  private onEvent(type: unknown, object: JsonObject): void {
+    if (type === 'ERROR') {
+      const seconds = asNumber(valueAt(object, ['details', 'retryAfterSeconds']));
+      const message = asString(object.message) ?? 'the watch failed';
+      throw new ApiError(asNumber(object.code) ?? 500, message, object, seconds && seconds * 1000);
+    }
     if (type === 'DELETED') this.options.store.remove(object);
     else if (type !== 'BOOKMARK') this.options.store.put(object);
     this.resourceVersion = asString(valueAt(object, ['metadata', 'resourceVersion'])) ?? this.resourceVersion;
     this.confirm();
-  }
-
-  private async watch(resourceVersion: string, stop: AbortSignal): Promise<void> {
-    let opening: Promise<AbortController> | undefined;
-    let timer: NodeJS.Timeout | undefined;
-    let onStop = (): void => undefined;
-    let open = true;
-    try {
-      await new Promise<void>((resolve, reject) => {
-        const silence = `the watch on ${this.resource} went silent`;
-        timer = setTimeout(() => reject(new Error(silence)), WATCH_SECONDS * 1000 + WATCH_GRACE_MS);
-        onStop = (): void => resolve();
-        stop.addEventListener('abort', onStop);
-        const onEvent = (type: string, event: unknown): void => {
-          if (!open) return;
-          const object = asObject(event) ?? {};
-          if (type !== 'ERROR') this.onEvent(type, object);
-          // 410 only says that our place in the history is too old.
-          else if (object.code === 410) this.resourceVersion = undefined;
-          else reject(new Error(asString(object.message) ?? 'the watch failed'));
-        };
-        const onEnd = (error: unknown): void => {
-          if (error == null) resolve();
-          else reject(new Error(`cannot watch ${this.resource}: ${messageOf(error)}`));
-        };
-        const query = {
-          ...this.options.query,
-          resourceVersion,
-          allowWatchBookmarks: true,
-          timeoutSeconds: WATCH_SECONDS,
-        };
-        opening = this.connection.watcher().watch(this.options.path, query, onEvent, onEnd);
-        opening.then(({ signal }) => {
-          if (open && !signal.aborted) this.confirm();
-        }, reject);
-      });
-    } finally {
-      open = false;
-      clearTimeout(timer);
-      stop.removeEventListener('abort', onStop);
-      opening?.then((controller) => controller.abort()).catch(() => undefined);
-    }
   }
 }

@@ -1,30 +1,34 @@
-import { request as httpRequest, type Agent, type IncomingMessage } from 'node:http';
-import { request as httpsRequest, type RequestOptions } from 'node:https';
-import { createGunzip } from 'node:zlib';
-import { asList, asObject, asString, isObject, valueAt, type JsonObject } from '../kube/json.js';
+import { request as httpRequest, type IncomingMessage } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { asList, asNumber, asObject, asString, isObject, type JsonObject } from '../kube/json.js';
 import { messageOf, UserError } from '../text/errors.js';
-import { printable, quote, truncate } from '../text/escape.js';
-import { ApiError } from './api-error.js';
-import { KubeConfig, Watch } from './kubernetes-client.js';
-
-/** Where the credentials come from. `kubectl` means its own search: $KUBECONFIG, then ~/.kube/config. */
-type Credentials =
-  | { readonly from: 'file'; readonly path: string; readonly context?: string | undefined }
-  | { readonly from: 'kubectl'; readonly context?: string | undefined }
-  | { readonly from: 'in-cluster' };
+import { printable } from '../text/escape.js';
+import { Access, type AccessSource, type Credentials } from './access.js';
+import { ApiError, ApiTimeout } from './api-error.js';
+import { failureOf, parseObject, readBytes, readJson, readJsonLines } from './reply.js';
 
 export interface CallOptions {
-  readonly method?: 'GET' | 'PUT' | 'PATCH' | 'POST';
+  readonly method?: 'GET' | 'PUT' | 'PATCH' | 'POST' | 'DELETE';
   readonly query?: Readonly<Record<string, string | number | undefined>>;
   readonly body?: unknown;
   readonly contentType?: string;
   readonly accept?: string;
-  /** For the whole call, reply included. */
+  /** For the whole call, with its reply and any waits for Retry-After. */
   readonly timeoutMs?: number;
+  readonly signal?: AbortSignal;
+}
+
+export interface ListOptions extends CallOptions {
+  /** The most objects in a page. */
+  readonly pageSize?: number | undefined;
+  /** Tenants choose the size of their objects, so a page with more bytes than this is asked for again with fewer. */
+  readonly pageBytes?: number | undefined;
 }
 
 interface Page {
   readonly items: readonly JsonObject[];
+  readonly bytes: number;
   readonly resourceVersion: string;
   /** How many items are still to come, where the API server says. */
   readonly remaining: number | undefined;
@@ -32,155 +36,167 @@ interface Page {
   readonly token: string | undefined;
 }
 
-/** Asks for names and labels alone, which keeps a list of namespaces small. */
+/** Asks a list for metadata alone, which keeps it small. */
 export const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const PAGE_SIZE = 500;
-// Each chunk is a trip to the thread pool, and the default of 16 kB makes hundreds for a page of pods.
-const GUNZIP_CHUNK_BYTES = 256 * 1024;
-// Load balancers drop idle connections without a word, and a call on such a one would hang.
-const IDLE_CONNECTION_MS = 5000;
+const PAGE_BYTES = 2 * 1024 * 1024;
+// As in client-go.
+const MOST_RETRIES = 10;
 
-function loadConfig(credentials: Credentials): KubeConfig {
-  const config = new KubeConfig();
-  if (credentials.from === 'in-cluster') {
-    if (process.env.KUBERNETES_SERVICE_HOST === undefined) {
-      throw new UserError(
-        '--in-cluster needs to run in a pod (KUBERNETES_SERVICE_HOST is not set); use --kubeconfig FILE',
-      );
-    }
-    config.loadFromCluster();
-    return config;
-  }
-  const source =
-    credentials.from === 'file' ? `the kubeconfig ${printable(credentials.path)}` : 'the default kubeconfig';
-  try {
-    if (credentials.from === 'file') config.loadFromFile(credentials.path);
-    else config.loadFromDefault();
-  } catch (error) {
-    // The library trips over a file that has none of a kubeconfig's keys.
-    if (error instanceof TypeError) throw new UserError(`cannot read ${source}: it is empty, or is no kubeconfig`);
-    // A YAML error goes on to quote the file, which holds credentials.
-    throw new UserError(`cannot read ${source}: ${printable(messageOf(error).split('\n', 1).join(''))}`);
-  }
-  if (credentials.context !== undefined) config.setCurrentContext(credentials.context);
-  // With nothing configured, the library makes up a cluster at localhost:8080.
-  if (config.getCurrentContext() === 'loaded-context' && credentials.from === 'kubectl') {
-    throw new UserError('no kubeconfig was found; pass --kubeconfig FILE or set KUBECONFIG');
-  }
-  if (config.getCurrentCluster() === null) {
-    const names = config.getContexts().map(({ name }) => quote(name));
-    const wanted = config.getCurrentContext()
-      ? `context ${quote(config.getCurrentContext())} with a cluster`
-      : 'current context';
-    throw new UserError(`${source} has no ${wanted}; its contexts are: ${names.join(', ') || 'none'}`);
-  }
-  return config;
-}
-
-async function readReply(response: IncomingMessage): Promise<unknown> {
-  const gunzip =
-    response.headers['content-encoding'] === 'gzip' ? createGunzip({ chunkSize: GUNZIP_CHUNK_BYTES }) : undefined;
-  if (gunzip !== undefined) response.on('error', (error) => gunzip.destroy(error)).pipe(gunzip);
-  const chunks: Buffer[] = [];
-  for await (const chunk of gunzip ?? response) chunks.push(chunk as Buffer);
-  const text = Buffer.concat(chunks).toString();
-  const status = response.statusCode ?? 0;
-  if (status >= 200 && status < 300) return JSON.parse(text);
-  let reply: unknown;
-  try {
-    reply = JSON.parse(text);
-  } catch {
-    // Proxies and kubelets answer in plain text.
-  }
-  const message = asString(valueAt(reply, ['message'])) ?? text;
-  throw new ApiError(status, printable(truncate(message.trim() || `HTTP ${status}`, 500)), reply);
+function kubectlFlagsOf(source: AccessSource, context: string | undefined): string[] {
+  const flags = [
+    ['kubeconfig', source.from === 'file' ? source.path : undefined],
+    ['context', context],
+    ['as', source.as],
+    ...(source.asGroup ?? []).map((group) => ['as-group', group]),
+    ['as-uid', source.asUid],
+  ];
+  return flags.flatMap(([name = '', value]) => (value === undefined ? [] : [`--${name}=${value}`]));
 }
 
 /**
- * Calls to one API server. The client library supplies credentials, TLS and watches. Replies are read as plain JSON:
- * its generated classes cost several times the parsing, and drop fields that they do not know.
+ * Calls to one API server. Replies are read as plain JSON: the client library's generated classes cost several times the
+ * parsing, and drop fields that they do not know.
  */
 export class Connection {
   readonly server: string;
-  /** The namespace of the kubeconfig's context, if it has one. */
+  /** The name of the kubeconfig's context. Undefined for a pod's ServiceAccount. */
+  readonly context: string | undefined;
+  /** The context's namespace, if it has one. */
   readonly namespace: string | undefined;
-  private readonly config: KubeConfig;
-  private agent: { readonly value: Agent; readonly identity: string } | undefined;
+  /** The flags that aim kubectl at the same cluster, as the same user. */
+  readonly kubectlFlags: readonly string[];
+  private readonly access: Access;
+  private clockOffset = NaN;
 
-  constructor(credentials: Credentials) {
-    this.config = loadConfig(credentials);
-    this.server = this.config.getCurrentCluster()?.server.replace(/\/$/, '') ?? '';
-    this.namespace = this.config.getContextObject(this.config.getCurrentContext())?.namespace;
+  constructor(source: AccessSource) {
+    this.access = new Access(source);
+    const { name, namespace } = this.access.context;
+    this.server = this.access.server;
+    this.context = name === '' ? undefined : name;
+    this.namespace = namespace;
+    this.kubectlFlags = kubectlFlagsOf(source, this.context);
+  }
+
+  /** The API server's time now, to a second or so, whatever our own clock says. Undefined before its first reply. */
+  serverTime(): number | undefined {
+    return Number.isNaN(this.clockOffset) ? undefined : this.clockOffset + performance.now();
+  }
+
+  /** For a request to a kubelet. Ask each time, since they rotate. */
+  async credentials(): Promise<Credentials> {
+    const { ca, cert, key, headers } = await this.access.requestOptions();
+    const { authorization } = headers;
+    return { ca, cert, key, headers: authorization === undefined ? {} : { authorization } };
   }
 
   /** Throws an ApiError: with the HTTP status, or with 0 if the server could not be reached in time. */
-  async call(path: string, options: CallOptions = {}): Promise<JsonObject> {
-    const { method = 'GET', query = {}, body, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
-    const signal = AbortSignal.timeout(timeoutMs);
-    try {
-      const url = new URL(this.server + path);
-      for (const [key, value] of Object.entries(query))
-        if (value !== undefined) url.searchParams.set(key, String(value));
-      const settings = await this.requestOptions({
-        'user-agent': 'ephemeral-guard',
-        accept: options.accept ?? 'application/json',
-        'accept-encoding': 'gzip',
-        ...(body !== undefined && { 'content-type': options.contentType ?? 'application/json' }),
-      });
-      const send = url.protocol === 'http:' ? httpRequest : httpsRequest;
-      const response = await new Promise<IncomingMessage>((resolve, reject) => {
-        send(url, { ...settings, method, signal }, resolve)
-          .on('error', reject)
-          .end(body === undefined ? undefined : JSON.stringify(body));
-      });
-      return asObject(await readReply(response)) ?? {};
-    } catch (error) {
-      if (error instanceof ApiError) throw error;
-      const reason = signal.aborted ? `no answer within ${timeoutMs / 1000} s` : messageOf(error);
-      throw new ApiError(0, printable(`cannot reach ${this.server}: ${reason}`));
-    }
+  call(path: string, options: CallOptions = {}): Promise<JsonObject> {
+    return this.exchange(path, options, readJson);
+  }
+
+  /** Resolves when the server ends the watch, and throws as `call` does. */
+  watch(path: string, options: CallOptions, read: (events: AsyncIterable<JsonObject>) => Promise<void>): Promise<void> {
+    const accept = options.accept?.replace('MetadataList', 'Metadata');
+    const query = { ...options.query, watch: 'true' };
+    return this.exchange(path, { ...options, accept, query }, (response) => read(readJsonLines(response)));
   }
 
   /** A list, a page at a time. The next page is fetched while the caller works on this one. */
-  async *pages(path: string, options: CallOptions = {}): AsyncGenerator<Page> {
-    const fetchPage = (token = options.query?.continue): Promise<JsonObject> => {
-      const page = this.call(path, { ...options, query: { limit: PAGE_SIZE, ...options.query, continue: token } });
+  async *pages(path: string, options: ListOptions = {}): AsyncGenerator<Page> {
+    const { pageSize = PAGE_SIZE, pageBytes = PAGE_BYTES } = options;
+    let next = this.page(path, options, pageSize);
+    for (;;) {
+      const page = await next;
+      if (page.token === undefined) {
+        yield page;
+        return;
+      }
+      // Half the budget leaves room for a page whose objects are larger than these.
+      const fitting = Math.ceil((page.items.length * pageBytes) / 2 / page.bytes) || pageSize;
+      const query = { ...options.query, continue: page.token };
+      next = this.page(path, { ...options, query }, Math.min(pageSize, fitting));
       // The caller may stop early, and the failure of a page that nobody waits for is no crash.
-      page.catch(() => undefined);
-      return page;
-    };
-    for (let next: Promise<JsonObject> | undefined = fetchPage(); next !== undefined;) {
-      const list: JsonObject = await next;
+      next.catch(() => undefined);
+      yield page;
+    }
+  }
+
+  private async page(path: string, options: ListOptions, limit: number): Promise<Page> {
+    const maxBytes = limit === 1 ? Infinity : (options.pageBytes ?? PAGE_BYTES);
+    const page = await this.exchange(path, { ...options, query: { ...options.query, limit } }, async (response) => {
+      const bytes = await readBytes(response, maxBytes);
+      if (bytes === undefined) return undefined;
+      const list = parseObject(bytes);
       // A proxy's own reply must not pass for an empty list.
       if (!('items' in list)) throw new ApiError(0, printable(`${this.server} did not answer with a list`));
       const metadata = asObject(list.metadata) ?? {};
-      const token = asString(metadata.continue);
-      next = token === undefined || token === '' ? undefined : fetchPage(token);
-      yield {
+      return {
         items: asList(list.items).filter(isObject),
+        bytes: bytes.length,
         resourceVersion: asString(metadata.resourceVersion) ?? '',
-        remaining: typeof metadata.remainingItemCount === 'number' ? metadata.remainingItemCount : undefined,
-        token,
+        remaining: asNumber(metadata.remainingItemCount),
+        token: metadata.continue === '' ? undefined : asString(metadata.continue),
       };
-    }
+    });
+    return page ?? this.page(path, options, Math.ceil(limit / 8));
   }
 
-  watcher(): Watch {
-    return new Watch(this.config);
-  }
+  /** Every request goes through here, so all have the same credentials, proxy and handling of Retry-After. */
+  private async exchange<Result>(
+    path: string,
+    options: CallOptions,
+    read: (response: IncomingMessage) => Promise<Result>,
+  ): Promise<Result> {
+    const { method = 'GET', query = {}, body, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
+    // Before the timer starts, since a credential plugin may wait for a person to log in.
+    const settings = await this.access.requestOptions();
+    const headers = {
+      ...(settings.headers as Credentials['headers']),
+      'user-agent': 'ephemeral-guard',
+      accept: options.accept ?? 'application/json',
+      'accept-encoding': 'gzip',
+      ...(body !== undefined && { 'content-type': options.contentType ?? 'application/json' }),
+    };
+    const url = new URL(this.server + path);
+    for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, String(value));
+    const send = url.protocol === 'http:' ? httpRequest : httpsRequest;
 
-  /** Asked for on every call, since tokens rotate. The agent is kept while the TLS identity stays, to reuse connections. */
-  private async requestOptions(headers: Record<string, string>): Promise<RequestOptions> {
-    const options: RequestOptions = { headers, timeout: IDLE_CONNECTION_MS };
-    await this.config.applyToHTTPSOptions(options);
-    const identity = JSON.stringify(
-      [options.ca, options.cert].map((pem) => (pem as Buffer | string | undefined)?.toString()),
-    );
-    if (this.agent?.identity !== identity) {
-      this.agent = { value: Object.assign(options.agent as Agent, { keepAlive: true }), identity };
+    // On Node.js 20, AbortSignal.any leaks with a long-lived signal, and can lose a timeout to garbage collection.
+    const ending = new AbortController();
+    const { signal } = ending;
+    const end = (): void => ending.abort();
+    const deadline = performance.now() + timeoutMs;
+    const timer = setTimeout(end, timeoutMs);
+    if (options.signal?.aborted === true) end();
+    options.signal?.addEventListener('abort', end);
+    try {
+      for (let retries = 0; ; retries++) {
+        const response = await new Promise<IncomingMessage>((resolve, reject) => {
+          send(url, { ...settings, headers, method, signal }, resolve)
+            .on('error', reject)
+            .end(body === undefined ? undefined : JSON.stringify(body));
+        });
+        const date = Date.parse(response.headers.date ?? '');
+        if (!Number.isNaN(date)) this.clockOffset = date - performance.now();
+        const failure = await failureOf(response);
+        if (failure === undefined) return await read(response);
+        if (failure.status === 401) this.access.onUnauthorized();
+        const wait = failure.retryAfterMs ?? Infinity;
+        if (retries >= MOST_RETRIES || performance.now() + wait >= deadline) throw failure;
+        await sleep(wait, undefined, { signal });
+      }
+    } catch (error) {
+      if (error instanceof UserError) throw error;
+      const route = this.access.proxy === undefined ? '' : ` through the proxy ${this.access.proxy}`;
+      const failure = printable(`cannot reach ${this.server}${route}`);
+      if (signal.aborted && options.signal?.aborted !== true) throw new ApiTimeout(failure, timeoutMs);
+      throw new ApiError(0, `${failure}: ${printable(messageOf(error))}`);
+    } finally {
+      clearTimeout(timer);
+      options.signal?.removeEventListener('abort', end);
     }
-    return { ...options, agent: this.agent.value };
   }
 }

@@ -1,12 +1,11 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { identityOf, type Identity } from '../kube/identity.js';
-import { asList, asNumber, asString, isObject, valueAt, type JsonObject } from '../kube/json.js';
+import { asList, asString, isObject, valueAt, type JsonObject } from '../kube/json.js';
 import type { GroupKind } from '../kube/workloads.js';
 import { UserError } from '../text/errors.js';
 import { printable, quote } from '../text/escape.js';
 import { nearest } from '../text/suggest.js';
-import { ApiError, hasStatus } from './api-error.js';
-import { METADATA_ONLY, type CallOptions, type Connection } from './connection.js';
+import { ApiError, ApiTimeout, hasStatus } from './api-error.js';
+import { METADATA_ONLY, type Connection } from './connection.js';
 import type { Gap, Permission } from './gap.js';
 import { fullName, NAMESPACES, pathOf, type ApiResource } from './resources.js';
 import { Slots } from './slots.js';
@@ -42,8 +41,8 @@ export type Visitor = (object: JsonObject, identity: Identity) => void;
 const CONCURRENT_READS = 8;
 // Two pages are in memory at a time, and they set a command's peak. A pod is about 10 kB.
 const PAGE_SIZE = 200;
-const MOST_RETRIES = 3;
-const LONGEST_PAUSE_SECONDS = 5;
+const PAGE_BYTES = 4 * 1024 * 1024;
+const MOST_RENEWALS = 3;
 
 /**
  * Reads for a command that goes on when a part fails. What cannot be read is recorded in `gaps`; only an API server that
@@ -69,7 +68,7 @@ export class ClusterReader {
       reader.groups = reply.groups.filter(isObject);
     } catch (error) {
       // Kubernetes lets every known user read this path, so a refusal means that it does not know this one.
-      if (hasStatus(error, 401) || hasStatus(error, 403)) throw reader.badCredentials(error as ApiError);
+      if (hasStatus(error, 401) || hasStatus(error, 403)) throw reader.badCredentials(error);
       if (!(error instanceof ApiError) || error.status === 0) throw error;
       throw new UserError(`${printable(connection.server)} answered with HTTP ${error.status}: ${error.message}`);
     }
@@ -179,49 +178,51 @@ export class ClusterReader {
   }
 
   private call(path: string): Promise<JsonObject> {
-    return this.slots.run(async () => {
-      for (let retries = 0; ; retries++) {
-        try {
-          return await this.connection.call(path, { timeoutMs: this.options.timeoutMs });
-        } catch (error) {
-          await pauseIfThrottled(error, retries);
-        }
-      }
-    });
+    return this.slots.run(() => this.connection.call(path, { timeoutMs: this.options.timeoutMs }));
   }
 
   private async walk(type: ApiResource, options: ListOptions, visit: Visitor): Promise<void> {
     const { namespace, fieldSelector, labelSelector, metadataOnly = false } = options;
     const { group, kind } = type;
-    const call: CallOptions = { timeoutMs: this.options.timeoutMs, ...(metadataOnly && { accept: METADATA_ONLY }) };
+    const { timeoutMs, onProgress } = this.options;
+    const list = {
+      timeoutMs,
+      pageSize: PAGE_SIZE,
+      pageBytes: PAGE_BYTES,
+      ...(metadataOnly && { accept: METADATA_ONLY }),
+    };
     let token: string | undefined;
     let seen = 0;
-    for (let retries = 0; ; retries++) {
+    for (let renewals = 0; ; renewals++) {
       try {
-        const query = { fieldSelector, labelSelector, limit: PAGE_SIZE, continue: token };
-        for await (const page of this.connection.pages(pathOf(type, namespace), { ...call, query })) {
+        const query = { fieldSelector, labelSelector, continue: token };
+        for await (const page of this.connection.pages(pathOf(type, namespace), { ...list, query })) {
           for (const item of page.items) visit(item, { ...identityOf(item), group, kind });
-          [token, retries] = [page.token, 0];
+          renewals = 0;
           seen += page.items.length;
           const total = page.remaining === undefined ? '' : ` of ${seen + page.remaining}`;
-          this.options.onProgress?.(() => `Reading ${fullName(type)}: ${seen}${total}`);
+          onProgress?.(() => `Reading ${fullName(type)}: ${seen}${total}`);
         }
         return;
       } catch (error) {
-        const fresh = retries < MOST_RETRIES ? freshToken(error) : undefined;
-        if (fresh === undefined) await pauseIfThrottled(error, retries);
-        else token = fresh;
+        // With an expired token comes a new one, which goes on after the same item in the cluster as it is now.
+        token = hasStatus(error, 410) ? asString(valueAt(error.reply, ['metadata', 'continue'])) : undefined;
+        if (token === undefined || token === '' || renewals >= MOST_RENEWALS) throw error;
       }
     }
   }
 
   private record(error: unknown, missing: string, effect: string | undefined, needed: Permission | undefined): void {
     if (!(error instanceof ApiError)) throw error;
+    const isKubelet = needed?.resource.endsWith('/proxy') === true;
     // A kubelet's 401 comes through the API server's proxy, and says nothing about the user.
-    if (error.status === 401 && needed?.resource.endsWith('/proxy') !== true) throw this.badCredentials(error);
+    if (error.status === 401 && !isKubelet) throw this.badCredentials(error);
     if (effect === undefined) return;
     const forbidden = error.status === 403 && needed !== undefined;
-    const reason = forbidden ? 'forbidden' : error.message;
+    let reason = forbidden ? 'forbidden' : error.message;
+    if (isKubelet && error instanceof ApiTimeout) {
+      reason = `its kubelet gave no answer within ${this.options.timeoutMs / 1000} s`;
+    }
     // A read that is repeated and fails again is still one gap.
     const key = `${missing} ${needed?.namespace ?? ''} ${effect}`;
     this.recorded.set(key, { missing, effect, reason, permission: forbidden ? needed : undefined });
@@ -233,18 +234,4 @@ export class ClusterReader {
       `${server} did not accept the kubeconfig's credentials (${message}); log in again or pick another --context`,
     );
   }
-}
-
-/** With an expired token comes a new one, which goes on after the same item in the cluster as it is now. */
-function freshToken(error: unknown): string | undefined {
-  if (!(error instanceof ApiError) || error.status !== 410) return undefined;
-  const token = asString(valueAt(error.reply, ['metadata', 'continue']));
-  return token === '' ? undefined : token;
-}
-
-/** Waits as long as a busy API server asks. Any other failure is thrown on. */
-async function pauseIfThrottled(error: unknown, retries: number): Promise<void> {
-  if (!(error instanceof ApiError) || error.status !== 429 || retries >= MOST_RETRIES) throw error;
-  const seconds = asNumber(valueAt(error.reply, ['details', 'retryAfterSeconds'])) ?? 1;
-  await sleep(Math.min(seconds, LONGEST_PAUSE_SECONDS) * 1000);
 }

@@ -14,6 +14,13 @@ export const NODES = core('Node');
 export const NAMESPACES = core('Namespace');
 export const LIMIT_RANGES = core('LimitRange');
 export const RESOURCE_QUOTAS = core('ResourceQuota');
+export const CONFIG_MAPS = core('ConfigMap');
+export const VALIDATING_WEBHOOKS: ApiResource = {
+  group: 'admissionregistration.k8s.io',
+  version: 'v1',
+  kind: 'ValidatingWebhookConfiguration',
+  resource: 'validatingwebhookconfigurations',
+};
 export const RUNTIME_CLASSES: ApiResource = {
   group: 'node.k8s.io',
   version: 'v1',

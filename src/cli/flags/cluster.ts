@@ -1,10 +1,10 @@
 import { InvalidArgumentError, type Command } from 'commander';
+import type { KubeconfigOverrides } from '../../cluster/access.js';
 import type { Connection } from '../../cluster/connection.js';
 import { isNamespaceName } from '../../kube/identity.js';
 
-export interface ConnectionFlags {
+export interface ConnectionFlags extends KubeconfigOverrides {
   readonly kubeconfig?: string;
-  readonly context?: string;
 }
 
 export interface ScopeFlags {
@@ -15,7 +15,13 @@ export interface ScopeFlags {
 export function withConnectionFlags(command: Command): Command {
   return command
     .option('--kubeconfig <file>', 'the kubeconfig (default: $KUBECONFIG, then ~/.kube/config)')
-    .option('--context <name>', "the kubeconfig's context to use");
+    .option('--context <name>', "the kubeconfig's context to use")
+    .option('--as <user>', 'the user to impersonate')
+    .option('--as-group <group>', 'a group to impersonate; can be repeated', (group, earlier: string[] = []) => [
+      ...earlier,
+      group,
+    ])
+    .option('--as-uid <uid>', 'the UID to impersonate');
 }
 
 /** An empty name, as from an unset shell variable, must not pass for some other scope. */
@@ -31,11 +37,10 @@ export function withScopeFlags(command: Command): Command {
 }
 
 /** The Kubernetes client takes long to load, so only a command that connects pays for it. */
-export async function connect({ kubeconfig, context }: ConnectionFlags): Promise<Connection> {
+export async function connect(flags: ConnectionFlags): Promise<Connection> {
   const { Connection } = await import('../../cluster/connection.js');
-  return new Connection(
-    kubeconfig === undefined ? { from: 'kubectl', context } : { from: 'file', path: kubeconfig, context },
-  );
+  const { kubeconfig: path } = flags;
+  return new Connection(path === undefined ? { ...flags, from: 'kubectl' } : { ...flags, from: 'file', path });
 }
 
 /** The one namespace to look at, or undefined for all. As in kubectl, -A wins over -n. */

@@ -4,17 +4,16 @@ import { auditSections } from '../../report/audit/sections.js';
 import { styleFor } from '../../report/style.js';
 import { scopeOf } from '../flags/cluster.js';
 import type { AuditFlags } from '../commands/audit.js';
-import { loadPolicy } from '../flags/common.js';
 import { printReport } from '../print-report.js';
 import { readCluster, reportGaps } from '../read-cluster.js';
 
 export async function audit(flags: AuditFlags): Promise<void> {
-  const policy = await loadPolicy(flags.policy);
-  const { result, gaps } = await readCluster(flags, async (reader) => ({
+  const { result, gaps, provenance } = await readCluster(flags, async (reader, _, { policy, provenance }) => ({
+    provenance,
     result: await readAudit(reader, policy, scopeOf(flags, reader.connection)),
     gaps: reader.gaps,
   }));
-  printReport(auditReport(result, gaps, flags.failOn), flags.output);
+  printReport(auditReport(result, gaps, provenance, flags.failOn), flags.output);
   if (flags.output === 'text') process.stdout.write(auditSections(result, styleFor(process.stdout, process.env)));
   reportGaps(gaps);
   if (flags.allNamespaces === true && gaps.some(({ permission }) => permission?.resource === 'pods')) {

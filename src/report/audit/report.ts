@@ -6,6 +6,7 @@ import { printable, quote } from '../../text/escape.js';
 import { count, firstFew } from '../../text/words.js';
 import type { CheckedObject, FailOn, Report } from '../findings/report.js';
 import { gapSentences } from '../gaps.js';
+import { provenanceJson, provenanceLines, type Provenance } from '../provenance.js';
 import { auditJson } from './json.js';
 
 const MOST_NAMED = 5;
@@ -62,14 +63,14 @@ function remarksOn({ namespaces, exemptions }: AuditResult, gaps: readonly Gap[]
 }
 
 /** The audit as the formats that it shares with `check` take it. */
-export function auditReport(result: AuditResult, gaps: readonly Gap[], failOn: FailOn): Report {
+export function auditReport(result: AuditResult, gaps: readonly Gap[], provenance: Provenance, failOn: FailOn): Report {
   const { owners, evictions } = result;
   return {
     objects: owners.map(judged),
     failOn,
     failures: gapSentences(gaps).map((message) => ({ message, fix: 'make it readable and run the audit again' })),
-    remarks: remarksOn(result, gaps),
-    extra: auditJson(result, gaps),
+    remarks: [...provenanceLines(provenance), ...remarksOn(result, gaps)],
+    extra: { ...provenanceJson(provenance), ...auditJson(result, gaps) },
     extraSummary: {
       pods: owners.reduce((total, { pods }) => total + pods, 0),
       wouldDeny: owners.filter(({ wouldDeny }) => wouldDeny).length,

@@ -1,38 +1,27 @@
-import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
-import { createServer, type RequestListener } from 'node:http';
-import type { AddressInfo } from 'node:net';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
+import type { RequestListener } from 'node:http';
 import { loadAll } from 'js-yaml';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it } from 'vitest';
 import { Slots } from '../../../src/cluster/slots.js';
 import { Policy } from '../../../src/policy/policy.js';
 import { CLI_ROLES } from '../../support/cli-roles.js';
-import { cli, scratchFolder } from '../../support/processes.js';
+import { standInApiServer } from '../../support/kubeconfig.js';
+import { cli } from '../../support/processes.js';
 
 /** Audits an empty stand-in for an API server, for the faults that a real one will not show on demand. */
 async function auditWith(faults: Record<string, RequestListener>, ...flags: string[]) {
-  const server = createServer((request, response) => {
+  const kubeconfig = await standInApiServer((request, response) => {
     const fault = faults[request.url!.split('?')[0]!.split('/').at(-1)!];
     if (fault) fault(request, response);
     else response.end('{"groups": [], "items": []}');
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => server.close().closeAllConnections());
-  const cluster = {
-    server: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
-    'insecure-skip-tls-verify': true,
-  };
-  const file = join(scratchFolder(), 'kubeconfig');
-  const contexts = [{ name: 'c', context: { cluster: 'c' } }];
-  writeFileSync(file, JSON.stringify({ clusters: [{ name: 'c', cluster }], contexts, 'current-context': 'c' }));
-  return cli(['audit', `--kubeconfig=${file}`, ...flags]);
+  return cli(['audit', `--kubeconfig=${kubeconfig}`, ...flags]);
 }
 
 const answer =
-  (status: number, body: string): RequestListener =>
+  (status: number, body: string, headers = {}): RequestListener =>
   (_, response) =>
-    response.writeHead(status).end(body);
+    response.writeHead(status, headers).end(body);
 
 it('a list that hangs is a gap, and the rest is still reported', async () => {
   const { status, stdout, stderr } = await auditWith({ cronjobs: () => {} }, '--request-timeout=3');
@@ -42,7 +31,7 @@ it('a list that hangs is a gap, and the rest is still reported', async () => {
 });
 
 it('a throttled list is tried again, a few times', async () => {
-  const busy = answer(429, '{"message": "Too many requests", "details": {"retryAfterSeconds": 0}}');
+  const busy = answer(429, '{"message": "Too many requests"}', { 'retry-after': '0' });
   let calls = 0;
   const busyAtFirst: RequestListener = (...exchange) =>
     (++calls < 3 ? busy : answer(200, '{"items": []}'))(...exchange);
@@ -84,7 +73,9 @@ it('runs no more tasks at once than it has slots, even when they fail', async ()
 
 it('the read-only role covers every built-in kind, and only reads', () => {
   const [read, proxy] = loadAll(readFileSync(CLI_ROLES, 'utf8')) as any[];
-  const granted = read.rules.flatMap(({ apiGroups, resources }) => resources.map((name) => `${name}.${apiGroups}`));
+  const granted = read.rules
+    .filter(({ resourceNames }) => resourceNames?.join() !== 'ephemeral-guard')
+    .flatMap(({ apiGroups, resources }) => resources.map((name) => `${name}.${apiGroups}`));
   expect(granted).toEqual(
     expect.arrayContaining(new Policy().catalog.kinds.map(({ resource, group }) => `${resource}.${group}`)),
   );
@@ -94,6 +85,6 @@ it('the read-only role covers every built-in kind, and only reads', () => {
 });
 
 it('an empty kubeconfig is named as such', async () => {
-  const stderr = 'error: cannot read the default kubeconfig: it is empty, or is no kubeconfig\n';
+  const stderr = 'error: the kubeconfig /dev/null has no contexts; pass --kubeconfig FILE or set KUBECONFIG\n';
   expect(await cli(['audit'])).toEqual({ status: 2, stdout: '', stderr });
 });

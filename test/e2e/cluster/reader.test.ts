@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { Connection, type CallOptions } from '../../../src/cluster/connection.js';
+import { Connection, type ListOptions } from '../../../src/cluster/connection.js';
 import { ClusterReader } from '../../../src/cluster/reader.js';
 import { PODS } from '../../../src/cluster/resources.js';
 import { bindReadRole } from '../../support/cli-roles.js';
@@ -29,18 +29,18 @@ describe.skipIf(lacks(...CONTROL_PLANE))('reading a real API server', () => {
     const names = Array.from({ length: 7 }, (_, index) => `p${index}`);
     for (const name of names) await plane.apiOk('POST', path, pod(name, GOOD_SPEC));
 
-    let expired = 0;
+    let pages = 0;
+    // After the first page, etcd forgets the revision that the list began at.
     class SlowConnection extends Connection {
-      override async call(target: string, options: CallOptions = {}) {
-        const token = options.query?.continue;
-        if (token !== undefined && expired === 0) {
+      override async *pages(target: string, options: ListOptions = {}) {
+        for await (const page of super.pages(target, { ...options, pageSize: 2 })) {
+          yield page;
+          if (pages++ > 0) continue;
           await eventually(async () => {
             await plane.apiOk('PATCH', `${path}/p0`, { metadata: { annotations: { at: `${Math.random()}` } } });
-            return (await plane.api('GET', `${path}?limit=2&continue=${token}`)).status === 410;
+            return (await plane.api('GET', `${path}?limit=2&continue=${page.token}`)).status === 410;
           });
-          expired++;
         }
-        return super.call(target, { ...options, query: { ...options.query, limit: 2 } });
       }
     }
     const progress: string[] = [];
@@ -50,8 +50,23 @@ describe.skipIf(lacks(...CONTROL_PLANE))('reading a real API server', () => {
     });
     const seen: string[] = [];
     await reader.each(PODS, { namespace: 'paged', effect: 'pods are missing' }, (_, { name }) => seen.push(name));
-    expect({ seen, expired, gaps: reader.gaps }).toEqual({ seen: names, expired: 1, gaps: [] });
+    expect({ seen, pages, gaps: reader.gaps }).toEqual({ seen: names, pages: 4, gaps: [] });
     expect(progress[0]).toBe('Reading pods: 2 of 7');
+  });
+
+  test('a page of large objects is read in smaller ones, and one object may pass the budget', async () => {
+    const path = '/api/v1/namespaces/paged/configmaps';
+    const sizes = [10, 10, 200_000, 30_000, 30_000, 30_000, 30_000, 10, 10];
+    for (const [index, size] of sizes.entries()) {
+      await plane.apiOk('POST', path, { metadata: { name: `c${index}` }, data: { text: 'x'.repeat(size) } });
+    }
+    const seen: number[] = [];
+    const connection = new Connection({ from: 'file', path: plane.kubeconfig });
+    for await (const { items, bytes } of connection.pages(path, { pageBytes: 100_000 })) {
+      expect(bytes <= 100_000 || items.length === 1).toBe(true);
+      seen.push(...items.map(({ data }: any) => data.text.length));
+    }
+    expect(seen).toEqual(sizes);
   });
 
   test('custom kinds are read in the version that serves them, and followed to the top', async () => {
