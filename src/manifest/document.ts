@@ -45,11 +45,12 @@ const SECRET = /\bkind["']?\s*:\s*["']?Secret\b/;
 
 /** One YAML or JSON document of a file. */
 export class Document {
-  private readonly locator: Locator;
+  readonly locator: Locator;
 
   constructor(
     readonly source: Source,
-    private readonly start: number,
+    /** The document's offset in the file's text. */
+    readonly start: number,
     readonly outline: Outline,
   ) {
     this.locator = new Locator(outline);

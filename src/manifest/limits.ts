@@ -1,7 +1,10 @@
-// docs/check.md states these. Each is far above real use, and keeps a hostile file from costing much.
+// docs/check.md states these. Each keeps a hostile file from costing much.
 
 /** About 30,000 pods as `kubectl get -o yaml` prints them. */
 export const LARGEST_FILE_MIB = 256;
+
+/** A document is parsed whole, in about ten times its size in memory. This is a List of about 7,000 pods. */
+export const LARGEST_DOCUMENT_MIB = 64;
 
 /** The deepest CustomResourceDefinitions nest about 50 levels. */
 export const DEEPEST_NESTING = 500;

@@ -32,6 +32,7 @@ export interface InputError extends Place {
 /** The file name of what `-` reads. */
 export const STDIN = '<stdin>';
 
+const LINE_BREAK = /\r\n?|\n/g;
 const LONGEST_LINE = 160;
 const LONGEST_MARK = 80;
 // Reports end up in CI logs, so text beside the mark is left out where it may be an environment variable.
@@ -49,17 +50,19 @@ export function byPosition({ position: first }: Place, { position: second }: Pla
   return (first?.line ?? 0) - (second?.line ?? 0) || (first?.column ?? 0) - (second?.column ?? 0);
 }
 
-/** UTF-8, or UTF-16 with a byte order mark. Like kubectl, it replaces bytes that are neither. */
-export function decode(bytes: Buffer): string {
-  const mark = bytes.length < 2 ? 0 : bytes.readUInt16BE(0);
-  if (mark !== 0xfffe && mark !== 0xfeff) return bytes.toString().replace(/^\ufeff/, '');
-  const units = bytes.subarray(2, bytes.length - (bytes.length % 2));
-  return (mark === 0xfeff ? Buffer.from(units).swap16() : units).toString('utf16le');
+/** As kubectl has it: UTF-8, or UTF-16 with a byte order mark. */
+export function encodingOf(bytes: Buffer): 'utf-8' | 'utf-16le' | 'utf-16be' {
+  const mark = bytes.toString('hex', 0, 2);
+  return mark === 'fffe' ? 'utf-16le' : mark === 'feff' ? 'utf-16be' : 'utf-8';
 }
+
+export const decode = (bytes: Buffer): string => new TextDecoder(encodingOf(bytes)).decode(bytes);
 
 /** The text of one file. */
 export class Source {
-  private lineStarts: number[] | undefined;
+  /** Found only as far as they are asked for. */
+  private readonly lineStarts = [0];
+  private hasAllLines = false;
 
   constructor(
     readonly file: string,
@@ -84,7 +87,7 @@ export class Source {
 
   /** The line that holds an offset, without its line break. */
   lineAt(offset: number): Span & { readonly line: number } {
-    const starts = (this.lineStarts ??= this.findLineStarts());
+    const starts = this.lineStartsPast(offset);
     let [low, high] = [0, starts.length - 1];
     while (low < high) {
       const middle = (low + high + 1) >> 1;
@@ -97,12 +100,13 @@ export class Source {
     return { line: low + 1, start, end };
   }
 
-  private findLineStarts(): number[] {
-    const starts = [0];
-    const text = this.text.replace(/\r(?!\n)/g, '\n');
-    for (let end = text.indexOf('\n'); end >= 0 && end + 1 < text.length; end = text.indexOf('\n', end + 1)) {
-      starts.push(end + 1);
+  private lineStartsPast(offset: number): number[] {
+    const { lineStarts, text } = this;
+    LINE_BREAK.lastIndex = lineStarts.at(-1) ?? 0;
+    while (!this.hasAllLines && LINE_BREAK.lastIndex <= offset) {
+      if (LINE_BREAK.test(text) && LINE_BREAK.lastIndex < text.length) lineStarts.push(LINE_BREAK.lastIndex);
+      else this.hasAllLines = true;
     }
-    return starts;
+    return lineStarts;
   }
 }

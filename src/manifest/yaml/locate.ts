@@ -1,4 +1,4 @@
-import { asList, ownValue, type FieldPath } from '../../kube/json.js';
+import { ownValue, type FieldPath } from '../../kube/json.js';
 import { Kind, NONE, type Entry, type Node, type Outline } from './outline.js';
 import type { Span } from './split.js';
 
@@ -13,6 +13,8 @@ const MOST_SEARCHED = 32;
 /** A list item has no key. */
 type Step = Entry;
 
+const ROOT: Step = { key: NONE, value: 0 };
+
 /** Finds fields in one document. It remembers the children of long lists and maps, which many paths pass through. */
 export class Locator {
   private readonly items = new Map<Node, Node[]>();
@@ -20,30 +22,30 @@ export class Locator {
 
   constructor(private readonly outline: Outline) {}
 
+  /** The entries that lead to a field, from the root on, as far as the document has them. */
+  trail(path: FieldPath): Step[] {
+    let step: Step | undefined = ROOT;
+    const steps = [step];
+    for (const name of path) {
+      step = step.value === NONE ? undefined : this.child(this.outline.written(step.value), name);
+      if (step === undefined) break;
+      steps.push(step);
+    }
+    return steps;
+  }
+
   /** The text to mark for a field: its key and value, or else the nearest ancestor that the document has. */
   locate(path: FieldPath): Location {
-    const { step, depth } = this.follow(path);
-    const { start, end } = this.spanOf(step);
-    return { start, end, missing: path.slice(depth) };
+    const steps = this.trail(path);
+    const { start, end } = this.spanOf(steps.at(-1) ?? ROOT);
+    return { start, end, missing: path.slice(steps.length - 1) };
   }
 
   spelling(path: FieldPath): string {
     const { outline } = this;
-    const { step, depth } = this.follow(path);
-    if (depth < path.length || step.value === NONE || outline.kind(step.value) !== Kind.scalar) return '';
-    return outline.text.slice(outline.start(step.value), outline.end(step.value));
-  }
-
-  private follow(path: FieldPath): { step: Step; depth: number } {
-    let step: Step = { key: NONE, value: 0 };
-    let depth = 0;
-    for (const name of path) {
-      const child = step.value === NONE ? undefined : this.child(this.outline.written(step.value), name);
-      if (child === undefined) break;
-      step = child;
-      depth++;
-    }
-    return { step, depth };
+    const node = this.trail(path)[path.length]?.value ?? NONE;
+    if (node === NONE || outline.kind(node) !== Kind.scalar) return '';
+    return outline.text.slice(outline.start(node), outline.end(node));
   }
 
   private child(parent: Node, name: string | number): Step | undefined {
@@ -53,21 +55,9 @@ export class Locator {
     return value === NONE ? undefined : { key: NONE, value };
   }
 
-  /** One node for each item. A bare `-` has none. */
   private itemsOf(sequence: Node): Node[] {
-    let items = this.items.get(sequence);
-    if (items === undefined) {
-      const { outline } = this;
-      const entries = outline.entries(sequence);
-      let taken = 0;
-      items = asList(outline.value(sequence)).map((item) => {
-        const node = entries[taken]?.key ?? NONE;
-        if (item === null && outline.value(node) !== null) return NONE;
-        taken++;
-        return node;
-      });
-      this.items.set(sequence, items);
-    }
+    const items = this.items.get(sequence) ?? this.outline.entries(sequence).map(({ key }) => key);
+    this.items.set(sequence, items);
     return items;
   }
 

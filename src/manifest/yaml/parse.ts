@@ -1,15 +1,21 @@
 import { loadAll, YAMLException, type LoadOptions } from 'js-yaml';
 import { isObject } from '../../kube/json.js';
 import { printable, truncate } from '../../text/escape.js';
-import { DEEPEST_NESTING, MIB, MOST_ALIAS_GROWTH, MOST_ALIAS_MIB, MOST_NODES } from '../limits.js';
-import { BareDashes } from './bare-dashes.js';
+import {
+  DEEPEST_NESTING,
+  LARGEST_DOCUMENT_MIB,
+  MIB,
+  MOST_ALIAS_GROWTH,
+  MOST_ALIAS_MIB,
+  MOST_NODES,
+} from '../limits.js';
 import { Kind, NONE, Outline, type Node } from './outline.js';
+import { FilledDashes, findBareDashes, withColonsAtKeys } from './rewrite.js';
 import { KUBECTL_SCHEMA, type Scalar } from './scalars.js';
 import { YamlError, YamlLimitError } from './yaml-error.js';
 
 /** What js-yaml shows a listener. Its published type lacks `anchor`. */
 interface ParserState {
-  position: number;
   readonly kind: string | null;
   readonly result: unknown;
   readonly anchor?: string | null;
@@ -20,7 +26,6 @@ export type ParseProgress = (share: number) => void;
 
 const NODES_PER_PROGRESS = 8192;
 const LONGEST_REASON = 120;
-const BLANKS_BEFORE_COLON = /\s+(?=:)/y;
 
 const FIXES: readonly (readonly [reason: RegExp, fix: string])[] = [
   [/^tab /, 'indent with spaces'],
@@ -40,21 +45,13 @@ function setOwn(target: object, key: string, value: unknown): void {
   Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
-/** JSON allows a line break between a key and its colon. js-yaml does not, so it must not see one. */
-function skipToColon(text: string, state: ParserState): void {
-  if (text.charAt(state.position) > ' ') return;
-  BLANKS_BEFORE_COLON.lastIndex = state.position;
-  if (BLANKS_BEFORE_COLON.test(text)) state.position = BLANKS_BEFORE_COLON.lastIndex;
-}
-
-/** Follows js-yaml through a document: records the outline, enforces the limits and mends where Go differs. */
+/** Follows js-yaml through a document: records the outline, enforces the limits and follows Go where the two differ. */
 class Recorder {
   private readonly openNodes: Node[] = [];
   /** For each open node, `repeated` as it was at the node's start. */
   private readonly repeatedBefore: number[] = [];
   private readonly expandedLengths = new Map<Node, number>();
   private readonly mostRepeated: number;
-  private readonly isJson: boolean;
   /** The characters that the aliases so far stand for. */
   private repeated = 0;
 
@@ -63,10 +60,9 @@ class Recorder {
     private readonly onProgress?: ParseProgress,
   ) {
     this.mostRepeated = Math.min(outline.text.length * MOST_ALIAS_GROWTH, MOST_ALIAS_MIB * MIB);
-    this.isJson = /^\s*\{/.test(outline.text);
   }
 
-  open({ position }: ParserState): void {
+  open(position: number): void {
     const node = this.outline.open(position);
     if (this.openNodes.push(node) > DEEPEST_NESTING) {
       throw new YamlLimitError(position, `the document nests more than ${DEEPEST_NESTING} levels deep`, 'flatten it');
@@ -82,14 +78,13 @@ class Recorder {
     if ((node + 1) % NODES_PER_PROGRESS === 0) this.onProgress?.(position / this.outline.text.length);
   }
 
-  close(state: ParserState): void {
+  close(position: number, state: ParserState): void {
     const { outline } = this;
     const node = this.openNodes.pop() ?? 0;
     const repeatedBefore = this.repeatedBefore.pop() ?? 0;
     const kind = this.kindOf(node, state);
-    outline.close(node, state.position, kind, state.result);
+    outline.close(node, position, kind, state.result);
 
-    if (this.isJson && kind === Kind.scalar) skipToColon(outline.text, state);
     if (kind === Kind.mapping) this.checkKeys(node);
     else if (kind === Kind.alias) this.countAlias(node);
     else if (typeof state.result === 'number' && !Number.isFinite(state.result)) {
@@ -97,7 +92,7 @@ class Recorder {
     }
     if (state.anchor != null && isCollection(state.result)) {
       outline.anchor(node);
-      this.expandedLengths.set(node, state.position - outline.start(node) + this.repeated - repeatedBefore);
+      this.expandedLengths.set(node, position - outline.start(node) + this.repeated - repeatedBefore);
     }
   }
 
@@ -164,16 +159,15 @@ class Recorder {
   }
 }
 
-function asYamlError({ reason, mark }: YAMLException): YamlError {
-  const fix = FIXES.find(([pattern]) => pattern.test(reason))?.[1] ?? 'mend the syntax here or just before';
-  return new YamlError(mark.position, `cannot be parsed: ${printable(truncate(reason, LONGEST_REASON))}`, fix);
+function asYamlError(reason: string, offset: number): YamlError {
+  const fix = FIXES.find(([pattern]) => pattern.test(reason))?.[1] ?? 'correct the syntax here or just before';
+  return new YamlError(offset, `cannot be parsed: ${printable(truncate(reason, LONGEST_REASON))}`, fix);
 }
 
-/** Reads one document as kubectl does. Its value is that of node 0. Throws a YamlError. */
-export function parseYaml(text: string, onProgress?: ParseProgress): Outline {
+function record(text: string, bareDashes: readonly number[], onProgress?: ParseProgress): Outline {
   const outline = new Outline(text);
   const recorder = new Recorder(outline, onProgress);
-  const bareDashes = new BareDashes(text);
+  const filled = new FilledDashes(withColonsAtKeys(text), bareDashes);
   const options: LoadOptions & { maxDepth: number } = {
     schema: KUBECTL_SCHEMA,
     // The last of two equal keys wins.
@@ -181,16 +175,35 @@ export function parseYaml(text: string, onProgress?: ParseProgress): Outline {
     // The recorder has a limit of its own, with a clearer message.
     maxDepth: Infinity,
     listener: (event, state) => {
-      if (bareDashes.intercepts(event, state)) return;
-      if (event === 'open') recorder.open(state);
-      else recorder.close(state);
+      const position = filled.originalOffset(state.position);
+      if (event === 'open') recorder.open(position);
+      else recorder.close(position, state);
     },
   };
   try {
-    loadAll(text, null, options);
+    loadAll(filled.text, null, options);
   } catch (error) {
-    throw error instanceof YAMLException ? asYamlError(error) : error;
+    if (!(error instanceof YAMLException)) throw error;
+    throw asYamlError(error.reason, filled.originalOffset(error.mark.position));
   }
+  if (bareDashes.length === 0) return outline;
+
+  // A dash that gave no null was a line of a string, and filling it in changed that string.
+  const nulls = new Set<number>();
+  for (let node = 0; node < outline.size; node++) {
+    if (outline.kind(node) === Kind.scalar && outline.value(node) === null) nulls.add(outline.start(node));
+  }
+  const entries = bareDashes.filter((dash) => nulls.has(dash));
+  return entries.length === bareDashes.length ? outline : record(text, entries, onProgress);
+}
+
+/** Reads one document as kubectl does. Its value is that of node 0. Throws a YamlError. */
+export function parseYaml(text: string, onProgress?: ParseProgress): Outline {
+  if (text.length > LARGEST_DOCUMENT_MIB * MIB) {
+    const fix = "split it. For a List from kubectl, use: kubectl get ... -o json | jq -c '.items[]'";
+    throw new YamlLimitError(0, `the document is larger than ${LARGEST_DOCUMENT_MIB} MiB`, fix);
+  }
+  const outline = record(text, findBareDashes(text), onProgress);
   if (outline.size === 0) outline.close(outline.open(0), 0, Kind.empty, null);
   for (let root = outline.next(0); root < outline.size; root = outline.next(root)) {
     if (outline.value(root) === null) continue;
