@@ -176,7 +176,7 @@ spec:
         linkerd.io/inject: disabled
     spec:
       serviceAccountName: ephemeral-guard
-      # Our own Service would set EPHEMERAL_GUARD_PORT, which is also the variable for --port.
+      # The webhook's Service would set EPHEMERAL_GUARD_PORT, which is also the variable for --port.
       enableServiceLinks: false
       priorityClassName: system-cluster-critical
       nodeSelector:
@@ -184,6 +184,10 @@ spec:
       tolerations:
         - key: CriticalAddonsOnly
           operator: Exists
+      # No runAsUser: the image has a numeric one, and OpenShift assigns its own.
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: DoNotSchedule
@@ -201,14 +205,8 @@ spec:
           labelSelector:
             matchLabels:
               app.kubernetes.io/name: ephemeral-guard
-      # No runAsUser: the image has a numeric one, and OpenShift assigns its own.
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: webhook
-          image: "ephemeral-guard:0.1.0"
-          imagePullPolicy: IfNotPresent
           args:
             - serve
             - --in-cluster
@@ -222,11 +220,13 @@ spec:
             - --certificate-lifetime=90d
             - --ca-lifetime=1825d
             - --ca-overlap=10m
-          env:
-            - {name: NODE_OPTIONS, value: "--max-old-space-size=768 --max-semi-space-size=16"}
           ports:
             - {name: https, containerPort: 8443, protocol: TCP}
             - {name: metrics, containerPort: 8081, protocol: TCP}
+          image: "ephemeral-guard:0.1.0"
+          imagePullPolicy: IfNotPresent
+          env:
+            - {name: NODE_OPTIONS, value: "--max-old-space-size=768 --max-semi-space-size=16"}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 2
@@ -236,7 +236,7 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
             timeoutSeconds: 5
-          # Patient, because restarting a busy replica only makes the other one busier.
+          # Patient, because restarting a busy process only adds to the work.
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 10

@@ -3,11 +3,12 @@ groups:
   - name: ephemeral-guard
     rules:
       - alert: EphemeralGuardDown
-        expr: absent(ephemeral_guard_policy_last_reload_successful)
+        # Only the webhook has this metric, so the monitor cannot hide an outage.
+        expr: absent(ephemeral_guard_certificate_expiry_timestamp_seconds)
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No ephemeral-guard replica is being scraped. If none runs, enforcing namespaces admit no new pods.
+          summary: No ephemeral-guard replica is being scraped. If none runs, enforcing namespaces may refuse new pods.
       - alert: EphemeralGuardCallsFailing
         expr: >-
           sum by (name) (rate(apiserver_admission_webhook_rejection_count{name="pods.enforce.ephemeral-guard", error_type="calling_webhook_error"}[5m])) > 0
@@ -21,6 +22,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Requests skip the webhook {{ $labels.name }} because calls to it fail.
+      # A controller retries at least every 17 minutes, so this lasts as long as its pods are denied.
+      - alert: EphemeralGuardDenyingPods
+        expr: time() - max by (namespace) (ephemeral_guard_last_denial_timestamp_seconds{kind="pod"}) < 20 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            New pods in {{ $labels.namespace }} were denied, so a workload may be short of replicas.
+            "kubectl get events -n {{ $labels.namespace }} --field-selector reason=FailedCreate" shows which.
       - alert: EphemeralGuardErrors
         expr: sum by (code) (rate(ephemeral_guard_request_errors_total{code=~"5..|413|429"}[5m])) > 0
         for: 10m
@@ -50,7 +59,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A replica cannot refresh its {{ $labels.resource }}, and judges by what it last saw.
+          summary: A replica or the monitor cannot refresh its {{ $labels.resource }}, and uses what it last saw.
       - alert: EphemeralGuardExemptionExpiring
         expr: 0 < min by (exemption) (ephemeral_guard_exemption_expiry_timestamp_seconds) - time() < 14 * 86400
         labels: {severity: warning}

@@ -94,8 +94,52 @@ podAnnotations: {}
 # More flags for "ephemeral-guard serve".
 extraArgs: []
 
+monitor:
+  # Installs the monitor and the EphemeralUsage CRD, and has the webhook use what it measures (docs/monitor.md).
+  # Turning it off again keeps the CRD and the history.
+  enabled: false
+  # The time between two reads of a node.
+  interval: 30s
+  # direct calls each kubelet, and needs nodes/stats and nodes/configz. proxy goes through the API server, and needs
+  # nodes/proxy, which can also run commands in any container.
+  kubeletAccess: direct
+  # The PEM of the CA that signs the kubelets' certificates. Empty means the cluster's CA.
+  kubeletCA: ''
+  # Accepts any certificate from a kubelet, as kubeadm's self-signed ones need. This shows a token that can read all
+  # pods to an unverified peer.
+  kubeletInsecureTls: false
+  # The kubelets' ports, which the monitor's NetworkPolicy lets it call.
+  kubeletPorts: [10250]
+  # The monitor's resources. Its memory grows with the number of pods (docs/performance.md).
+  resources:
+    requests:
+      cpu: 50m
+      memory: 128Mi
+      ephemeral-storage: 64Mi
+    limits:
+      memory: 512Mi
+      ephemeral-storage: 128Mi
+  # The monitor's NODE_OPTIONS, which keep its heap within the memory limit. Change the two together.
+  nodeOptions: --max-old-space-size=384
+  # The monitor's priority class. Pods are still created while it is down, so it needs none.
+  priorityClassName: ''
+  # The monitor's node selector.
+  nodeSelector:
+    kubernetes.io/os: linux
+  # The monitor's tolerations.
+  tolerations: []
+  # The monitor's affinity.
+  affinity: {}
+  # More labels for the monitor's pod.
+  podLabels: {}
+  # More annotations for the monitor's pod.
+  podAnnotations: {}
+  # More flags for "ephemeral-guard monitor".
+  extraArgs: []
+
 networkPolicy:
-  # Adds NetworkPolicies that let in only the ports above, and let out only DNS and the ports below.
+  # Adds NetworkPolicies that let in only port and metricsPort, and let out only DNS, apiServerPorts and, from the
+  # monitor, monitor.kubeletPorts.
   enabled: false
   # The peers that may call the webhook. Empty means anyone, since the API server's address differs between clusters.
   webhookFrom: []
@@ -115,4 +159,9 @@ alerts:
   # Installs the alerts as a PrometheusRule, for the Prometheus Operator.
   enabled: false
   # The labels by which your Prometheus selects PrometheusRules.
+  labels: {}
+dashboard:
+  # Installs the Grafana dashboard as a ConfigMap, for Grafana's sidecar to load.
+  enabled: false
+  # The labels by which the sidecar selects ConfigMaps. Empty means grafana_dashboard: "1".
   labels: {}

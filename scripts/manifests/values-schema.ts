@@ -12,6 +12,7 @@ const unprivilegedPort = { ...port, minimum: 1024 };
 const duration = { type: 'string', pattern: '^[1-9][0-9]*(s|m|h|d)$' };
 const textMap = { type: 'object', additionalProperties: text };
 const pem = { type: 'string', pattern: '-----BEGIN CERTIFICATE-----' };
+const optionalPem = { type: 'string', pattern: `^$|${pem.pattern}` };
 
 const listOf = (items: object) => ({ type: 'array', items });
 
@@ -25,6 +26,19 @@ const keys = (properties: object, required: string[] = []) => ({
 
 const allOf = (properties: object) => keys(properties, Object.keys(properties));
 
+/** The webhook has these at the top level, and the monitor under its own key. */
+const podValues = {
+  resources: anyObject,
+  nodeOptions: text,
+  priorityClassName: text,
+  nodeSelector: textMap,
+  tolerations: listOf(anyObject),
+  affinity: anyObject,
+  podLabels: textMap,
+  podAnnotations: textMap,
+  extraArgs: listOf(name),
+};
+
 const certificates = {
   ...keys(
     {
@@ -32,7 +46,7 @@ const certificates = {
       selfManaged: allOf({ lifetime: duration, caLifetime: duration, caOverlap: duration }),
       certManager: keys({ issuerRef: keys({ name, kind: name, group: name }) }),
       secret: keys({ name: text, caBundle: text }),
-      clientCA: { type: 'string', pattern: `^$|${pem.pattern}` },
+      clientCA: optionalPem,
     },
     ['source', 'selfManaged', 'certManager', 'secret'],
   ),
@@ -68,16 +82,17 @@ export const VALUES_SCHEMA = {
       port: unprivilegedPort,
       metricsPort: unprivilegedPort,
       hostNetwork: flag,
-      resources: anyObject,
-      nodeOptions: text,
-      priorityClassName: text,
       priorityQuota: flag,
-      nodeSelector: textMap,
-      tolerations: listOf(anyObject),
-      affinity: anyObject,
-      podLabels: textMap,
-      podAnnotations: textMap,
-      extraArgs: listOf(name),
+      ...podValues,
+      monitor: keys({
+        enabled: flag,
+        interval: duration,
+        kubeletAccess: { enum: ['direct', 'proxy'] },
+        kubeletCA: optionalPem,
+        kubeletInsecureTls: flag,
+        kubeletPorts: listOf(port),
+        ...podValues,
+      }),
       networkPolicy: keys({
         enabled: flag,
         webhookFrom: listOf(anyObject),
@@ -86,6 +101,7 @@ export const VALUES_SCHEMA = {
       }),
       serviceMonitor: keys({ enabled: flag, interval: duration, labels: textMap }),
       alerts: keys({ enabled: flag, labels: textMap }),
+      dashboard: keys({ enabled: flag, labels: textMap }),
       // A parent chart passes these two to a subchart.
       enabled: flag,
       global: anyObject,

@@ -7,5 +7,9 @@ metadata:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  {{- .Files.Get "alerts.yaml" | fromYaml | toYaml | nindent 2 }}
+  groups:
+    {{- (.Files.Get "alerts.yaml" | fromYaml).groups | toYaml | nindent 4 }}
+    {{- if (.Values.monitor).enabled }}
+    {{- (.Files.Get "monitor-alerts.yaml" | fromYaml).groups | toYaml | nindent 4 }}
+    {{- end }}
 {{- end }}

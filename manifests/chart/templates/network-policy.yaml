@@ -17,12 +17,6 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     {{- end }}
-  # Only the API server is ever called. Some clusters give pods its name in place of its address.
   egress:
-    - ports:
-        {{- range .Values.networkPolicy.apiServerPorts }}
-        - {port: {{ . }}, protocol: TCP}
-        {{- end }}
-        - {port: 53, protocol: UDP}
-        - {port: 53, protocol: TCP}
+    {{- include "ephemeral-guard.egress" .Values.networkPolicy.apiServerPorts | nindent 4 }}
 {{- end }}

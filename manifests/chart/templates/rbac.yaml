@@ -20,6 +20,11 @@ rules:
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [list, watch]
+  {{- if (.Values.monitor).enabled }}
+  - apiGroups: [usage.ephemeral-guard]
+    resources: [ephemeralusages]
+    verbs: [list, watch]
+  {{- end }}
   {{- if $selfManaged }}
   # To keep caBundle right.
   - apiGroups: [admissionregistration.k8s.io]

@@ -1,18 +1,21 @@
 {{- if .Values.serviceMonitor.enabled -}}
+{{- range $name := (.Values.monitor).enabled | default false | ternary (list "ephemeral-guard" "ephemeral-guard-monitor") (list "ephemeral-guard") }}
+---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "ephemeral-guard.metadata" (list . "ephemeral-guard") | nindent 2 }}
-    {{- with .Values.serviceMonitor.labels }}
+  {{- include "ephemeral-guard.metadata" (list $ $name) | nindent 2 }}
+    {{- with $.Values.serviceMonitor.labels }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
   selector:
     matchLabels:
-      {{- include "ephemeral-guard.selector" . | nindent 6 }}
+      app.kubernetes.io/name: {{ $name }}
   endpoints:
     - port: metrics
-      interval: {{ .Values.serviceMonitor.interval }}
-      # Keeps the namespace of a finding from being renamed to exported_namespace.
+      interval: {{ $.Values.serviceMonitor.interval }}
+      # Keeps our namespace and pod labels from being renamed to exported_namespace and exported_pod.
       honorLabels: true
+{{- end }}
 {{- end }}

@@ -1,0 +1,172 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: ephemeralusages.usage.ephemeral-guard
+  labels:
+    app.kubernetes.io/name: ephemeral-guard-monitor
+  # Deleting the definition would delete all history, so Helm, Argo CD and Flux leave it when the monitor goes.
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: usage.ephemeral-guard
+  scope: Namespaced
+  names:
+    kind: EphemeralUsage
+    listKind: EphemeralUsageList
+    plural: ephemeralusages
+    singular: ephemeralusage
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Workload, type: string, jsonPath: .spec.workload}
+        - {name: Peak, type: string, jsonPath: .status.peak}
+        - {name: Request, type: string, jsonPath: .status.request}
+        - {name: Nearest limit, type: string, jsonPath: .status.nearestLimit}
+        - {name: Proposed, type: string, jsonPath: .status.proposal.request}
+        - {name: Evictions, type: integer, jsonPath: .status.evictions}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Note, type: string, jsonPath: '.status.notes[0]', priority: 1}
+      schema:
+        openAPIV3Schema:
+          description: The disk use of one workload, as the ephemeral-guard monitor measured it. Delete it to start again.
+          type: object
+          required: [spec]
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              description: What is measured.
+              type: object
+              required: [workload]
+              properties:
+                workload:
+                  description: A kind and name such as Deployment/web, or KEY=VALUE for pods that are grouped by a label.
+                  type: string
+                  maxLength: 400
+            status:
+              description: What the monitor measured within the policy's usage.window.
+              type: object
+              properties:
+                peak:
+                  description: The most disk that one pod has used, rounded.
+                  type: string
+                  maxLength: 64
+                request:
+                  description: The ephemeral-storage request of the newest pod.
+                  type: string
+                  maxLength: 64
+                nearestLimit:
+                  description: The limit or sizeLimit that the workload has come closest to, and how close.
+                  type: string
+                  maxLength: 200
+                evictions:
+                  description: How many of its pods were evicted for disk use.
+                  type: integer
+                  minimum: 0
+                proposal:
+                  description: The requests that the workload needs. Absent when it is withheld; the notes say why.
+                  type: object
+                  properties:
+                    request:
+                      description: The request for a whole pod.
+                      type: string
+                      maxLength: 64
+                    containers:
+                      description: The request for each container, by name.
+                      type: object
+                      maxProperties: 32
+                      additionalProperties: {type: string, maxLength: 64}
+                    headroomPerMille:
+                      description: What was added to the peaks, in thousandths.
+                      type: integer
+                      minimum: 0
+                leakSuspected:
+                  description: Whether a pod's use looks as if it grows without bound.
+                  type: boolean
+                notes:
+                  description: Why the proposal is capped or withheld, and which pods it leaves out.
+                  type: array
+                  maxItems: 8
+                  items: {type: string, maxLength: 500}
+                buckets:
+                  description: The peaks of each period, oldest first. A bucket is dropped when its start leaves the window.
+                  type: array
+                  maxItems: 20
+                  items:
+                    type: object
+                    properties:
+                      start:
+                        description: When the period starts.
+                        type: string
+                        format: date-time
+                      firstSample:
+                        description: When the workload was first measured in the period.
+                        type: string
+                        format: date-time
+                      lastSample:
+                        description: The last measurement before the bucket was written.
+                        type: string
+                        format: date-time
+                      podBytes:
+                        description: The most disk that one pod used.
+                        type: integer
+                        format: int64
+                        minimum: 0
+                      containerBytes:
+                        description: The peak of each container's writable layer and logs, by name.
+                        type: object
+                        maxProperties: 32
+                        additionalProperties: {type: integer, format: int64, minimum: 0}
+                      volumeBytes:
+                        description: The peak of each emptyDir, on disk or in memory, by name.
+                        type: object
+                        maxProperties: 32
+                        additionalProperties: {type: integer, format: int64, minimum: 0}
+                      chargedBytes:
+                        description: Each container's share of the disk use, without outliers and leaks. The proposal rests on it.
+                        type: object
+                        maxProperties: 32
+                        additionalProperties: {type: integer, format: int64, minimum: 0}
+                      smallestNodeBytes:
+                        description: The allocatable disk of the smallest node that the workload ran on.
+                        type: integer
+                        format: int64
+                        minimum: 0
+                      evictionCount:
+                        description: How many pods were evicted for disk use.
+                        type: integer
+                        minimum: 0
+                      evictions:
+                        description: The latest of those evictions.
+                        type: array
+                        maxItems: 8
+                        items:
+                          type: object
+                          properties:
+                            uid:
+                              description: The pod's UID.
+                              type: string
+                              maxLength: 64
+                            time:
+                              description: When it was evicted.
+                              type: string
+                              format: date-time
+                            cause:
+                              description: The kind of limit that it passed, or node-pressure.
+                              type: string
+                              enum: [pod, container, emptyDir, node-pressure]
+                            name:
+                              description: The container or volume whose limit it passed.
+                              type: string
+                              maxLength: 253
+                            limitBytes:
+                              description: That limit.
+                              type: integer
+                              format: int64
+                              minimum: 0

@@ -1,0 +1,63 @@
+{{- if (.Values.monitor).enabled -}}
+{{- $monitor := include "ephemeral-guard.monitor.values" . | fromYaml -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "ephemeral-guard.monitor.metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ephemeral-guard-monitor
+  labels:
+    {{- include "ephemeral-guard.monitor.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [pods, nodes, resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: {{ eq $monitor.kubeletAccess "proxy" | ternary "[nodes/proxy]" "[nodes/stats, nodes/configz]" }}
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [usage.ephemeral-guard]
+    resources: [ephemeralusages]
+    verbs: [get, list, watch, create, update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ephemeral-guard-monitor
+  labels:
+    {{- include "ephemeral-guard.monitor.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ephemeral-guard-monitor}
+subjects:
+  - {kind: ServiceAccount, name: ephemeral-guard-monitor, namespace: {{ include "ephemeral-guard.namespace" . | quote }}}
+---
+# Kubernetes adds this to the built-in view role, and through it to edit and admin.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ephemeral-guard-usage-view
+  labels:
+    {{- include "ephemeral-guard.monitor.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [usage.ephemeral-guard]
+    resources: [ephemeralusages]
+    verbs: [get, list, watch]
+---
+# A team can reset a workload's history, but cannot write one.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ephemeral-guard-usage-reset
+  labels:
+    {{- include "ephemeral-guard.monitor.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [usage.ephemeral-guard]
+    resources: [ephemeralusages]
+    verbs: [delete]
+{{- end }}
