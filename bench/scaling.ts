@@ -32,7 +32,12 @@ function bodyWith(grown: 'containers' | 'volumes', size: number): Buffer {
   return Buffer.from(JSON.stringify(review));
 }
 
-const context = { policy: new Policy(ENFORCING as object), cluster: NO_CLUSTER, ownNamespace: undefined };
+const context = {
+  policy: new Policy(ENFORCING as object),
+  cluster: NO_CLUSTER,
+  ownNamespace: undefined,
+  now: Date.now(),
+};
 
 const handler = (decide: typeof validate, outcome: string) => async (body: Buffer) => {
   const request = readReview(parseBody(body));

@@ -49,6 +49,7 @@ const results = await Promise.all([
     // node-fetch needs this large polyfill only where Node.js has no URL class.
     alias: { 'whatwg-url': 'node:url' },
   }),
+  bundle('src/webhook/large/child-main.ts', 'dist/review-child.cjs', []),
   bundle('src/index.ts', 'dist/index.js', []),
 ]);
 writeFileSync('dist/cli.js', LAUNCHER, { mode: 0o755 });

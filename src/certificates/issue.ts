@@ -18,7 +18,8 @@ const newKeys = (): Promise<webcrypto.CryptoKeyPair> =>
   webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
 
 function datesOf({ now, lifetimeMs }: Validity): { notBefore: Date; notAfter: Date } {
-  return { notBefore: new Date(now - BACKDATE_MS), notAfter: new Date(now + lifetimeMs) };
+  // `now` comes from one API server. If that one's clock is ahead, the others must still accept the certificate.
+  return { notBefore: new Date(Math.min(now, Date.now()) - BACKDATE_MS), notAfter: new Date(now + lifetimeMs) };
 }
 
 function toPair(certificate: x509.X509Certificate, privateKey: webcrypto.CryptoKey): KeyPair {

@@ -19,6 +19,8 @@ export interface KeeperSettings {
   /** The name by which the API server knows our Service. */
   readonly hostName: string;
   readonly lifetimes: Lifetimes;
+  /** The API server's clock, by which it accepts or refuses our certificate. */
+  readonly clock: { now(): number };
 }
 
 const textsOf = (secret: Snapshot): KeyringTexts => ({
@@ -70,7 +72,11 @@ export class Keeper {
   /** Replicas may still serve a certificate whose CA a damaged Secret has lost, so what is trusted now stays trusted. */
   private salvage(texts: KeyringTexts, configurations: readonly Snapshot[]): Keyring {
     const read = (...more: string[]): Keyring =>
-      readKeyring({ ...texts, 'ca.crt': [texts['ca.crt'], ...more].join('\n') }, this.settings.hostName, Date.now());
+      readKeyring(
+        { ...texts, 'ca.crt': [texts['ca.crt'], ...more].join('\n') },
+        this.settings.hostName,
+        this.settings.clock.now(),
+      );
     const keyring = read();
     if (keyring.signer !== undefined && keyring.serving !== undefined) return keyring;
     return read(...configurations.flatMap(caBundles), this.inUse?.issuer.toString() ?? '');
@@ -82,13 +88,13 @@ export class Keeper {
 
   private async renew(secret: Snapshot, keyring: Keyring): Promise<boolean> {
     const { hostName, lifetimes } = this.settings;
-    const now = Date.now();
+    const now = this.settings.clock.now();
     const step = nextStep(keyring, lifetimes, this.waits(keyring), now);
     const bundle = bundleOf(keyring.trusted);
     if (step === undefined && bundle === secretText(secret, 'ca.crt')) return false;
     const changes = step === undefined ? { 'ca.crt': bundle } : await takeStep(step, keyring, hostName, lifetimes, now);
     await writeSecretTexts(secret, changes);
-    this.listener.wrote(secret.path, step ?? 'mend ca.crt');
+    this.listener.wrote(secret.path, step ?? 'repair ca.crt');
     return true;
   }
 
@@ -107,7 +113,11 @@ export class Keeper {
     const { inUse } = this;
     const { serving, trusted } = keyring;
     if (serving === undefined || serving.cert === inUse?.cert) return;
-    if (inUse && !mayServe(serving, inUse, trusted, this.settings.lifetimes, this.waits(keyring), Date.now())) return;
+    if (
+      inUse &&
+      !mayServe(serving, inUse, trusted, this.settings.lifetimes, this.waits(keyring), this.settings.clock.now())
+    )
+      return;
     this.listener.use({ cert: serving.cert, key: serving.key }, expiryOf(serving.issuer));
     this.inUse = serving;
   }

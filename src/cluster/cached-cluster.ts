@@ -47,9 +47,8 @@ export class CachedCluster {
     return (this.liveReads.get(namespace) ?? this.readLive(namespace)).then(() => this.state.in(namespace));
   }
 
-  requireRead(): void {
-    const unread = this.caches.find(({ confirmedAt }) => confirmedAt === undefined);
-    if (unread !== undefined) throw new UserError(`the cluster's ${unread.resource} have not been read yet`);
+  get unread(): string | undefined {
+    return this.caches.find(({ confirmedAt }) => confirmedAt === undefined)?.resource;
   }
 
   /** The control plane can be upgraded while we run. */

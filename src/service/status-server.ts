@@ -1,11 +1,17 @@
 import type { AddressInfo } from 'node:net';
+import type { Readable } from 'node:stream';
 import Fastify from 'fastify';
-import type { Registry } from 'prom-client';
 
-export interface Readiness {
+/** One thing that readiness depends on. */
+export interface Check {
   readonly ready: boolean;
-  /** One line for each thing that readiness depends on. */
-  readonly details: readonly string[];
+  readonly detail: string;
+}
+
+/** A prom-client Registry is one. */
+interface MetricsSource {
+  readonly contentType: string;
+  metrics(): Promise<string> | Readable;
 }
 
 const SLOW_CLIENT_MS = 10_000;
@@ -18,10 +24,12 @@ export class StatusServer {
     forceCloseConnections: true,
   });
 
-  constructor(registry: Registry, readiness: () => Readiness) {
+  constructor(registry: MetricsSource, readiness: () => readonly Check[]) {
     this.app.get('/healthz', () => 'ok\n');
     this.app.get('/readyz', (_, reply) => {
-      const { ready, details } = readiness();
+      const checks = readiness();
+      const ready = checks.every((check) => check.ready);
+      const details = checks.map(({ detail }) => detail);
       return reply.code(ready ? 200 : 503).send(`${[ready ? 'ok' : 'not ready', ...details].join('\n')}\n`);
     });
     this.app.get('/metrics', async (_, reply) => reply.type(registry.contentType).send(await registry.metrics()));

@@ -11,7 +11,7 @@ export class Throttle {
   private held = 0;
 
   /** Undefined to hold this one back. Otherwise, how many were held back since the last one that passed. */
-  pass(group: string, key: string, now: number): number | undefined {
+  pass(group: string, key: string, now = performance.now()): number | undefined {
     if (now >= this.windowEnd) {
       this.groups.clear();
       this.windowEnd = now + WINDOW_MS;

@@ -1,18 +1,14 @@
 import type { Logger } from 'pino';
 import { messageOf, UserError } from '../text/errors.js';
 import { printable, truncate } from '../text/escape.js';
-import type { Decision } from './admission/decision.js';
-import type { AdmissionRequest } from './admission/review.js';
+import type { DecisionSummary } from './answer.js';
 import { Throttle } from '../service/throttle.js';
 
 const LONGEST_FIELD = 320;
 
 const field = (text: string): string => printable(truncate(text, LONGEST_FIELD));
 
-function ownerOf({ identity }: AdmissionRequest): string {
-  const { kind, name } = identity.controller ?? identity;
-  return field(`${kind}/${name}`);
-}
+const ownerOf = ({ owner }: DecisionSummary): string => field(`${owner.kind}/${owner.name}`);
 
 /** What requests leave in the log: names and rules, never the content of an object. */
 export class AdmissionLog {
@@ -21,17 +17,17 @@ export class AdmissionLog {
 
   constructor(private readonly log: Logger) {}
 
-  decided(request: AdmissionRequest, { outcome, mode, findings }: Decision): void {
+  decided(summary: DecisionSummary): void {
+    const { outcome, mode, findings, dryRun } = summary;
     if (this.log.isLevelEnabled('debug')) {
-      this.log.debug({ namespace: field(request.namespace), owner: ownerOf(request), outcome }, 'decided');
+      this.log.debug({ namespace: field(summary.namespace), owner: ownerOf(summary), outcome }, 'decided');
     }
     if (!findings.some(({ severity }) => severity === 'error')) return;
 
-    const [namespace, owner] = [field(request.namespace), ownerOf(request)];
-    const rules = [...new Set(findings.filter(({ severity }) => severity === 'error').map(({ rule }) => rule))];
-    const suppressed = this.denials.pass(namespace, `${outcome} ${owner} ${rules.join()}`, Date.now());
+    const [namespace, owner] = [field(summary.namespace), ownerOf(summary)];
+    const rules = findings.filter(({ severity }) => severity === 'error').map(({ rule }) => rule);
+    const suppressed = this.denials.pass(namespace, `${outcome} ${owner} ${rules.join()}`);
     if (suppressed === undefined) return;
-    const { dryRun } = request;
     this.log.info(
       { namespace, owner, rules, mode, dryRun, suppressed },
       outcome === 'denied' ? 'denied' : 'would deny',
@@ -41,7 +37,7 @@ export class AdmissionLog {
   /** A request that got no verdict. */
   failed(status: number, error: unknown): void {
     const reason = field(messageOf(error));
-    const suppressed = this.failures.pass(String(status), reason, Date.now());
+    const suppressed = this.failures.pass(String(status), reason);
     if (suppressed === undefined) return;
     const stack = status >= 500 && error instanceof Error && !(error instanceof UserError) ? error.stack : undefined;
     this.log[status >= 500 ? 'error' : 'warn']({ status, reason, stack, suppressed }, 'no verdict');

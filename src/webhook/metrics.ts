@@ -1,16 +1,19 @@
-import { collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { isNamespaceName } from '../kube/identity.js';
+import { isPod, type GroupKind } from '../kube/workloads.js';
 import type { Policy } from '../policy/policy.js';
-import { isPod } from '../kube/workloads.js';
-import type { Decision } from './admission/decision.js';
-import type { AdmissionRequest } from './admission/review.js';
+import type { ClusterClock } from '../service/clock.js';
+import { DROPPED_LINES_HELP, droppedLogLines } from '../service/log.js';
 import { Tally } from '../service/tally.js';
-
-export type Route = 'validate' | 'mutate';
+import type { DecisionSummary, Route } from './answer.js';
+import { LARGE_RESULTS, type LargeResult } from './large/large-requests.js';
 
 /** What the gauges read when they are scraped. */
 interface Observed {
   policy(): Policy;
   caches(): readonly { readonly resource: string; readonly confirmedAt: number | undefined }[];
+  usageObjects(): number;
+  readonly clock: ClusterClock;
 }
 
 const PREFIX = 'ephemeral_guard_';
@@ -18,11 +21,18 @@ const LATENCY_BUCKETS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.
 // The first namespaces with findings are named, and later ones share a label that no namespace can have.
 const MOST_NAMESPACES = 100;
 const OTHER_NAMESPACES = '_other';
-const NAMESPACE_NAME = /^[a-z0-9-]{1,63}$/;
+// These start at 0, so that increase() sees the first of each.
+const USUAL_DECISIONS = [
+  ...['pod', 'workload'].flatMap((kind) =>
+    ['skipped', 'allowed', 'warned', 'audited', 'denied'].map((outcome) => `validate ${kind} ${outcome}`),
+  ),
+  ...['allowed', 'warned', 'denied'].map((outcome) => `validate namespace ${outcome}`),
+  ...['skipped', 'allowed', 'patched'].map((outcome) => `mutate pod ${outcome}`),
+];
 
-function kindLabel({ identity }: AdmissionRequest): string {
-  if (isPod(identity)) return 'pod';
-  return identity.kind === 'Namespace' ? 'namespace' : 'workload';
+function kindLabel(type: GroupKind): string {
+  if (isPod(type)) return 'pod';
+  return type.kind === 'Namespace' ? 'namespace' : 'workload';
 }
 
 export class Metrics {
@@ -40,6 +50,20 @@ export class Metrics {
     'mode',
     'namespace',
   ]);
+  private readonly denials = this.counter('denials_total', 'Requests that were denied, apart from dry runs.', [
+    'namespace',
+    'kind',
+  ]);
+  private readonly lastDenial = this.gauge(
+    'last_denial_timestamp_seconds',
+    'When a request was last denied, apart from dry runs. Unlike increase() of a counter, it shows a first denial.',
+    ['namespace', 'kind'],
+  );
+  private readonly large = this.counter(
+    'large_requests_total',
+    'Requests that were too large for the server itself, by what became of them.',
+    ['result'],
+  );
   private readonly defaults = this.counter('defaults_total', 'Values that were added to pods.', ['field']);
   private readonly failures = this.counter('request_errors_total', 'Requests that got no verdict.', ['code']);
   private readonly reloads = this.counter('policy_reloads_total', 'Changes of the policy file.', ['result']);
@@ -54,16 +78,37 @@ export class Metrics {
   );
   private readonly latency = new Histogram({
     name: `${PREFIX}request_duration_seconds`,
-    help: 'From the end of a request body to its verdict.',
+    help: 'Time to a verdict: from the end of a small body, or from the headers of a large one.',
     labelNames: ['route'],
     buckets: LATENCY_BUCKETS,
     registers: [this.registry],
   });
 
-  constructor(observed: Observed) {
+  constructor(private readonly observed: Observed) {
     collectDefaultMetrics({ register: this.registry });
     for (const result of ['success', 'failure']) this.reloads.add(result, 0);
+    for (const result of LARGE_RESULTS) this.large.add(result, 0);
+    for (const labels of USUAL_DECISIONS) this.decisions.add(labels, 0);
     this.policyIsCurrent.set(1);
+
+    const dropped: Counter = new Counter({
+      name: `${PREFIX}log_lines_dropped_total`,
+      help: DROPPED_LINES_HELP,
+      registers: [this.registry],
+      collect: () => {
+        dropped.reset();
+        dropped.inc(droppedLogLines());
+      },
+    });
+    this.gauge('usage_objects', 'EphemeralUsage objects in use. It is 0 without --watch-usage.', [], (gauge) =>
+      gauge.set(observed.usageObjects()),
+    );
+    this.gauge(
+      'clock_skew_seconds',
+      "How far our clock is ahead of the API server's. Under 5 s reads as 0.",
+      [],
+      (gauge) => gauge.set(observed.clock.skew / 1000),
+    );
 
     const startedAt = Date.now();
     this.gauge('cache_age_seconds', 'Time since the API server last confirmed a cache.', ['resource'], (gauge) => {
@@ -80,20 +125,27 @@ export class Metrics {
     });
   }
 
-  decided(
-    route: Route,
-    request: AdmissionRequest,
-    { outcome, mode, findings, patch }: Decision,
-    seconds: number,
-  ): void {
-    this.decisions.add(`${route} ${kindLabel(request)} ${outcome}`);
+  decided(route: Route, summary: DecisionSummary, seconds: number): void {
+    const { outcome, mode, findings, addedRequests, addedSizeLimits } = summary;
+    const kind = kindLabel(summary.type);
+    this.decisions.add(`${route} ${kind} ${outcome}`);
     this.latency.observe({ route }, seconds);
-    for (const { path } of patch) {
-      if (path.startsWith('/spec/')) this.defaults.add(path.startsWith('/spec/volumes/') ? 'sizeLimit' : 'request');
+    if (addedRequests > 0) this.defaults.add('request', addedRequests);
+    if (addedSizeLimits > 0) this.defaults.add('sizeLimit', addedSizeLimits);
+    const isDenial = outcome === 'denied' && !summary.dryRun;
+    if (!isDenial && findings.length === 0) return;
+
+    const namespace = this.namespaceLabel(summary.namespace);
+    for (const { rule, severity, count } of findings) {
+      this.findings.add(`${rule} ${severity} ${mode ?? ''} ${namespace}`, count);
     }
-    if (mode === undefined || findings.length === 0) return;
-    const namespace = this.namespaceLabel(request.namespace);
-    for (const { rule, severity } of findings) this.findings.add(`${rule} ${severity} ${mode} ${namespace}`);
+    if (!isDenial) return;
+    this.denials.add(`${namespace} ${kind}`);
+    this.lastDenial.set({ namespace, kind }, this.observed.clock.now() / 1000);
+  }
+
+  largeRequest(result: LargeResult): void {
+    this.large.add(result);
   }
 
   failed(status: number): void {
@@ -111,7 +163,7 @@ export class Metrics {
 
   private namespaceLabel(namespace: string): string {
     if (this.namespaces.has(namespace)) return namespace;
-    if (this.namespaces.size >= MOST_NAMESPACES || !NAMESPACE_NAME.test(namespace)) return OTHER_NAMESPACES;
+    if (this.namespaces.size >= MOST_NAMESPACES || !isNamespaceName(namespace)) return OTHER_NAMESPACES;
     this.namespaces.add(namespace);
     return namespace;
   }

@@ -2,25 +2,42 @@ import { MIRROR_ANNOTATION } from '../../kube/identity.js';
 import { asList, asString, valueAt } from '../../kube/json.js';
 import { ClusterState, type NamespaceState } from '../../policy/cluster-state.js';
 import type { Policy } from '../../policy/policy.js';
+import { UserError } from '../../text/errors.js';
 import type { AdmissionRequest } from './review.js';
 
-/** Both may throw, which answers 500 and leaves the outcome to the failure policy. */
 interface ClusterView {
+  /** May throw, which answers 500 and leaves the outcome to the failure policy. */
   in(namespace: string): NamespaceState | Promise<NamespaceState>;
-  /** Call it before counting on LimitRanges and RuntimeClasses. */
-  requireRead(): void;
+  /** The resource that has not been listed yet, if there is one. */
+  readonly unread: string | undefined;
 }
 
 const EMPTY_CLUSTER = new ClusterState();
 
 /** Without a cluster, every namespace is unlabelled and empty. */
-export const NO_CLUSTER: ClusterView = { in: (name) => EMPTY_CLUSTER.in(name), requireRead: () => undefined };
+export const NO_CLUSTER: ServerContext['cluster'] = {
+  state: EMPTY_CLUSTER,
+  in: (name) => EMPTY_CLUSTER.in(name),
+  unread: undefined,
+};
 
 export interface AdmissionContext {
   readonly policy: Policy;
   readonly cluster: ClusterView;
-  /** Where the webhook itself runs. Judging its own pods could keep it from coming back. */
+  /** Where the webhook itself runs. Checking its own pods could keep it from coming back. */
   readonly ownNamespace: string | undefined;
+  /** Milliseconds since the epoch. */
+  readonly now: number;
+}
+
+/** The server has the whole cluster's state, of which its child process gets a part. */
+export interface ServerContext extends AdmissionContext {
+  readonly cluster: ClusterView & { readonly state: ClusterState };
+}
+
+/** Call it before counting on LimitRanges and RuntimeClasses. */
+export function requireCaches({ cluster: { unread } }: AdmissionContext): void {
+  if (unread !== undefined) throw new UserError(`the cluster's ${unread} have not been read yet`);
 }
 
 export function isExcluded(namespace: string, { policy, ownNamespace }: AdmissionContext): boolean {

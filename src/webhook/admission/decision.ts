@@ -4,8 +4,8 @@ import type { Mode } from '../../policy/modes.js';
 import { REVIEW_VERSION } from './review.js';
 import { auditSummary } from './wording.js';
 
-/** `skipped` was not judged; `warned` and `audited` were admitted with findings. */
-type Outcome = 'skipped' | 'allowed' | 'warned' | 'audited' | 'denied' | 'patched';
+/** `skipped` was not checked; `warned` and `audited` were admitted with findings. */
+export type Outcome = 'skipped' | 'allowed' | 'warned' | 'audited' | 'denied' | 'patched';
 
 export interface Decision {
   readonly outcome: Outcome;

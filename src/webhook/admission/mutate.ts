@@ -1,6 +1,6 @@
 import { isPod } from '../../kube/workloads.js';
 import { evaluateObject, patchOf } from '../../policy/pipeline.js';
-import { isNewPodOfOurs, type AdmissionContext } from './context.js';
+import { isNewPodOfOurs, requireCaches, type AdmissionContext } from './context.js';
 import { ALLOWED, patched, SKIPPED, type Decision } from './decision.js';
 import { isOversize } from './oversize.js';
 import type { AdmissionRequest } from './review.js';
@@ -8,15 +8,12 @@ import type { AdmissionRequest } from './review.js';
 /** Adds defaults to new pods. It never denies, and never touches a workload, whose owner would see the drift. */
 export async function mutate(request: AdmissionRequest, context: AdmissionContext): Promise<Decision> {
   const { object, identity } = request;
-  const { policy, cluster } = context;
+  const { policy, cluster, now } = context;
   if (!isPod(identity) || !isNewPodOfOurs(request, context)) return SKIPPED;
   const namespace = await cluster.in(request.namespace);
   if (!policy.addsDefaultsFor(namespace.labels) || isOversize(request, policy)) return SKIPPED;
 
-  cluster.requireRead();
-  const patch = patchOf(
-    object,
-    evaluateObject(object, { policy, namespace, stage: 'decoded', now: Date.now() }, identity),
-  );
+  requireCaches(context);
+  const patch = patchOf(object, evaluateObject(object, { policy, namespace, stage: 'decoded', now }, identity));
   return patch.length === 0 ? ALLOWED : patched(patch);
 }

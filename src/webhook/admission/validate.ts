@@ -4,12 +4,13 @@ import { isPod } from '../../kube/workloads.js';
 import { findingKey, type Finding } from '../../policy/findings.js';
 import type { Mode } from '../../policy/modes.js';
 import { evaluateObject, isAboutPods, type Evaluation, type EvaluationContext } from '../../policy/pipeline.js';
-import { isExcluded, isNewPodOfOurs, type AdmissionContext } from './context.js';
+import { isExcluded, isNewPodOfOurs, requireCaches, type AdmissionContext } from './context.js';
 import { ALLOWED, audited, denied, SKIPPED, warned, type Decision } from './decision.js';
 import { isOversize, OVERSIZE } from './oversize.js';
 import type { AdmissionRequest } from './review.js';
 import { validateNamespace } from './validate-namespace.js';
-import { denialFor, findingWarning, problemWarning, warningsFor } from './wording.js';
+import { denialFor } from './denial.js';
+import { findingWarning, problemWarning, warningsFor } from './wording.js';
 
 const isError = ({ severity }: Finding): boolean => severity === 'error';
 
@@ -67,15 +68,13 @@ function decide(
     'rule' in item ? findingWarning(item, mode === 'enforce' && isAboutPods(item, evaluation)) : problemWarning(item),
   );
   if (refused.length === 0) return warned(warnings, { mode, findings });
-  return denied(denialFor(refused, request.operation === 'CREATE' ? 'error' : 'new error'), warnings, {
-    mode,
-    findings,
-  });
+  const { policy, namespace } = evaluationContext;
+  return denied(denialFor(refused, request, policy.in(namespace.name, namespace.labels)), warnings, { mode, findings });
 }
 
 export async function validate(request: AdmissionRequest, context: AdmissionContext): Promise<Decision> {
   const { identity, object } = request;
-  const { policy, cluster } = context;
+  const { policy, cluster, now } = context;
   if (identity.kind === 'Namespace' && identity.group === '') return validateNamespace(request, context);
   if (!(isPod(identity) ? isNewPodOfOurs(request, context) : isWorkloadOfOurs(request, context))) return SKIPPED;
 
@@ -87,12 +86,12 @@ export async function validate(request: AdmissionRequest, context: AdmissionCont
     return mode === 'audit' ? SKIPPED : warned([`[ephemeral-guard] ${OVERSIZE}`]);
   }
 
-  if (!isPod(identity)) cluster.requireRead();
+  if (!isPod(identity)) requireCaches(context);
   const evaluationContext = {
     policy,
     namespace,
     stage: isPod(identity) ? 'admitted' : 'decoded',
-    now: Date.now(),
+    now,
   } as const;
   return decide(request, mode, evaluateObject(object, evaluationContext, identity), evaluationContext);
 }

@@ -2,7 +2,6 @@ import { formatPath } from '../../kube/json.js';
 import type { Problem } from '../../kube/pod.js';
 import type { Finding } from '../../policy/findings.js';
 import { truncate } from '../../text/escape.js';
-import { count } from '../../text/words.js';
 
 // The length that Kubernetes recommends. Only the fix of an error is worth going past it.
 const PREFERRED_WARNING = 120;
@@ -10,8 +9,6 @@ const LONGEST_WARNING = 256;
 // All webhooks on a request share 4,096 characters, and past that the API server cuts every warning short.
 const ALL_WARNINGS = 2000;
 const ROOM_FOR_THE_COUNT = 40;
-// Controllers copy a denial into events and conditions, which etcd must be able to store.
-const MOST_ERRORS_LISTED = 200;
 const MOST_FINDINGS_AUDITED = 20;
 
 /** `podsDenied` is for a workload that is admitted although its pods will not be. */
@@ -41,14 +38,9 @@ export function warningsFor<Item>(items: readonly Item[], line: (item: Item) => 
   return lines;
 }
 
-function listed(findings: readonly Finding[], most: number, line: (finding: Finding) => string): string[] {
+export function listed(findings: readonly Finding[], most: number, line: (finding: Finding) => string): string[] {
   const lines = findings.slice(0, most).map(line);
   return findings.length > most ? [...lines, `and ${findings.length - most} more`] : lines;
-}
-
-export function denialFor(errors: readonly Finding[], noun: string): string {
-  const lines = listed(errors, MOST_ERRORS_LISTED, ({ rule, message, fix }) => `[${rule}] ${message}; ${fix}`);
-  return `${count(errors.length, noun)}:\n  ${lines.join('\n  ')}`;
 }
 
 export function auditSummary(findings: readonly Finding[]): string {

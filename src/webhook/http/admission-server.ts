@@ -1,34 +1,35 @@
 import type { Server } from 'node:https';
 import type { AddressInfo } from 'node:net';
+import { Readable } from 'node:stream';
 import type { SecureContextOptions } from 'node:tls';
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
-import { messageOf, UserError } from '../../text/errors.js';
-import { printable } from '../../text/escape.js';
 import type { AdmissionLog } from '../admission-log.js';
-import type { AdmissionContext } from '../admission/context.js';
-import { serializeDecision } from '../admission/decision.js';
-import { mutate } from '../admission/mutate.js';
-import { BadReview, readReview } from '../admission/review.js';
-import { validate } from '../admission/validate.js';
-import type { Metrics, Route } from '../metrics.js';
-import { BodyGate, LARGEST_BODY, tooLarge } from './body-gate.js';
-import { HttpError } from './http-error.js';
+import type { ServerContext } from '../admission/context.js';
+import { entriesIn } from '../admission/oversize.js';
+import { readReview } from '../admission/review.js';
+import { answer, ROUTES, type Answer, type Route } from '../answer.js';
+import { LargeRequests, type LargeRequest } from '../large/large-requests.js';
+import type { Metrics } from '../metrics.js';
+import { MOST_ENTRIES_IN_SMALL_BODY } from './body-limits.js';
+import { asHttpError, HttpError } from './http-error.js';
 import { nextTurn } from './next-turn.js';
 import { parseBody } from './parse-body.js';
+import { useRawBodies, type Body } from './receive-body.js';
+import { peekNamespace, timeoutOf } from './request-head.js';
 import { sendError } from './send-error.js';
 
 interface AdmissionServerOptions {
   /** Asked for on every request, since the policy can be reloaded. */
-  readonly context: () => AdmissionContext;
+  readonly context: () => ServerContext;
   readonly metrics: Metrics;
   readonly log: AdmissionLog;
   readonly requireClientCertificate: boolean;
+  /** The file that the child process for large requests runs. */
+  readonly childScript: string;
 }
 
-type Request = FastifyRequest<{ Body: Buffer | undefined }, Server>;
-type Reply = FastifyReply<{ Body: Buffer | undefined }, Server>;
-
-const DECIDERS = { validate, mutate } as const;
+type Request = FastifyRequest<{ Body: Body | undefined }, Server>;
+type Reply = FastifyReply<{ Body: Body | undefined }, Server>;
 
 // The API server drops idle connections after 90 s, and does not retry a request that our closing first would cut.
 const KEEP_ALIVE_MS = 120_000;
@@ -36,23 +37,19 @@ const KEEP_ALIVE_MS = 120_000;
 const SLOW_CLIENT_MS = 10_000;
 const MOST_CONNECTIONS = 2048;
 
-function asHttpError(error: unknown): HttpError {
-  if (error instanceof HttpError) return error;
-  if (error instanceof BadReview) return new HttpError(400, error.message);
-  if (error instanceof UserError) return new HttpError(500, `cannot judge the request: ${error.message}`);
-  const status = error instanceof Error && 'statusCode' in error ? Number(error.statusCode) : 500;
-  if (status === 413) return tooLarge();
-  if (status === 415) return new HttpError(415, 'the Content-Type must be application/json');
-  if (status >= 400 && status < 500) return new HttpError(status, printable(messageOf(error)));
-  return new HttpError(500, 'ephemeral-guard has a bug; its log has the details');
-}
-
 /** POST /validate and POST /mutate, over HTTPS. */
 export class AdmissionServer {
   private readonly app: FastifyInstance<Server>;
+  private readonly large: LargeRequests;
   private draining = false;
 
   constructor(private readonly options: AdmissionServerOptions) {
+    const { childScript, context, metrics } = options;
+    this.large = new LargeRequests({
+      script: childScript,
+      context,
+      onResult: (result) => metrics.largeRequest(result),
+    });
     this.app = Fastify({
       https: {
         requestCert: options.requireClientCertificate,
@@ -60,7 +57,6 @@ export class AdmissionServer {
         headersTimeout: SLOW_CLIENT_MS,
         connectionsCheckingInterval: 1000,
       },
-      bodyLimit: LARGEST_BODY,
       keepAliveTimeout: KEEP_ALIVE_MS,
       requestTimeout: SLOW_CLIENT_MS,
       // Also ends a client that never reads its reply.
@@ -70,16 +66,9 @@ export class AdmissionServer {
     });
     this.app.server.maxConnections = MOST_CONNECTIONS;
 
-    // The route parses the body itself: fastify's parser refuses the `__proto__` keys that a valid pod may hold.
-    this.app.removeAllContentTypeParsers();
-    this.app.addContentTypeParser('application/json', { parseAs: 'buffer' }, (_, body, done) => done(null, body));
-    const gate = new BodyGate();
-    for (const route of ['validate', 'mutate'] as const) {
-      this.app.post<{ Body: Buffer | undefined }>(
-        `/${route}`,
-        { onRequest: (request, reply, done) => done(gate.refusal(request.raw, reply.raw)) },
-        (request, reply) => this.answer(route, request, reply),
-      );
+    useRawBodies(this.app);
+    for (const route of ROUTES) {
+      this.app.post<{ Body: Body | undefined }>(`/${route}`, (request, reply) => this.handle(route, request, reply));
     }
     this.app.setNotFoundHandler(() => {
       throw new HttpError(404, 'POST an AdmissionReview to /validate or /mutate');
@@ -113,18 +102,35 @@ export class AdmissionServer {
     const cutOff = setTimeout(() => this.app.server.closeAllConnections(), SLOW_CLIENT_MS);
     await this.app.close();
     clearTimeout(cutOff);
+    await this.large.close();
   }
 
-  private async answer(route: Route, http: Request, reply: Reply): Promise<string> {
+  private async handle(route: Route, http: Request, reply: Reply): Promise<string> {
     const start = performance.now();
     await nextTurn();
-    const request = readReview(parseBody(http.body));
-    const decision = await DECIDERS[route](request, this.options.context());
-    const body = serializeDecision(request.uid, decision);
-    this.options.metrics.decided(route, request, decision, (performance.now() - start) / 1000);
-    this.options.log.decided(request, decision);
+    const { body, summary } = await this.answer(route, http, reply);
+    this.options.metrics.decided(route, summary, (performance.now() - start) / 1000);
+    this.options.log.decided(summary);
     if (this.draining) reply.header('connection', 'close');
     reply.type('application/json; charset=utf-8');
     return body;
+  }
+
+  private answer(route: Route, { raw, body = Buffer.alloc(0) }: Request, reply: Reply): Promise<Answer> {
+    if (body === 'large') {
+      return this.answerInChild(reply, { route, body: raw, namespace: (signal) => peekNamespace(raw, signal) });
+    }
+    const request = readReview(parseBody(body));
+    const context = this.options.context();
+    if (entriesIn(request, context.policy) <= MOST_ENTRIES_IN_SMALL_BODY) return answer(route, request, context);
+    const { namespace } = request;
+    return this.answerInChild(reply, { route, body: Readable.from(body), namespace: () => namespace });
+  }
+
+  private answerInChild({ raw }: Reply, request: Omit<LargeRequest, 'timeoutMs' | 'gone'>): Promise<Answer> {
+    const gone = new AbortController();
+    if (raw.closed) gone.abort();
+    else raw.once('close', () => gone.abort());
+    return this.large.answer({ ...request, timeoutMs: timeoutOf(raw.req), gone: gone.signal });
   }
 }

@@ -8,7 +8,7 @@ function discardSlowly(request: IncomingMessage, done: () => void): void {
     request.pause();
     setImmediate(() => request.resume());
   });
-  finished(request, done);
+  finished(request.resume(), done);
 }
 
 /**

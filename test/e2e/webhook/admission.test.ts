@@ -72,7 +72,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('through real kubectl', () => {
       const { admitted, stderr } = await apply('enforced', pod('bad', BAD_SPEC));
       expect(admitted).toBe(false);
       expect(stderr).toContain('Error from server (Forbidden)');
-      expect(stderr).toContain(`denied the request: 2 errors:\n  ${NO_REQUEST}\n  ${UNSIZED}\n`);
+      expect(stderr).toContain(`denied the request: ${NO_REQUEST} (and 1 more error)\n  ${UNSIZED}\n`);
       expect(await apply('enforced', pod('good', GOOD_SPEC))).toEqual(SILENT);
     });
 
@@ -175,19 +175,6 @@ describe.skipIf(lacks(...CONTROL_PLANE))('through real kubectl', () => {
     }
     const spec = { ...BAD_SPEC, volumes: [{ name: 'shm', emptyDir: { medium: 'a\nb\u001b[2J\u0085' } }] };
     expect((await apply('warned', pod('odd', spec))).warnings[1]).toContain('"a\\nb\\u001b[2J\\u0085"');
-  });
-
-  it('has the API server try again with a large pod that got a 429', async () => {
-    const large = pod('large', { containers: [container('app', { args: ['<'.repeat(1_000_000)] })] });
-    const refusals = () => webhook.metric('ephemeral_guard_request_errors_total{code="429"}');
-    // On a busy machine the API server's time can run out before its second try.
-    await eventually(async () => {
-      const before = await refusals();
-      const stalled = await webhook.stallLargeBody();
-      const reply = plane.api('POST', '/api/v1/namespaces/enforced/pods', large);
-      await eventually(async () => (await refusals()) > before).finally(() => stalled.destroy());
-      expect((await reply).body.message).toContain(NO_REQUEST);
-    });
   });
 
   describe.each([
@@ -327,12 +314,12 @@ describe.skipIf(lacks(...CONTROL_PLANE))('through real kubectl', () => {
 
     it('under workloads: deny, a new Deployment and a new error are refused', async () => {
       expect((await apply('old', deployment('new', BAD_SPEC))).stderr).toContain(
-        `denied the request: 1 error:\n  ${UNSIZED}`,
+        `denied the request: ${UNSIZED}`,
       );
       // Put first, the new volume moves the old error to another path.
       const worse = { ...BAD_SPEC, volumes: [tmpfs('more'), ...BAD_SPEC.volumes] };
       const { stderr } = await apply('old', deployment('old', worse));
-      expect(stderr).toContain(`denied the request: 1 new error:\n  ${UNSIZED.replace('shm', 'more')}\n`);
+      expect(stderr).toContain(`denied the request: ${UNSIZED.replace('shm', 'more')}\n  Only errors that this update introduces`);
     });
 
     it("a controller's ReplicaSet is not", async () => {

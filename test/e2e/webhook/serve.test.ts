@@ -76,7 +76,7 @@ describe('a running server', () => {
     expect(await responseTo('mutate', sent)).toEqual({ uid: sent.request.uid, allowed: true });
   });
 
-  it("warns of a custom workload's findings, and of a figure that cannot be read", async () => {
+  it("warns of a custom workload's findings, and of a size that cannot be read", async () => {
     const fleet = (spec) => review({ ...deployment('f', spec), apiVersion: 'example.com/v1', kind: 'Fleet' });
     expect((await responseTo('validate', fleet(BAD_SPEC))).warnings).toEqual([
       expect.stringMatching(/^\[memory-emptydir-size-limit\] pods will be denied/),
@@ -174,20 +174,9 @@ describe('a running server', () => {
       });
     });
 
-    it('denies a pod with too many entries to judge, where it could have slipped through', async () => {
+    it('denies a pod with too many entries to check, where it could have slipped through', async () => {
       const sent = review(pod('p', { ...GOOD_SPEC, tolerations: Array(200_000).fill({}) }));
-      expect((await responseTo('validate', sent)).status.message).toContain('too many to judge');
-    });
-
-    it('answers a second one with 429 while small ones pass, until the first client goes', async () => {
-      const stalled = await webhook.stallLargeBody();
-      expect(await webhook.post('validate', padded(5 * MEBIBYTE))).toMatchObject({
-        status: 429,
-        headers: { 'retry-after': '1', connection: 'close' },
-      });
-      expect((await webhook.post('validate', padded(10_000))).status).toBe(200);
-      stalled.destroy();
-      await eventually(async () => (await webhook.post('validate', padded(5 * MEBIBYTE))).status === 200);
+      expect((await responseTo('validate', sent)).status.message).toContain('too many to check');
     });
   });
 });

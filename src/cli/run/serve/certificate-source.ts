@@ -4,6 +4,7 @@ import { selfManagedCertificates } from '../../../certificates/self-managed.js';
 import type { CertificateSource } from '../../../certificates/source.js';
 import { secretAddress, webhookConfigurationAddresses } from '../../../cluster/certificate-objects.js';
 import type { Connection } from '../../../cluster/connection.js';
+import type { ClusterClock } from '../../../service/clock.js';
 import { UserError } from '../../../text/errors.js';
 import { quote } from '../../../text/escape.js';
 import type { ServeFlags } from './flags.js';
@@ -30,13 +31,14 @@ function lifetimesOf({ certificateLifetime, caLifetime, caOverlap }: ServeFlags)
 }
 
 function checkName(flag: string, name: string): void {
-  if (!OBJECT_NAME.test(name)) throw new UserError(`${flag} is ${quote(name)}, which is no Kubernetes name`);
+  if (!OBJECT_NAME.test(name)) throw new UserError(`${flag} is ${quote(name)}, which is not a valid Kubernetes name`);
 }
 
 export function certificateSourceFor(
   flags: ServeFlags,
   connection: Connection | undefined,
   namespace: string | undefined,
+  clock: ClusterClock,
 ): CertificateSource {
   const { tlsCert, tlsKey, certificateSecret } = flags;
   if (certificateSecret === undefined) {
@@ -57,5 +59,6 @@ export function certificateSourceFor(
     webhookConfigurations: webhookConfigurationAddresses(INSTALLED_NAME),
     hostName: `${INSTALLED_NAME}.${namespace}.svc`,
     lifetimes,
+    clock,
   });
 }

@@ -1,80 +1,59 @@
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { destination, pino, stdTimeFunctions, type Logger } from 'pino';
-import { messageOf, UserError } from '../../../text/errors.js';
-import { printable } from '../../../text/escape.js';
+import { ClusterClock } from '../../../service/clock.js';
+import { exitSoon, listen, nextSignal } from '../../../service/lifecycle.js';
+import { createLog } from '../../../service/log.js';
+import { StatusServer } from '../../../service/status-server.js';
 import { AdmissionLog } from '../../../webhook/admission-log.js';
 import { NO_CLUSTER } from '../../../webhook/admission/context.js';
 import { AdmissionServer } from '../../../webhook/http/admission-server.js';
-import { StatusServer, type Readiness } from '../../../service/status-server.js';
 import { Metrics } from '../../../webhook/metrics.js';
+import { connectionFor } from '../service/cluster.js';
+import { LivePolicy } from '../service/live-policy.js';
+import { cachedClusterFor, clusterReadiness } from './caches.js';
 import { certificateSourceFor } from './certificate-source.js';
-import { cachedCluster, cacheReadiness, connectionFor } from './cluster.js';
 import type { ServeFlags } from './flags.js';
-import { LivePolicy } from './live-policy.js';
 import { startTls } from './tls.js';
 
 type Phase = 'waiting for a certificate' | 'serving' | 'shutting down';
-
-function createLog(level: string): Logger {
-  const formatters = { level: (label: string) => ({ level: label }) };
-  return pino({ level, base: null, timestamp: stdTimeFunctions.isoTime, formatters }, destination(2));
-}
-
-/** Node.js prints its warnings as plain text, which would break the JSON lines. A library's deprecation is not the user's to mend. */
-function logWarnings(log: Logger): void {
-  process.removeAllListeners('warning').on('warning', ({ name, message }) => {
-    log[name === 'DeprecationWarning' ? 'debug' : 'warn']({ name, reason: message }, 'warning from Node.js');
-  });
-}
-
-async function listen(
-  server: AdmissionServer | StatusServer,
-  host: string,
-  port: number,
-  flag: string,
-): Promise<number> {
-  try {
-    return await server.listen(host, port);
-  } catch (error) {
-    // `::` is every address of both families, but a kernel without IPv6 refuses it.
-    if (host === '::' && messageOf(error).includes('EAFNOSUPPORT')) return listen(server, '0.0.0.0', port, flag);
-    throw new UserError(printable(`cannot listen on ${host}:${port} (${messageOf(error)}); change --host or ${flag}`));
-  }
-}
-
-const nextSignal = (): Promise<NodeJS.Signals> =>
-  new Promise((resolve) => process.once('SIGTERM', resolve).once('SIGINT', resolve));
 
 /** Runs the webhook until a signal ends it. */
 export async function serve(flags: ServeFlags): Promise<void> {
   const signalled = nextSignal();
   const log = createLog(flags.logLevel);
-  logWarnings(log);
-  const policy = await LivePolicy.load(flags.policy);
+  const policy = await LivePolicy.load(flags.policy, log);
   const connection = await connectionFor(flags);
-  const cluster = connection && cachedCluster(connection, log);
+  const clock = new ClusterClock(connection);
+  const cluster = await cachedClusterFor(flags, connection, log);
   const ownNamespace = flags.namespace ?? (flags.inCluster === true ? connection?.namespace : undefined);
-  const source = certificateSourceFor(flags, connection, ownNamespace);
+  const source = certificateSourceFor(flags, connection, ownNamespace, clock);
 
-  const metrics = new Metrics({ policy: () => policy.current, caches: () => cluster?.caches ?? [] });
+  const metrics = new Metrics({
+    policy: () => policy.current,
+    caches: () => cluster?.caches ?? [],
+    usageObjects: () => 0,
+    clock,
+  });
   const server = new AdmissionServer({
-    context: () => ({ policy: policy.current, cluster: cluster ?? NO_CLUSTER, ownNamespace }),
+    context: () => ({ policy: policy.current, cluster: cluster ?? NO_CLUSTER, ownNamespace, now: clock.now() }),
     metrics,
     log: new AdmissionLog(log),
     requireClientCertificate: flags.clientCa !== undefined,
+    // The build puts it beside the bundle that this code runs from.
+    childScript: join(__dirname, 'review-child.cjs'),
   });
   let phase: Phase = 'waiting for a certificate';
-  const status = new StatusServer(metrics.registry, (): Readiness => {
-    const checks = [{ ready: phase === 'serving', detail: `webhook: ${phase}` }, ...cacheReadiness(cluster)];
-    return { ready: checks.every(({ ready }) => ready), details: checks.map(({ detail }) => detail) };
-  });
+  const status = new StatusServer(metrics.registry, () => [
+    { ready: phase === 'serving', detail: `webhook: ${phase}` },
+    ...(cluster === undefined ? [] : clusterReadiness(cluster)),
+  ]);
 
   const stop = new AbortController();
   try {
     const metricsPort = await listen(status, flags.host, flags.metricsPort, '--metrics-port');
     policy.follow(log, metrics, stop.signal);
     cluster?.start(stop.signal);
-    const tls = startTls({ source, clientCaFile: flags.clientCa, server, log, metrics }, stop.signal);
+    const tls = startTls({ source, clientCaFile: flags.clientCa, server, log, metrics, clock }, stop.signal);
     if ((await Promise.race([tls, signalled])) !== undefined) return;
     const port = await listen(server, flags.host, flags.port, '--port');
     phase = 'serving';
@@ -93,7 +72,6 @@ export async function serve(flags: ServeFlags): Promise<void> {
     await server.close();
     await status.close();
     stop.abort();
-    // A call to an API server that never answers must not keep the process alive.
-    setTimeout(() => process.exit(), 500).unref();
+    exitSoon();
   }
 }

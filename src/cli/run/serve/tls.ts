@@ -2,6 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import type { Logger } from 'pino';
 import { readCertificateFile } from '../../../certificates/files.js';
 import type { CertificateSource, KeyPair } from '../../../certificates/source.js';
+import type { ClusterClock } from '../../../service/clock.js';
 import { snapshotOf, watchFiles } from '../../../service/watch-files.js';
 import { messageOf } from '../../../text/errors.js';
 import type { AdmissionServer } from '../../../webhook/http/admission-server.js';
@@ -13,11 +14,12 @@ interface TlsParts {
   readonly server: AdmissionServer;
   readonly log: Logger;
   readonly metrics: Metrics;
+  readonly clock: ClusterClock;
 }
 
 /** Resolves once the server has a certificate, and keeps it and the client CA current. */
 export async function startTls(
-  { source, clientCaFile, server, log, metrics }: TlsParts,
+  { source, clientCaFile, server, log, metrics, clock }: TlsParts,
   stop: AbortSignal,
 ): Promise<void> {
   let pair: KeyPair | undefined;
@@ -46,7 +48,7 @@ export async function startTls(
     const expires = new Date(new X509Certificate(next.cert).validTo);
     metrics.certificateLoaded('serving', expires.getTime());
     if (caExpiresAt !== undefined) metrics.certificateLoaded('ca', caExpiresAt);
-    if (expires.getTime() < Date.now()) log.warn({ expires }, 'the serving certificate has expired');
+    if (expires.getTime() < clock.now()) log.warn({ expires }, 'the serving certificate has expired');
     else log.info({ expires }, 'certificate loaded');
   };
   await source.start({ use, wrote, warn }, stop);

@@ -1,0 +1,12 @@
+import { HttpError } from './http-error.js';
+
+const MEBIBYTE = 1024 * 1024;
+
+/** A client may send 3 MiB, and the API server spells each `<` in it as six bytes. */
+export const LARGEST_BODY = 20 * MEBIBYTE;
+
+/** The server answers these itself, in a few milliseconds at most. Ordinary reviews are far below both. */
+export const LARGEST_SMALL_BODY = 128 * 1024;
+export const MOST_ENTRIES_IN_SMALL_BODY = 500;
+
+export const tooLarge = (): HttpError => new HttpError(413, `the body is larger than ${LARGEST_BODY / MEBIBYTE} MiB`);
