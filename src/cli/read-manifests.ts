@@ -1,4 +1,5 @@
 import { Manifests, type LoadOptions, type Workload } from '../manifest/manifests.js';
+import type { RenderOptions } from '../manifest/render/options.js';
 import type { Policy } from '../policy/policy.js';
 import { renderDiagnostic, renderInputError } from '../report/diagnostic.js';
 import { styleFor } from '../report/style.js';
@@ -9,13 +10,19 @@ import type { ManifestFlags } from './flags/manifests.js';
 import { Progress } from './progress.js';
 
 /** An empty input must not pass, or a failed `helm template` in a pipe would. */
-function requireObjects({ objects, errors, files, skipped, policyFile }: Manifests): void {
+function requireObjects({ objects, errors, files, renders, skipped, policyFile }: Manifests): void {
   if (objects > 0 || errors.length > 0) return;
   if (policyFile !== undefined) {
     throw new UserError(`no Kubernetes object in the input: ${printable(policyFile)} is a policy; pass it as --policy`);
   }
+  if (renders > 0) throw new UserError('no Kubernetes object in the input: the render is empty; check its values');
   const found = skipped > 0 ? `only ${count(skipped, 'document')} with no apiVersion and kind` : 'it is empty';
   throw new UserError(`no Kubernetes object in the input: ${files === 0 ? 'no .yaml, .yml or .json file' : found}`);
+}
+
+function renderOptionsOf(flags: ManifestFlags): RenderOptions | undefined {
+  const { render, values = [], set = [], allowRemote = false, renderTimeout = 0, changed = false } = flags;
+  return render === true ? { values, set, allowRemote, timeoutMs: renderTimeout, changed } : undefined;
 }
 
 /**
@@ -24,14 +31,25 @@ function requireObjects({ objects, errors, files, skipped, policyFile }: Manifes
  */
 export async function readManifests(
   paths: readonly string[],
-  { namespace, defaults, exclude, allowEmpty = false, cluster }: ManifestFlags & Pick<LoadOptions, 'cluster'>,
+  flags: ManifestFlags & Pick<LoadOptions, 'cluster'>,
   policy: Policy,
   visit: (workload: Workload) => void,
 ): Promise<Manifests> {
   const progress = new Progress();
   try {
     const onProgress = (describe: () => string): void => progress.update(describe);
-    const manifests = await Manifests.load(paths, { policy, namespace, defaults, exclude, cluster, onProgress });
+    const { namespace, defaults, exclude, cluster, allowEmpty = false } = flags;
+    // The commands that render are those that need no exact size.
+    const rendering = { render: renderOptionsOf(flags), allowsPlaceholders: flags.render !== undefined };
+    const manifests = await Manifests.load(paths, {
+      policy,
+      namespace,
+      defaults,
+      exclude,
+      cluster,
+      onProgress,
+      ...rendering,
+    });
     for (const workload of manifests.workloads()) visit(workload);
     if (!allowEmpty) requireObjects(manifests);
     return manifests;
@@ -43,9 +61,12 @@ export async function readManifests(
 /** Prints the input errors and the unknown kinds on stderr. With any error, the command must end in EXIT.failed. */
 export function printInputErrors({ errors, unchecked }: Pick<Manifests, 'errors' | 'unchecked'>): void {
   const style = styleFor(process.stderr, process.env);
-  const notes = unchecked.map(({ identity: { kind, name }, ...place }) => {
-    const message = `${printable(kind)} ${quote(name)} holds containers but was not checked`;
-    const fix = "add the kind and the path of its pod template to the policy's customWorkloads";
+  const notes = unchecked.map(({ identity: { kind, name }, making, ...place }) => {
+    const [cause, fix] =
+      making === 'template'
+        ? ['holds containers but', "add the kind and the path of its pod template to the policy's customWorkloads"]
+        : ['makes pods that are not in the input, and', 'run "ephemeral-guard audit" once they exist'];
+    const message = `${printable(kind)} ${quote(name)} ${cause} was not checked`;
     return renderDiagnostic({ level: 'note', message, place, fix }, style);
   });
   process.stderr.write([...errors.map((error) => renderInputError(error, style)), ...notes].join(''));

@@ -1,12 +1,14 @@
 import { closeSync, fstatSync, openSync, readdirSync, readSync, realpathSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { messageOf } from '../text/errors.js';
 import { printable } from '../text/escape.js';
 import type { Matcher } from '../text/glob.js';
 import { LARGEST_FILE_MIB, MIB } from './limits.js';
 import { decode, Source, STDIN, type InputError } from './source.js';
 
-const MANIFEST_NAME = /\.(?:ya?ml|json)$/i;
+export const MANIFEST_NAME = /\.(?:ya?ml|json)$/i;
+/** kustomize also takes a file of this name. */
+const BARE_KUSTOMIZATION = 'Kustomization';
 const CHUNK_BYTES = 64 * 1024;
 
 const FAILURES: Readonly<Record<string, readonly [message: string, fix: string]>> = {
@@ -68,48 +70,66 @@ async function readStdin(): Promise<Source | InputError> {
   return new Source(STDIN, decode(Buffer.concat(chunks)));
 }
 
+export interface FoundFile {
+  /** As the user gave it, or `-` for stdin. */
+  readonly path: string;
+  /** Absolute, with links followed. Empty for stdin or a pipe. */
+  readonly real: string;
+  /** It was named on the command line, not found in a folder. */
+  readonly isNamed: boolean;
+}
+
+/** The folder in which a file was found, which for a link is not the folder of its target. */
+export const folderOf = ({ path }: FoundFile): string => realpathSync.native(dirname(path));
+
 /** Takes each file once, however many paths and links lead to it. */
 class Walk {
+  readonly found: (FoundFile | InputError)[] = [];
   private readonly seen = new Set<string>();
 
   constructor(private readonly isExcluded: Matcher) {}
 
-  *visit(path: string, how: 'named' | 'found'): Generator<Source | InputError> {
+  visit(path: string, isNamed: boolean): void {
     if (this.isExcluded(path)) return;
     try {
-      const isWanted = how === 'named' || MANIFEST_NAME.test(path);
+      const isWanted = isNamed || MANIFEST_NAME.test(path) || basename(path) === BARE_KUSTOMIZATION;
       // A broken link matters only if it has a manifest's name.
       const stats = isWanted ? statSync(path) : statSync(path, { throwIfNoEntry: false });
-      if (stats?.isDirectory() === true) {
-        if (this.isNew(path)) yield* this.visitFolder(path);
-      } else if (stats?.isFile() === true) {
-        if (isWanted && this.isNew(path)) yield readFile(path);
-      } else if (how === 'named') {
+      if (stats?.isDirectory() === true || (isWanted && stats?.isFile() === true)) {
+        const real = realpathSync.native(path);
+        if (this.seen.has(real)) return;
+        this.seen.add(real);
+        if (stats.isFile()) this.found.push({ path, real, isNamed });
+        else this.visitFolder(path);
+      } else if (isNamed) {
         // A pipe, as in `check <(helm template .)`.
-        yield readFile(path);
+        this.found.push({ path, real: '', isNamed });
       }
     } catch (error) {
-      yield failure(path, error);
+      this.found.push(failure(path, error));
     }
   }
 
-  private *visitFolder(folder: string): Generator<Source | InputError> {
+  private visitFolder(folder: string): void {
     for (const name of readdirSync(folder).sort()) {
-      if (!name.startsWith('.') && name !== 'node_modules') yield* this.visit(join(folder, name), 'found');
+      if (!name.startsWith('.') && name !== 'node_modules') this.visit(join(folder, name), false);
     }
-  }
-
-  private isNew(path: string): boolean {
-    const known = this.seen.size;
-    return this.seen.add(realpathSync.native(path)).size > known;
   }
 }
 
-/** The files that the paths name, the YAML and JSON files anywhere under the folders, and stdin for `-`. */
-export async function* readSources(paths: readonly string[], isExcluded: Matcher): AsyncGenerator<Source | InputError> {
+/** The files that the paths name, and the YAML and JSON files anywhere under the folders. */
+export function findFiles(paths: readonly string[], isExcluded: Matcher): (FoundFile | InputError)[] {
   const walk = new Walk(isExcluded);
   for (const path of new Set(paths)) {
-    if (path === '-') yield await readStdin();
-    else yield* walk.visit(path, 'named');
+    if (path === '-') walk.found.push({ path, real: '', isNamed: true });
+    else walk.visit(path, true);
   }
+  return walk.found;
+}
+
+export const readFound = ({ path }: FoundFile): Promise<Source | InputError> | Source | InputError =>
+  path === '-' ? readStdin() : readFile(path);
+
+export async function* readSources(paths: readonly string[], isExcluded: Matcher): AsyncGenerator<Source | InputError> {
+  for (const entry of findFiles(paths, isExcluded)) yield 'real' in entry ? await readFound(entry) : entry;
 }

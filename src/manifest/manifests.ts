@@ -1,93 +1,98 @@
 import { identityOf, type Identity } from '../kube/identity.js';
 import type { FieldPath, JsonObject } from '../kube/json.js';
 import type { Problem } from '../kube/pod.js';
-import { ClusterState } from '../policy/cluster-state.js';
+import type { ClusterState } from '../policy/cluster-state.js';
 import { dryRun } from '../policy/dry-run.js';
 import type { Evaluation, EvaluationContext } from '../policy/pipeline.js';
-import type { Policy } from '../policy/policy.js';
-import { printable } from '../text/escape.js';
-import { anyGlob } from '../text/glob.js';
-import { Document, readDocument, UNRENDERED, type FieldPlace } from './document.js';
-import { readSources } from './files.js';
-import { contentsOf, holdsContainers } from './objects.js';
-import { Source, type InputError, type Place } from './source.js';
+import { printable, quote } from '../text/escape.js';
+import { Declarations, isDeclaration, MAY_DECLARE } from './declarations.js';
+import { Document, readDocument, UNRENDERED } from './document.js';
+import { readInputs, type InputOptions, type NotRendered } from './inputs.js';
+import { contentsOf } from './objects.js';
+import type { Input, Provenance } from './origin.js';
+import { dryRunWithUnknowns, takesPlaceholders, withDefaults } from './placeholders.js';
+import { howItMakesPods, type PodMaking } from './pod-makers.js';
+import { traceUnrendered } from './render/chart-trace.js';
+import { formatPlace, type InputError, type Place } from './source.js';
 import { splitDocuments, type DocumentSpan } from './yaml/split.js';
 
-export interface LoadOptions {
-  readonly policy: Policy;
-  /** For the objects that name none. Failing that, `default`. */
-  readonly namespace?: string | undefined;
+export interface LoadOptions extends InputOptions {
   /** As if defaults were enabled in every namespace. */
   readonly defaults?: boolean | undefined;
   /** What a live cluster holds. What the files declare is about to be applied, so it is added over that. */
   readonly cluster?: ClusterState | undefined;
-  /** Globs of paths to leave out. */
-  readonly exclude?: readonly string[] | undefined;
-  /** Called for each file and object, and all through a long document. */
-  readonly onProgress?: (describe: () => string) => void;
+  /** Take a placeholder such as `${SIZE}` for an unknown value, not for an error. */
+  readonly allowsPlaceholders?: boolean | undefined;
 }
 
-interface ManifestObject {
+/** A valid object of a kind that holds pods. */
+export interface Workload extends Provenance {
   readonly object: JsonObject;
   readonly identity: Identity;
   /** Its own, or the one for objects that name none. */
   readonly namespace: string;
-  readonly file: string;
-  /** The field's path counts from the object's root. */
-  readonly locate: (field: FieldPath) => FieldPlace;
-}
-
-/** A valid object of a kind that holds pods. */
-export interface Workload extends ManifestObject {
   readonly context: EvaluationContext;
   readonly evaluation: Evaluation;
+  /** The fields that hold a placeholder. If there are any, the sizes in `evaluation.pods` are stand-ins. */
+  readonly unknown: readonly FieldPath[];
 }
 
-/** An object of an unknown kind that holds containers. */
+/** An object that makes pods which we cannot see. */
 interface Unchecked extends Place {
   readonly identity: Identity;
+  readonly making: PodMaking;
 }
 
-/** Matches the text of every document that could declare cluster state, even through escapes. */
-const MAY_DECLARE = /\b(?:Namespace|LimitRange|RuntimeClass)(?:List)?\b|\\(?:(?:x|u00|U0{6})[4-7]|\r|\n)|binary\s/;
-
-/** A document that is still to be parsed, one that had to be parsed early, or what went wrong instead. */
-type Pending = { readonly source: Source; readonly span: DocumentSpan } | Document | InputError;
+/** A document that is still to be parsed, or one that had to be parsed early. */
+interface Pending {
+  readonly input: Input;
+  readonly declarations: Declarations;
+  readonly content: DocumentSpan | Document | InputError;
+}
 
 /**
- * The manifests that a command was given. Any document may change how the others are judged, so those that may declare
+ * The manifests that a command was given. Any document may change how the others are checked, so those that may declare
  * a Namespace, LimitRange or RuntimeClass are parsed first. All others stay text until `workloads` reaches them.
  */
 export class Manifests {
-  // These five are complete once `workloads` has run to its end.
+  // These six are complete once `workloads` has run to its end.
   readonly errors: InputError[] = [];
   readonly unchecked: Unchecked[] = [];
+  /** The text of each value that was taken as unknown. */
+  readonly placeholders = new Set<string>();
   /** Kubernetes objects of any kind. */
   objects = 0;
   /** Documents that are not Kubernetes objects. */
   skipped = 0;
   /** A file in which one of those is a policy of ours. */
   policyFile: string | undefined;
+  /** Files that were read as they are. */
   files = 0;
-  private readonly pending: (Pending | undefined)[] = [];
-  private readonly cluster: ClusterState;
-  private readonly templates = new Set<string>();
+  /** Charts and kustomizations that were rendered. */
+  renders = 0;
+  notRendered: readonly NotRendered[] = [];
+  private readonly pending: (Pending | InputError | undefined)[] = [];
+  private readonly inFiles: Declarations;
+  private readonly forFiles: Declarations;
+  /** What many overlays share, or many documents of one template, is reported once. */
+  private readonly reported = new Set<string>();
   /** How many of `pending` have been taken up. */
   private reached = 0;
   private readonly now = Date.now();
 
   private constructor(private readonly options: LoadOptions) {
-    this.cluster = options.cluster ?? new ClusterState();
+    this.inFiles = new Declarations(options);
+    this.forFiles = new Declarations(options, this.inFiles);
   }
 
-  /** Paths are files, folders, or `-` for stdin. What cannot be read ends up in `errors`. */
+  /** Paths are files, folders, or `-` for stdin. What cannot be read or rendered ends up in `errors`. */
   static async load(paths: readonly string[], options: LoadOptions): Promise<Manifests> {
     const manifests = new Manifests(options);
-    for await (const source of readSources(paths, anyGlob(options.exclude ?? []))) {
+    manifests.notRendered = await readInputs(paths, options, (input) => {
       options.onProgress?.(() => `Reading file ${manifests.files + 1}`);
-      if (source instanceof Source) manifests.add(source);
-      else manifests.pending.push(source);
-    }
+      if ('source' in input) manifests.add(input);
+      else manifests.pending.push(input);
+    });
     return manifests;
   }
 
@@ -97,85 +102,129 @@ export class Manifests {
       if (entry === undefined) continue;
       this.pending[index] = undefined;
       this.reached = index + 1;
-      const document = 'span' in entry ? this.read(entry.source, entry.span) : entry;
-      if (document instanceof Document) yield* this.workloadsIn(document);
-      else this.addError(document);
+      if (!('input' in entry)) {
+        if (this.isNew(entry, entry.message)) this.errors.push(entry);
+        continue;
+      }
+      const { input, content } = entry;
+      const document = content instanceof Document || 'message' in content ? content : this.read(input, content);
+      if (document instanceof Document) yield* this.workloadsIn(document, entry);
+      // A position in a program's output would be taken for one in the Chart.yaml or kustomization.
+      else this.addError(input.tracer ? { ...document, position: undefined } : document, input);
     }
   }
 
-  private add(source: Source): void {
-    this.files++;
+  /** What one overlay or chart declares does not reach another, which may be for another cluster. */
+  private add(input: Input): void {
+    const { source, tracer } = input;
+    if (tracer === undefined) this.files++;
+    else this.renders++;
+    const declarations = tracer === undefined ? this.forFiles : new Declarations(this.options, this.inFiles);
     for (const span of splitDocuments(source.text)) {
-      const document = MAY_DECLARE.test(source.text.slice(span.start, span.end)) && this.read(source, span);
-      this.pending.push(document === false ? { source, span } : document);
+      const document = MAY_DECLARE.test(source.text.slice(span.start, span.end)) && this.read(input, span);
+      this.pending.push({ input, declarations, content: document === false ? span : document });
       if (!(document instanceof Document)) continue;
       for (const content of contentsOf(document.value)) {
-        if (content.type !== 'object') continue;
-        this.cluster.add(content.object, this.options.namespace);
+        if (content.type !== 'object' || !isDeclaration(identityOf(content.object))) continue;
+        const hasPlaceholders = this.takesPlaceholders(document, content.object);
+        const object = hasPlaceholders ? withDefaults(document, content) : content.object;
+        (tracer === undefined ? this.inFiles : declarations).add(object, hasPlaceholders);
+        if (tracer?.sharesDeclarations === true) this.forFiles.add(object, hasPlaceholders);
       }
     }
   }
 
-  private read(source: Source, span: DocumentSpan): Document | InputError {
+  private read({ source }: Input, span: DocumentSpan): Document | InputError {
     return readDocument(source, span, (share) =>
       this.options.onProgress?.(() => `Reading ${Math.floor(share * 100)}% of a document in ${printable(source.file)}`),
     );
   }
 
-  private describe(document: Document, { object, path }: { object: JsonObject; path: FieldPath }): ManifestObject {
+  private takesPlaceholders(document: Document, object: JsonObject): boolean {
+    if (this.options.allowsPlaceholders !== true) return false;
     const identity = identityOf(object);
-    return {
-      object,
-      identity,
-      namespace: identity.namespace ?? this.options.namespace ?? 'default',
-      file: document.source.file,
-      locate: (field) => document.locate(path.concat(field)),
-    };
+    const isRead = isDeclaration(identity) || this.options.policy.catalog.knows(identity);
+    return isRead && takesPlaceholders(document, object);
   }
 
-  private *workloadsIn(document: Document): Generator<Workload> {
+  private *workloadsIn(document: Document, pending: Pending): Generator<Workload> {
+    const { input } = pending;
     for (const content of contentsOf(document.value)) {
       this.options.onProgress?.(
         () => `Checking object ${this.objects + 1}, in document ${this.reached} of ${this.pending.length}`,
       );
-      if (content.type === 'other' && content.isPolicy) this.policyFile = document.source.file;
-      if (content.type === 'other') this.skipped++;
-      else if (content.type === 'problem') this.addProblem(document.locate(content.problem.field), content.problem);
-      else {
-        const workload = this.evaluate(this.describe(document, content));
-        if (workload !== undefined) yield workload;
+      if (content.type === 'other') {
+        if (content.isPolicy) this.policyFile = document.source.file;
+        this.skipped++;
+        continue;
       }
+      const path = content.type === 'object' ? content.path : [];
+      const provenance = input.tracer ? input.tracer.trace(document, path) : traceUnrendered(document, path);
+      if (provenance === undefined) continue;
+      if (content.type === 'problem') this.addProblem(provenance.locate(content.problem.field), content.problem, input);
+      const workload = content.type === 'object' ? this.evaluate(document, content, provenance, pending) : undefined;
+      if (workload !== undefined) yield workload;
     }
   }
 
-  private evaluate({ object, identity, namespace, file, locate }: ManifestObject): Workload | undefined {
+  private evaluate(
+    document: Document,
+    written: { object: JsonObject; path: FieldPath },
+    provenance: Provenance,
+    { input, declarations }: Pending,
+  ): Workload | undefined {
     this.objects++;
     const { policy, defaults } = this.options;
-    const given = {
+    const hasPlaceholders = this.takesPlaceholders(document, written.object);
+    const object = hasPlaceholders ? withDefaults(document, written) : written.object;
+    const identity = identityOf(object);
+    const namespace = identity.namespace ?? this.options.namespace ?? 'default';
+    const contextFor = (cluster: ClusterState): Omit<EvaluationContext, 'stage'> => ({
       policy,
-      namespace: this.cluster.in(namespace),
+      namespace: cluster.in(namespace),
       now: this.now,
       defaults: defaults === true || undefined,
-    };
-    const { context, evaluation, problems, isSound } = dryRun(object, identity, given);
-    for (const problem of problems) this.addProblem(locate(problem.field), problem);
+    });
+    const { low, high } = declarations.clusters;
+    const result =
+      hasPlaceholders || high !== low
+        ? dryRunWithUnknowns(object, hasPlaceholders, { low: contextFor(low), high: contextFor(high) })
+        : { ...dryRun(object, identity, contextFor(low)), unknown: [] };
+    const { context, evaluation, problems, isSound } = result;
+    for (const { text } of result.unknown) this.placeholders.add(text);
+    for (const { field, message, fix } of problems) {
+      const place = provenance.locate(field);
+      const about = place.position === undefined ? ` (in ${printable(identity.kind)} ${quote(identity.name)})` : '';
+      this.addProblem(place, { message: message + about, fix }, input);
+    }
     if (!isSound) return undefined;
-    if (evaluation.pods.length > 0) return { object, identity, namespace, file, locate, context, evaluation };
-    if (holdsContainers(object)) this.unchecked.push({ ...locate(['kind']), identity });
+    const unknown = result.unknown.map(({ field }) => field);
+    if (evaluation.pods.length > 0) return { object, identity, namespace, context, evaluation, unknown, ...provenance };
+    const making = howItMakesPods(object, identity);
+    const place = making && provenance.locate([]);
+    if (making && place && (!input.tracer || this.isNew(place, place.position ? '' : identity.kind + identity.name))) {
+      this.unchecked.push({ ...place, identity, making });
+    }
     return undefined;
   }
 
-  private addProblem({ file, position }: Place, { message, fix }: Problem): void {
-    const isTemplate = position?.excerpt?.marked.includes('{{') === true;
-    this.addError({ file, position, ...(isTemplate ? UNRENDERED : { message, fix }) });
+  private addProblem({ file, position }: Place, { message, fix }: Omit<Problem, 'field'>, input: Input): void {
+    const isTemplate = input.tracer === undefined && position?.excerpt?.marked.includes('{{') === true;
+    this.addError({ file, position, ...(isTemplate ? UNRENDERED : { message, fix }) }, input);
   }
 
-  private addError(error: InputError): void {
-    if (error.message === UNRENDERED.message) {
-      // Once is enough for a file.
-      if (this.templates.has(error.file)) return;
-      this.templates.add(error.file);
+  private addError(error: InputError, { tracer, mayBeTemplate = false }: Input): void {
+    const isTemplate = error.message === UNRENDERED.message;
+    // Once is enough for a template.
+    if (isTemplate ? !this.isNew({ ...error, position: undefined }, '') : tracer && !this.isNew(error, error.message)) {
+      return;
     }
-    this.errors.push(error);
+    if (isTemplate && mayBeTemplate) this.skipped++;
+    else this.errors.push(error);
+  }
+
+  private isNew(place: Place, text: string): boolean {
+    const known = this.reported.size;
+    return this.reported.add(`${formatPlace(place)} ${text}`).size > known;
   }
 }

@@ -65,13 +65,3 @@ export function* contentsOf(value: unknown): Generator<Content> {
     yield { type: 'other', isPolicy: false };
   }
 }
-
-// Custom resources keep their pod templates within a dozen levels of the root.
-const DEEPEST_SEARCH = 24;
-
-/** Whether there is a list of containers anywhere in the value. */
-export function holdsContainers(value: unknown, depth = 0): boolean {
-  if (typeof value !== 'object' || value === null || depth > DEEPEST_SEARCH) return false;
-  if (isObject(value) && Array.isArray(value.containers) && value.containers.some(isObject)) return true;
-  return Object.values(value).some((child) => holdsContainers(child, depth + 1));
-}

@@ -1,22 +1,29 @@
-import type { Command } from 'commander';
-import { withFindingFlags, type FindingFlags } from '../flags/findings.js';
-import { withManifestFlags, type ManifestFlags } from '../flags/manifests.js';
+import { Option, type Command } from 'commander';
+import { withFindingFlags } from '../flags/findings.js';
+import { withManifestFlags, withRenderFlags } from '../flags/manifests.js';
+import type { CheckFlags } from '../run/check/check.js';
 
 const EXAMPLES = `
 Examples:
-  ephemeral-guard check deploy/
-  helm template . | ephemeral-guard check -
+  ephemeral-guard check .
+  ephemeral-guard check charts/web --values production.yaml
+  ephemeral-guard check . --write-baseline baseline.json
   kubectl get deploy -o yaml | ephemeral-guard check -
 
 Exit status: 0 clean, 1 findings at or above --fail-on, 2 some input could not be checked.`;
 
 export function registerCheck(program: Command): void {
-  const command = program.command('check').description('report findings for manifests, with no cluster');
-  withFindingFlags(withManifestFlags(command))
+  const command = program
+    .command('check')
+    .description('report findings for manifests, Helm charts and kustomizations, with no cluster');
+  withFindingFlags(withRenderFlags(withManifestFlags(command)))
+    .option('--baseline <file>', 'hide the findings that this file records')
+    .addOption(new Option('--write-baseline <file>', 'record all current findings in this file').conflicts('baseline'))
+    .option('--changed', 'the paths are changed files: check each chart and overlay under this folder that uses one')
     .option('--allow-empty', 'pass when the input holds no Kubernetes object, as a commit may not')
     .addHelpText('after', EXAMPLES)
-    .action(async (paths: string[], flags: ManifestFlags & FindingFlags) => {
-      const { check } = await import('../run/check.js');
+    .action(async (paths: string[], flags: CheckFlags) => {
+      const { check } = await import('../run/check/check.js');
       await check(paths, flags);
     });
 }

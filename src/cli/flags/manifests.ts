@@ -1,15 +1,25 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { parseNamespace } from './cluster.js';
-import { policyOption } from './common.js';
+import { parseDuration, policyOption } from './common.js';
 
 export interface ManifestFlags {
   readonly policy?: string;
   readonly namespace?: string;
   readonly defaults?: boolean;
   readonly exclude?: readonly string[];
-  /** Only `check` declares it. */
+  /** Undefined for a command without `withRenderFlags`. */
+  readonly render?: boolean;
+  readonly values?: readonly string[];
+  readonly set?: readonly string[];
+  readonly allowRemote?: boolean;
+  /** In milliseconds. */
+  readonly renderTimeout?: number;
+  /** Only `check` declares these two. */
   readonly allowEmpty?: boolean;
+  readonly changed?: boolean;
 }
+
+const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 /** The paths and flags of a command that reads manifests. Its action gets the paths first. */
 export function withManifestFlags(command: Command): Command {
@@ -18,8 +28,24 @@ export function withManifestFlags(command: Command): Command {
     .addOption(policyOption())
     .option('-n, --namespace <name>', 'the namespace of objects that name none', parseNamespace)
     .option('--defaults', 'as if defaults were enabled in every namespace')
-    .option('--exclude <glob>', 'paths to leave out, such as "*/templates"; repeatable', (glob, earlier?: string[]) => [
-      ...(earlier ?? []),
-      glob,
-    ]);
+    .option(
+      '--exclude <glob>',
+      'paths to leave out, such as "*/testdata"; * matches slashes too; repeatable',
+      repeated,
+    );
+}
+
+/** The flags of a command that also renders Helm charts and kustomizations. */
+export function withRenderFlags(command: Command): Command {
+  const forRender = (flags: string, description: string): Option => new Option(flags, description).conflicts('render');
+  return command
+    .option('--no-render', 'read every file as it is, and run neither helm nor kustomize')
+    .addOption(forRender('--values <file>', 'a values file for every Helm chart; repeatable').argParser(repeated))
+    .addOption(forRender('--set <key=value>', 'a value for every Helm chart; repeatable').argParser(repeated))
+    .addOption(forRender('--allow-remote', 'fetch the remote bases, charts and schemas that the input names'))
+    .addOption(
+      forRender('--render-timeout <duration>', 'the time limit for each render; 0 for none')
+        .argParser(parseDuration)
+        .default(60_000, '1m'),
+    );
 }

@@ -18,7 +18,7 @@ export interface PlacedFinding extends Finding {
   readonly extra?: JsonObject;
 }
 
-/** An object that was judged. One with no findings is a passing test in JUnit. */
+/** An object that was checked. One with no findings is a passing test in JUnit. */
 export interface CheckedObject extends Pick<Identity, 'kind' | 'name'> {
   readonly namespace: string;
   readonly file?: string;
@@ -31,7 +31,7 @@ export interface Report {
   readonly failOn: FailOn;
   /** What kept the job from being whole. Text leaves them to stderr; each other format has a place for them. */
   readonly failures: readonly (InputError | Pick<InputError, 'message' | 'fix'>)[];
-  /** Printable sentences after the closing count, on what was not judged. */
+  /** Printable sentences after the closing count, on what was not checked. */
   readonly remarks: readonly string[];
   /** More keys for the JSON's root and for its summary. */
   readonly extra?: JsonObject;

@@ -1,0 +1,26 @@
+import { loadPolicy } from '../../flags/common.js';
+import type { FindingFlags } from '../../flags/findings.js';
+import type { ManifestFlags } from '../../flags/manifests.js';
+import { printReport } from '../../print-report.js';
+import { printInputErrors, readManifests } from '../../read-manifests.js';
+import { openBaseline, type BaselineFlags } from './baseline.js';
+import { checkedWorkload, mergeOverlays, type CheckedWorkload } from './overlays.js';
+import { summarize } from './summary.js';
+
+export type CheckFlags = ManifestFlags & FindingFlags & BaselineFlags;
+
+export async function check(paths: readonly string[], flags: CheckFlags): Promise<void> {
+  const policy = await loadPolicy(flags.policy);
+  const baseline = openBaseline(paths, flags);
+  const workloads: CheckedWorkload[] = [];
+  const excluded: string[] = [];
+  const manifests = await readManifests(paths, flags, policy, (workload) => {
+    if (policy.excludes(workload.namespace)) excluded.push(workload.namespace);
+    else workloads.push(checkedWorkload(workload));
+  });
+  printInputErrors({ errors: manifests.errors, unchecked: [] });
+  const outcome = await baseline?.apply(workloads, manifests.errors);
+  const { objects, exempted, baselined } = mergeOverlays(workloads, (finding) => outcome?.known.has(finding) === true);
+  const summary = summarize({ manifests, excluded, exempted, baselined, outcome });
+  printReport({ objects, failOn: flags.failOn, failures: manifests.errors, ...summary }, flags.output);
+}

@@ -1,0 +1,91 @@
+import type { Workload } from '../../../manifest/manifests.js';
+import type { Origin } from '../../../manifest/origin.js';
+import { byPosition, formatPlace } from '../../../manifest/source.js';
+import { findingKey, type Finding } from '../../../policy/findings.js';
+import type { CheckedObject, PlacedFinding } from '../../../report/findings/report.js';
+import { printable } from '../../../text/escape.js';
+import { firstFew } from '../../../text/words.js';
+
+const MOST_NAMED = 10;
+
+/** What the report needs of a workload, without its document. */
+export interface CheckedWorkload extends CheckedObject {
+  readonly file: string;
+  readonly origin: Origin;
+  /** The same for every overlay's copy of one object. Undefined where we did not render it. */
+  readonly definition: string | undefined;
+  readonly exempted: readonly Finding[];
+}
+
+export const folderOf = (origin: Origin): string | undefined => (origin.type === 'file' ? undefined : origin.folder);
+
+export function checkedWorkload({ identity, namespace, file, origin, evaluation, locate }: Workload): CheckedWorkload {
+  const { kind, name } = identity;
+  const findings = evaluation.findings.map((finding) => ({ place: locate(finding.field), ...finding }));
+  findings.sort((first, second) => byPosition(first.place, second.place));
+  // One template can make many objects, so there the name counts. An overlay may change it.
+  const place = origin.type === 'kustomization' ? locate([]) : undefined;
+  const where = place?.position === undefined ? `${file} ${name}` : formatPlace(place);
+  const definition = folderOf(origin) === undefined ? undefined : `${kind} ${where}`;
+  return { kind, namespace, name, file, origin, definition, findings, exempted: evaluation.exempted };
+}
+
+function withOrigin(finding: PlacedFinding, { origin, file }: CheckedWorkload, folders: Set<string>): PlacedFinding {
+  if (origin.type === 'file') return finding;
+  const renderedFrom = [...folders];
+  const noun = origin.type === 'chart' ? 'chart' : 'overlay';
+  const words =
+    folders.size === 0
+      ? []
+      : [`${noun}${folders.size > 1 ? 's' : ''} ${firstFew(renderedFrom, MOST_NAMED, printable)}`];
+  const template = origin.type === 'chart' ? origin.template : undefined;
+  // The place names the template, unless that is in an archive or the output was saved.
+  if (template !== undefined && !file.endsWith(template.slice(template.lastIndexOf('/templates/') + 1))) {
+    words.push(`template ${printable(template)}`);
+  }
+  return { ...finding, ...(words.length > 0 && { detail: words.join(', ') }), extra: { renderedFrom, template } };
+}
+
+interface Merged {
+  readonly objects: CheckedObject[];
+  /** How many findings the exemptions and the baseline hid, each counted once for all overlays. */
+  readonly exempted: number;
+  readonly baselined: number;
+}
+
+/** Keeps a finding for the first overlay that has it, and names the others there. */
+export function mergeOverlays(workloads: readonly CheckedWorkload[], isKnown: (finding: Finding) => boolean): Merged {
+  const [exempted, baselined] = [new Set<string | Finding>(), new Set<string | Finding>()];
+  const folders = new Map<string | Finding, Set<string>>();
+  const keyOf = ({ definition }: CheckedWorkload, finding: PlacedFinding): string | Finding => {
+    if (definition === undefined) return finding;
+    const { place, severity, message } = finding;
+    return `${definition} ${place ? formatPlace(place) : ''} ${findingKey(finding)} ${severity} ${message}`;
+  };
+  const kept = workloads.map((workload) => {
+    for (const finding of workload.exempted) exempted.add(keyOf(workload, finding));
+    const folder = folderOf(workload.origin);
+    const findings = workload.findings.filter((finding) => {
+      const key = keyOf(workload, finding);
+      if (isKnown(finding)) baselined.add(key);
+      if (isKnown(finding) || folder === undefined) return !isKnown(finding);
+      const isFirst = !folders.has(key);
+      folders.set(key, (folders.get(key) ?? new Set<string>()).add(folder));
+      return isFirst;
+    });
+    return { workload, findings };
+  });
+
+  // A copy that has nothing of its own to report would otherwise count as one more workload, and as a clean one.
+  const listed = new Set(kept.filter(({ findings }) => findings.length > 0).map(({ workload }) => workload.definition));
+  const objects = kept.flatMap(({ workload, findings }): CheckedObject[] => {
+    const { definition } = workload;
+    if (definition !== undefined && findings.length === 0 && listed.has(definition)) return [];
+    listed.add(definition);
+    const described = findings.map((each) =>
+      withOrigin(each, workload, folders.get(keyOf(workload, each)) ?? new Set()),
+    );
+    return [{ ...workload, findings: described }];
+  });
+  return { objects, exempted: exempted.size, baselined: baselined.size };
+}

@@ -1,0 +1,74 @@
+import { basename, dirname, isAbsolute, normalize } from 'node:path';
+import type { Policy } from '../policy/policy.js';
+import { UserError } from '../text/errors.js';
+import { printable } from '../text/escape.js';
+import { anyGlob, type Matcher } from '../text/glob.js';
+import { findFiles, MANIFEST_NAME, readFile, readFound, type FoundFile } from './files.js';
+import type { Input } from './origin.js';
+import type { RenderOptions } from './render/options.js';
+import { Source, type InputError } from './source.js';
+
+export interface InputOptions {
+  readonly policy: Policy;
+  /** For the objects that name none. Failing that, `default`. */
+  readonly namespace?: string | undefined;
+  /** Globs of paths to leave out. */
+  readonly exclude?: readonly string[] | undefined;
+  /** Without it, every file is read as it is. */
+  readonly render?: RenderOptions | undefined;
+  /** Called for each file, render and object, and all through a long document. */
+  readonly onProgress?: (describe: () => string) => void;
+}
+
+/** A chart or kustomization that was not rendered, where that is no error. */
+export interface NotRendered {
+  readonly folder: string;
+  readonly reason: 'rendering is off' | 'unused component';
+}
+
+const RENDERED_NAME = /^(?:Chart\.yaml|kustomization\.ya?ml|Kustomization)$/;
+
+const startsRender = ({ path }: FoundFile): boolean => RENDERED_NAME.test(basename(path));
+
+/** A glob that starts with a folder, as in `*` and then `/templates`, also matches in the working folder. */
+export function excluding(globs: readonly string[] = []): Matcher {
+  const matches = anyGlob(globs);
+  return (path) => globs.length > 0 && (matches(path) || (!isAbsolute(path) && matches(`./${normalize(path)}`)));
+}
+
+function requireValuesFiles({ values }: RenderOptions): void {
+  for (const file of values) {
+    const source = readFile(file);
+    if (!(source instanceof Source))
+      throw new UserError(`--values ${printable(file)}: ${source.message}; ${source.fix}`);
+  }
+}
+
+/** Hands `take` each file that is checked as it is, and then each render. */
+export async function readInputs(
+  paths: readonly string[],
+  { policy, namespace, exclude, render: options, onProgress }: InputOptions,
+  take: (input: Input | InputError) => void,
+): Promise<NotRendered[]> {
+  if (options !== undefined) requireValuesFiles(options);
+  const isExcluded = excluding(exclude);
+  const entries = findFiles(paths, isExcluded);
+  const files = entries.filter((entry) => 'real' in entry);
+  // A named file, or one under templates/, may be a part of a chart or overlay above it.
+  const mayRender = files.some((file) => file.isNamed || file.real.includes('templates') || startsRender(file));
+  const request = options && { ...options, policy, namespace, isExcluded, onProgress };
+  const rendered =
+    request && mayRender ? await (await import('./render/render.js')).render(paths, files, request) : undefined;
+
+  for (const entry of entries) {
+    if (!('real' in entry)) take(entry);
+    else if (rendered?.isPlain(entry) ?? (entry.isNamed || MANIFEST_NAME.test(entry.path))) {
+      const source = await readFound(entry);
+      take(source instanceof Source ? { source, mayBeTemplate: rendered?.isInChart(entry) ?? false } : source);
+    }
+  }
+  rendered?.inputs.forEach(take);
+  return options === undefined
+    ? files.filter(startsRender).map(({ path }) => ({ folder: dirname(path), reason: 'rendering is off' }))
+    : (rendered?.unusedComponents ?? []).map((folder) => ({ folder, reason: 'unused component' }));
+}

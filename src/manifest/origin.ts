@@ -1,0 +1,51 @@
+import type { FieldPath } from '../kube/json.js';
+import type { Document, FieldPlace } from './document.js';
+import type { Source } from './source.js';
+
+/** A field in a file that can be edited. The path counts from the document's root, and its end may be missing. */
+export interface Definition {
+  readonly document: Document;
+  readonly field: FieldPath;
+}
+
+export type Origin =
+  | { readonly type: 'file' }
+  /** There is no folder for Helm's output that was piped or saved. */
+  | { readonly type: 'chart'; readonly folder: string | undefined; readonly template: string }
+  | { readonly type: 'kustomization'; readonly folder: string };
+
+/** Where an object came from. Fields count from the object's root. */
+export interface Provenance {
+  readonly origin: Origin;
+  /** The manifest or template that defines the object. */
+  readonly file: string;
+  readonly locate: (field: FieldPath) => FieldPlace;
+  /** Undefined where no plain file defines the field: in a chart, an inline patch or a remote base. */
+  readonly definitionOf: (field: FieldPath) => Definition | undefined;
+}
+
+/** Leads from the output of one render back to the files that it was made of. */
+export interface Tracer {
+  /** Whether its Namespaces and LimitRanges also apply to the plain files of the input. */
+  readonly sharesDeclarations: boolean;
+  /** `path` is that of the object in the document. Undefined for an object that is to be left out. */
+  trace(document: Document, path: FieldPath): Provenance | undefined;
+}
+
+/** A file, or the output of one render. */
+export interface Input {
+  readonly source: Source;
+  readonly tracer?: Tracer;
+  /** It is in a chart's folder, where a template may read it as another template. */
+  readonly mayBeTemplate?: boolean;
+}
+
+/** For an object that is checked as it is written. */
+export function inPlace(document: Document, path: FieldPath): Provenance {
+  return {
+    origin: { type: 'file' },
+    file: document.source.file,
+    locate: (field) => document.locate(path.concat(field)),
+    definitionOf: (field) => ({ document, field: path.concat(field) }),
+  };
+}

@@ -1,0 +1,142 @@
+import { identityOf, type Identity } from '../kube/identity.js';
+import { formatPath, isObject, valueAt, type FieldPath, type JsonObject } from '../kube/json.js';
+import type { Problem } from '../kube/pod.js';
+import { CPU, DISK, MEMORY } from '../kube/resources.js';
+import { dryRun, type DryRun } from '../policy/dry-run.js';
+import { findingKey, type Finding } from '../policy/findings.js';
+import { VALUES_BY_LABEL } from '../policy/modes.js';
+import type { EvaluationContext } from '../policy/pipeline.js';
+import { RULES } from '../policy/rules/index.js';
+import type { Document } from './document.js';
+
+/** `${NAME}` of Flux, `$NAME` of envsubst and `$(NAME)` of kustomize. Flux writes a plain dollar sign as `$$`. */
+const PLACEHOLDER = /(?<!\$)\$(?:\{\w[^${}]*\}|\([a-z_][\w.-]*\)|[a-z_]\w*)/i;
+const WITH_DEFAULT = /(?<!\$)\$\{\w+:?[=-]([^${}]*)\}/g;
+const FLUX_SWITCH = 'kustomize.toolkit.fluxcd.io/substitute';
+const RESOURCE_LISTS = /^(?:requests|limits|overhead|podFixed|default|defaultRequest|min|max)$/;
+
+/** An object with unknown values is checked twice, with small stand-ins and with large ones. */
+export type Trial = 'low' | 'high';
+
+interface UnknownValue {
+  readonly field: FieldPath;
+  readonly text: string;
+}
+
+const isPlaceholder = (value: unknown): value is string => typeof value === 'string' && PLACEHOLDER.test(value);
+
+/** Copies only the maps and lists that hold a changed string. */
+function mapTexts(value: unknown, change: (text: string, field: FieldPath) => unknown, field: FieldPath = []): unknown {
+  if (typeof value === 'string') return value.includes('$') ? change(value, field) : value;
+  if (!isObject(value) && !Array.isArray(value)) return value;
+  const entries: [string | number, unknown][] = isObject(value)
+    ? Object.entries(value)
+    : [...(value as unknown[]).entries()];
+  const changed = entries.map(([key, child]) => [key, mapTexts(child, change, [...field, key])] as const);
+  if (changed.every(([, child], index) => Object.is(child, entries[index]?.[1]))) return value;
+  return isObject(value) ? Object.fromEntries(changed) : changed.map(([, child]) => child);
+}
+
+// A List is searched once, not once for each item.
+const holdsDollar = new WeakMap<Document, boolean>();
+
+export function takesPlaceholders(document: Document, object: JsonObject): boolean {
+  const mayHold = holdsDollar.get(document) ?? document.outline.text.includes('$');
+  holdsDollar.set(document, mayHold);
+  return (
+    mayHold && ['labels', 'annotations'].every((key) => valueAt(object, ['metadata', key, FLUX_SWITCH]) !== 'disabled')
+  );
+}
+
+/** Fills in each `${NAME:=default}`. Flux substitutes in the text, so an unquoted number stays a number. */
+export function withDefaults(
+  document: Document,
+  { object, path }: { object: JsonObject; path: FieldPath },
+): JsonObject {
+  return mapTexts(object, (text, field) => {
+    const filled = text.replace(WITH_DEFAULT, '$1');
+    if (filled === text) return text;
+    const isPlain = document.spelling([...path, ...field]) === text;
+    const scalar = isPlain ? filled.replace(/^(["'])(.*)\1$/, '$2') : filled;
+    return isPlain && /^(?:true|false|-?(?:0|[1-9]\d{0,14}))$/.test(filled) ? (JSON.parse(filled) as unknown) : scalar;
+  }) as JsonObject;
+}
+
+/** Undefined for a field that no rule calculates with. `rank` orders unknown sizes one way, and then the other. */
+function standIn(field: FieldPath, trial: Trial, rank: number): unknown {
+  const [parent, key] = [String(field.at(-2)), String(field.at(-1))];
+  const pick = (low: unknown, high: unknown): unknown => (trial === 'low' ? low : high);
+  const [small, large] = [2 + rank, Math.max(2, 900 - rank)];
+  const sizes = { [CPU]: `${large}`, [MEMORY]: `${large}Gi`, [DISK]: `${large}Gi` };
+  if (RESOURCE_LISTS.test(parent) && key === CPU) return pick(`${small}m`, `${large}`);
+  if (RESOURCE_LISTS.test(parent) || key === 'sizeLimit') return pick(`${small}Mi`, `${large}Gi`);
+  if (parent === 'resources' && RESOURCE_LISTS.test(key)) return pick({}, sizes);
+  if (key === 'resources' && /containers$/i.test(String(field.at(-3)))) return pick({}, { limits: sizes });
+  if (key === 'medium') return pick('', 'Memory');
+  if (key === 'restartPolicy' && field.at(-3) === 'initContainers') return pick(null, 'Always');
+  if (key === 'readOnly' && field.at(-3) === 'volumeMounts') return pick(false, true);
+  if (key === 'ttlSecondsAfterFinished') return small;
+  const labelValues = field.length === 3 && parent === 'labels' ? VALUES_BY_LABEL.get(key) : undefined;
+  return labelValues && pick(labelValues[0], labelValues.at(-1));
+}
+
+export function withStandIns(written: JsonObject, trial: Trial): { object: JsonObject; unknown: UnknownValue[] } {
+  const unknown: UnknownValue[] = [];
+  const ranks = new Map<string, number>();
+  const object = mapTexts(written, (text, field) => {
+    const rank = ranks.get(text) ?? ranks.size;
+    const value = isPlaceholder(text) ? standIn(field, trial, rank) : undefined;
+    if (value === undefined) return text;
+    ranks.set(text, rank);
+    unknown.push({ field, text });
+    return value;
+  }) as JsonObject;
+  return { object, unknown };
+}
+
+/** A placeholder is no namespace name, but it will be one. */
+function validIdentity(object: JsonObject): Identity {
+  const identity = identityOf(object);
+  const name = identity.kind === 'Namespace' && isPlaceholder(identity.name) ? 'unknown' : identity.name;
+  return { ...identity, name, namespace: isPlaceholder(identity.namespace) ? undefined : identity.namespace };
+}
+
+/** The findings that both trials give in the same words. A fix that names a stand-in gives way to the rule's own. */
+function commonFindings(low: readonly Finding[], high: readonly Finding[]): Finding[] {
+  const keyOf = (finding: Finding): string => `${findingKey(finding)} ${finding.path} ${finding.message}`;
+  const fixes = new Map(high.map((finding) => [keyOf(finding), finding.fix]));
+  return low.flatMap((finding) => {
+    const fix = fixes.get(keyOf(finding));
+    if (fix === undefined || fix === finding.fix) return fix === undefined ? [] : [finding];
+    const remedy = RULES.find(({ name }) => name === finding.rule)?.remedy ?? '';
+    return [{ ...finding, fix: remedy.replace(/^./, (first) => first.toLowerCase()).replace(/\.$/, '') }];
+  });
+}
+
+/** Keeps what holds whatever the unknown values are. So only the rules that need one of them are skipped. */
+export function dryRunWithUnknowns(
+  object: JsonObject,
+  hasPlaceholders: boolean,
+  contexts: Record<Trial, Omit<EvaluationContext, 'stage'>>,
+): DryRun & { readonly unknown: readonly UnknownValue[] } {
+  const identity = hasPlaceholders ? validIdentity(object) : identityOf(object);
+  const attempt = (trial: Trial): DryRun & { unknown: UnknownValue[] } => {
+    const filled = hasPlaceholders ? withStandIns(object, trial) : { object, unknown: [] };
+    return { ...dryRun(filled.object, identity, contexts[trial]), unknown: filled.unknown };
+  };
+  const [low, high] = [attempt('low'), attempt('high')];
+  const keyOf = ({ field, message }: Problem): string => `${formatPath(field)} ${message}`;
+  const alsoHigh = new Set(high.problems.map(keyOf));
+  const problems: Problem[] = [];
+  for (const problem of low.problems.filter((each) => alsoHigh.has(keyOf(each)))) {
+    const text = valueAt(object, problem.field);
+    if (hasPlaceholders && isPlaceholder(text)) low.unknown.push({ field: problem.field, text });
+    else problems.push(problem);
+  }
+  const evaluation = {
+    ...low.evaluation,
+    findings: commonFindings(low.evaluation.findings, high.evaluation.findings),
+    exempted: commonFindings(low.evaluation.exempted, high.evaluation.exempted),
+  };
+  return { ...low, evaluation, problems, isSound: problems.length === 0 || low.isSound || high.isSound };
+}

@@ -1,0 +1,66 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { messageOf } from '../../text/errors.js';
+import { printable, quote } from '../../text/escape.js';
+import { decode, type InputError } from '../source.js';
+import { readArchive } from './chart-archive.js';
+import { familyOf, type Chart } from './chart.js';
+import { statOf, type Repository } from './repository.js';
+
+const REFERENCE_KEYS = new Set(['$ref', '$dynamicRef', '$recursiveRef']);
+/** Helm has these built in. */
+const STANDARD_DIALECT = /^https?:\/\/json-schema\.org\/(?:draft-0[467]\/|draft\/(?:2019-09|2020-12)\/)?schema#?$/;
+
+/** The addresses that Helm would load to validate values against the schema. Throws if it is not JSON. */
+function referencesOf(schema: string): string[] {
+  const references: string[] = [];
+  JSON.parse(schema.trim() || '{}', (key, value: unknown) => {
+    if (typeof value !== 'string' || value === '') return value;
+    const isOutside = REFERENCE_KEYS.has(key) ? !value.startsWith('#') : key === '$schema';
+    if (isOutside && !STANDARD_DIALECT.test(value)) references.push(value);
+    return value;
+  });
+  return references;
+}
+
+export interface ChartInspection {
+  /** Why Helm must not be run on the chart. */
+  readonly refusal: InputError | undefined;
+  /** The name of the chart in each .tgz file. */
+  readonly packedNames: ReadonlyMap<string, string>;
+}
+
+/** Helm has no offline switch and follows every link, so this looks first at all that it would load. */
+export async function inspectChart(
+  chart: Chart,
+  repository: Repository,
+  allowRemote: boolean,
+): Promise<ChartInspection> {
+  const packedNames = new Map<string, string>();
+  const refuse = (file: string, cause: string, fix: string): ChartInspection => ({
+    refusal: repository.error(file, `the chart was not rendered: ${cause}`, fix),
+    packedNames,
+  });
+  for (const { folder, archives } of familyOf(chart)) {
+    const refusal = repository.linkOutOf(folder);
+    if (refusal !== undefined) return { refusal, packedNames };
+    for (const file of [join(folder, 'values.schema.json'), ...archives]) {
+      if (statOf(file)?.isFile() !== true) continue;
+      let references: string[];
+      try {
+        const bytes = readFileSync(file);
+        const archive = archives.includes(file) ? await readArchive(bytes) : undefined;
+        if (archive !== undefined) packedNames.set(file, archive.name);
+        references = (archive?.schemas ?? [decode(bytes)]).flatMap(referencesOf);
+      } catch (error) {
+        return refuse(file, `this file cannot be read (${printable(messageOf(error))})`, 'repair or replace it');
+      }
+      const isRemote = (address: string): boolean => /^https?:\/\//.test(address);
+      const refused = references.find((address) => !allowRemote || !isRemote(address));
+      if (refused === undefined) continue;
+      const fix = `${isRemote(refused) ? 'pass --allow-remote, or ' : ''}copy what it refers to into the schema`;
+      return refuse(file, `a values schema refers to ${quote(refused)}`, fix);
+    }
+  }
+  return { refusal: undefined, packedNames };
+}

@@ -1,0 +1,102 @@
+import { existsSync, statSync } from 'node:fs';
+import { posix } from 'node:path';
+import type { FieldPath } from '../../kube/json.js';
+import type { Document, FieldPlace } from '../document.js';
+import { readFile } from '../files.js';
+import { inPlace, type Provenance, type Tracer } from '../origin.js';
+import { Source, STDIN, type Place } from '../source.js';
+
+export interface TemplateFile {
+  readonly path: string;
+  /** False for an archive, and for the Chart.yaml that stands for a fetched chart. */
+  readonly isText: boolean;
+}
+
+const SOURCE_COMMENT = /^\s*# Source: ([^\r\n]*\/templates\/[^\r\n]*\S)/;
+/** A mark further out than these lists would tell the reader nothing. */
+const LISTS = new Set<unknown>(['containers', 'initContainers', 'volumes', 'tolerations']);
+
+/** The template that Helm names in a comment at the start of each document. */
+function templateOf({ outline }: Document): string | undefined {
+  const template = SOURCE_COMMENT.exec(outline.text)?.[1];
+  return template === undefined || template.split(/[/\\]/).includes('..') ? undefined : template;
+}
+
+/** Where the only line that starts with the text has it. A leading "- " does not count. */
+function onlyLineWith(text: string, start: string, isWholeLine: boolean): number | undefined {
+  const lines = [...text.matchAll(/^([ \t]*(?:- +)?)([^\r\n]*)/gm)].filter(([, , line = '']) =>
+    isWholeLine ? line.replace(/\s#.*/, '').trimEnd() === start : line.startsWith(start),
+  );
+  const [only] = lines;
+  return only && lines.length === 1 ? only.index + (only[1]?.length ?? 0) : undefined;
+}
+
+/** Helm keeps no positions, so a line is known only where the output and the template each have it just once. */
+function placeIn(template: Source, document: Document, field: FieldPath): Place | undefined {
+  const marked = document.locate(field).position?.excerpt?.marked ?? '';
+  const key = typeof field.at(-1) === 'string' ? [`${String(field.at(-1))}:`] : [];
+  for (const [index, start] of [marked, ...key].entries()) {
+    if (start === '' || onlyLineWith(document.outline.text, start, index === 0) === undefined) continue;
+    const at = onlyLineWith(template.text, start, index === 0);
+    if (at !== undefined) return template.place({ start: at, end: at + start.length });
+  }
+  return undefined;
+}
+
+function locateIn(template: Source, document: Document, field: FieldPath): FieldPlace {
+  const { missing } = document.locate(field);
+  const present = field.length - missing.length;
+  const list = field.findLastIndex((step) => LISTS.has(step));
+  for (let depth = present; depth > (list < 0 ? present - 1 : list); depth--) {
+    const place = placeIn(template, document, field.slice(0, depth));
+    if (place !== undefined) return { ...place, missing: depth === present ? missing : [] };
+  }
+  return { file: template.file, position: undefined, missing: [] };
+}
+
+/** Leads from the objects that Helm printed back to their templates. */
+export class ChartTracer implements Tracer {
+  readonly sharesDeclarations = false;
+  private readonly templates = new Map<string, Source>();
+
+  constructor(
+    readonly folder: string | undefined,
+    /** Undefined for a template that is excluded. */
+    private readonly find: (template: string) => TemplateFile | undefined,
+  ) {}
+
+  trace(document: Document, path: FieldPath): Provenance | undefined {
+    const template = templateOf(document);
+    const file = template === undefined ? { path: document.source.file, isText: false } : this.find(template);
+    if (file === undefined) return undefined;
+    return {
+      origin: { type: 'chart', folder: this.folder, template: template ?? '' },
+      file: file.path,
+      locate: (field) => locateIn(this.read(file), document, [...path, ...field]),
+      definitionOf: () => undefined,
+    };
+  }
+
+  private read({ path, isText }: TemplateFile): Source {
+    const read = this.templates.get(path) ?? (isText ? readFile(path) : undefined);
+    const source = read instanceof Source ? read : new Source(path, '');
+    this.templates.set(path, source);
+    return source;
+  }
+}
+
+/** Helm names a template from the chart's name on, so it is looked for in that folder and in the working folder. */
+const PIPED = new ChartTracer(undefined, (template) => {
+  const inChart = existsSync('Chart.yaml') ? [template.slice(template.indexOf('/') + 1)] : [];
+  const path = [template, ...inChart].find((file) => !posix.isAbsolute(file) && existsSync(file));
+  return { path: path ?? template, isText: path !== undefined && statSync(path).isFile() };
+});
+
+/** For input that we did not render. Helm's output keeps its own positions where it has been saved to a file. */
+export function traceUnrendered(document: Document, path: FieldPath): Provenance {
+  const template = templateOf(document);
+  const written = inPlace(document, path);
+  if (template === undefined) return written;
+  const piped = document.source.file === STDIN ? PIPED.trace(document, path) : undefined;
+  return piped ?? { ...written, origin: { type: 'chart', folder: undefined, template }, definitionOf: () => undefined };
+}

@@ -1,0 +1,165 @@
+import { identityOf } from '../../kube/identity.js';
+import { asList, asString, childOf, isObject, ownValue, valueAt, type FieldPath } from '../../kube/json.js';
+import { Document, readDocument, type FieldPlace } from '../document.js';
+import { readFile } from '../files.js';
+import { contentsOf } from '../objects.js';
+import type { Definition, Provenance, Tracer } from '../origin.js';
+import { Source } from '../source.js';
+import { splitDocuments } from '../yaml/split.js';
+import { documentsIn, firstValueIn } from './documents.js';
+import type { Kustomization, Patch } from './kustomization.js';
+import { findDefinition, type Layer } from './kustomize-layers.js';
+import { realPath, type Repository } from './repository.js';
+
+const ORIGIN_ANNOTATION = 'config.kubernetes.io/origin';
+
+interface NamedLayer extends Layer {
+  readonly name: string;
+}
+
+/** The bases and patches that have been parsed to find positions. Many overlays share them. */
+export class SourceFiles {
+  private readonly objects = new Map<string, NamedLayer[]>();
+  private readonly patches = new Map<Patch, Document[]>();
+
+  constructor(private readonly repository: Repository) {}
+
+  objectsOf(file: string, kind: string): NamedLayer[] {
+    const key = `${kind} ${file}`;
+    const objects = this.objects.get(key) ?? [...this.readObjects(file, kind)];
+    this.objects.set(key, objects);
+    return objects;
+  }
+
+  documentsOf(patch: Patch): Document[] {
+    const { file, entry } = patch;
+    const documents =
+      this.patches.get(patch) ??
+      documentsIn(file === undefined ? new Source('', entry.text) : readFile(this.repository.show(file)));
+    this.patches.set(patch, Array.isArray(documents) ? documents : []);
+    return Array.isArray(documents) ? documents : [];
+  }
+
+  private *readObjects(file: string, kind: string): Generator<NamedLayer> {
+    const source = readFile(this.repository.show(file));
+    if (!(source instanceof Source)) return;
+    for (const span of splitDocuments(source.text)) {
+      const document = source.text.slice(span.start, span.end).includes(kind) && readDocument(source, span);
+      if (!(document instanceof Document)) continue;
+      for (const content of contentsOf(document.value)) {
+        if (content.type !== 'object' || content.object.kind !== kind) continue;
+        yield { document, root: content.path, pointer: [], name: identityOf(content.object).name };
+      }
+    }
+  }
+}
+
+/** The patches on the way from a kustomization down to a file, in the order that they apply. */
+function patchesOver(node: Kustomization, file: string, seen = new Set<Kustomization>()): Patch[] | undefined {
+  if (seen.has(node)) return undefined;
+  seen.add(node);
+  let below = node.resources.includes(file) ? [] : (undefined as Patch[] | undefined);
+  for (const child of node.children) {
+    const inComponent = child.family.filter(({ isComponent }) => isComponent).flatMap(({ patches }) => patches);
+    if (below === undefined) below = patchesOver(child, file, seen);
+    else if (child.isComponent) below.push(...inComponent);
+  }
+  return below && [...below, ...node.patches];
+}
+
+/** A patch's target may be a pattern, which we do not run. `findDefinition` checks each candidate's values. */
+function mayTarget(target: unknown, kind: string, isName: (name: string) => boolean): boolean {
+  const allows = (key: string, matches: (text: string) => boolean): boolean => {
+    const text = asString(ownValue(target, key)) ?? '';
+    return text === '' || /[^\w.-]/.test(text) || matches(text);
+  };
+  return allows('kind', (text) => text === kind) && allows('name', isName);
+}
+
+function layersOf(document: Document): Layer[] {
+  if (isObject(document.value)) return [{ document, root: [], pointer: [] }];
+  return asList(document.value).flatMap((operation, index) => {
+    const steps = asString(ownValue(operation, 'path'))?.split('/').slice(1);
+    if (steps === undefined || !/^(?:add|replace)$/.test(String(childOf(operation, 'op')))) return [];
+    const pointer = steps.map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
+    return [{ document, root: [index, 'value'], pointer }];
+  });
+}
+
+/** Leads from the objects that kustomize printed back to the bases and patches that define them. */
+export class KustomizeTracer implements Tracer {
+  readonly sharesDeclarations = true;
+
+  constructor(
+    private readonly top: Kustomization,
+    private readonly repository: Repository,
+    private readonly files: SourceFiles,
+    /** The absolute path for one in kustomize's origin annotation. */
+    private readonly fileOf: (origin: string) => string,
+  ) {}
+
+  trace(document: Document, path: FieldPath): Provenance {
+    const object = valueAt(document.value, path);
+    const { file, layers } = this.layersOf(object);
+    const find = (field: FieldPath): (Definition & { layer: Layer }) | undefined =>
+      findDefinition(layers, object, field);
+    return {
+      origin: { type: 'kustomization', folder: this.repository.show(this.top.folder) },
+      file: this.repository.show(file),
+      locate: (field): FieldPlace => {
+        const found = find(field);
+        const entry = found?.layer.writtenAt;
+        if (entry !== undefined) return { ...entry.document.locate(entry.field), missing: [] };
+        if (found !== undefined) return found.document.locate(found.field);
+        return {
+          file: this.repository.show(layers.length > 0 ? this.top.file : file),
+          position: undefined,
+          missing: [],
+        };
+      },
+      definitionOf: (field) => {
+        const found = find(field);
+        return found?.layer.writtenAt === undefined ? found : undefined;
+      },
+    };
+  }
+
+  /** The object as its base has it, and then each patch that may have changed it. */
+  private layersOf(object: unknown): { file: string; layers: Layer[] } {
+    const { kind, name } = identityOf(isObject(object) ? object : {});
+    const annotation = asString(valueAt(object, ['metadata', 'annotations', ORIGIN_ANNOTATION]));
+    const origin = firstValueIn(new Source('', annotation ?? ''));
+    const originFile = (key: string): string | undefined => {
+      const written = ownValue(origin, 'repo') === undefined ? asString(ownValue(origin, key)) : undefined;
+      return written === undefined ? undefined : realPath(this.fileOf(written));
+    };
+    // A patch that replaces all annotations removes the origin too. Only files that were inspected are opened.
+    const listed = this.top.family.flatMap(({ resources }) => resources);
+    const files = annotation === undefined ? listed : listed.filter((file) => file === originFile('path'));
+    const objects = files.flatMap((file) => this.files.objectsOf(file, kind).map((layer) => ({ file, layer })));
+    // An overlay adds a prefix or a suffix to a name, or now and then replaces it.
+    const named = objects.filter(({ layer }) => name.includes(layer.name));
+    const longest = Math.max(...named.map(({ layer }) => layer.name.length));
+    const candidates = named.length > 0 ? named.filter(({ layer }) => layer.name.length === longest) : objects;
+    const namespace = valueAt(object, ['metadata', 'namespace']);
+    const inNamespace = ({ layer }: { layer: Layer }): boolean =>
+      valueAt(layer.document.value, [...layer.root, 'metadata', 'namespace']) === namespace;
+    const [base, other] = candidates.length > 1 ? candidates.filter(inNamespace) : candidates;
+    if (base === undefined || other !== undefined) {
+      const configuredIn = this.top.family.find(({ file }) => file === originFile('configuredIn'))?.file;
+      return { file: (files.length === 1 ? files[0] : configuredIn) ?? this.top.file, layers: [] };
+    }
+
+    const isName = (text: string): boolean =>
+      text === base.layer.name || (name.includes(text) && text.includes(base.layer.name));
+    const patches = (patchesOver(this.top, base.file) ?? []).flatMap((patch) =>
+      this.files.documentsOf(patch).flatMap((document) => {
+        const { value } = document;
+        const target = patch.target ?? { kind: ownValue(value, 'kind'), name: valueAt(value, ['metadata', 'name']) };
+        const writtenAt = patch.file === undefined ? patch.entry : undefined;
+        return mayTarget(target, kind, isName) ? layersOf(document).map((layer) => ({ ...layer, writtenAt })) : [];
+      }),
+    );
+    return { file: base.file, layers: [base.layer, ...patches] };
+  }
+}

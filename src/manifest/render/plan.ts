@@ -1,0 +1,139 @@
+import { basename, dirname, join, relative, sep } from 'node:path';
+import { folderOf, MANIFEST_NAME, type FoundFile } from '../files.js';
+import type { InputError } from '../source.js';
+import { CHART_FILE, familyOf, isChart, isStatic, isTemplate, readChart, type Chart } from './chart.js';
+import { KUSTOMIZATION_FILES, KustomizationReader, type Kustomization } from './kustomization.js';
+import { findKustomize } from './kustomize.js';
+import type { RenderContext } from './options.js';
+import { isWithin, upFrom } from './repository.js';
+import { findProgram } from './sandbox.js';
+
+/** The parts of a chart's folder that only Helm reads. */
+const CHART_PARTS = /^(?:templates|charts|crds|Chart\.yaml|requirements\.yaml|values\.yaml|values\.schema\.json)$/;
+
+const isPartOf = (folder: string, file: string): boolean =>
+  isWithin(folder, file) && CHART_PARTS.test(relative(folder, file).split(sep)[0] ?? '');
+
+const isKustomizationFile = (path: string): boolean => KUSTOMIZATION_FILES.includes(basename(path));
+
+/** Decides what is rendered, and which files are left to be read as they are. */
+export class Plan {
+  readonly charts: Chart[] = [];
+  readonly kustomizations: Kustomization[] = [];
+  readonly errors: InputError[] = [];
+  /** Files that a plain kustomization lists, wherever they are and whatever they are called. */
+  readonly listed = new Set<string>();
+  /** Files that are checked only through a render. */
+  private readonly included = new Set<string>();
+  private readonly chartFolders = new Set<string>();
+  private readonly reader: KustomizationReader;
+  private readonly visited = new Set<Kustomization>();
+  private readonly given: ReadonlySet<string>;
+
+  /** `nearby` holds the files to look among for charts and kustomizations. */
+  constructor(
+    private readonly context: RenderContext,
+    files: readonly FoundFile[],
+    nearby: readonly FoundFile[],
+  ) {
+    this.reader = new KustomizationReader(context);
+    this.given = new Set(files.map(({ real }) => real));
+    const inflated = this.planKustomizations(files, nearby);
+    this.planCharts(files, nearby, inflated);
+  }
+
+  /** Whether a file is to be read as it is. */
+  isPlain({ real, path, isNamed }: FoundFile): boolean {
+    if (real === '' || this.listed.has(real)) return true;
+    if (this.included.has(real) || this.chartsAbove(real).some((folder) => isPartOf(folder, real))) return false;
+    // A commit holds all sorts of files, templates of other tools among them.
+    if (this.context.changed) return MANIFEST_NAME.test(path) && !/(?:^|[/\\])templates[/\\]/.test(path);
+    return isNamed || MANIFEST_NAME.test(path);
+  }
+
+  chartsAbove(file: string): string[] {
+    return this.chartFolders.size === 0 ? [] : [...upFrom(file)].filter((folder) => this.chartFolders.has(folder));
+  }
+
+  /** Returns the folders of the charts that kustomize inflates. */
+  private planKustomizations(files: readonly FoundFile[], nearby: readonly FoundFile[]): Set<string> {
+    const folders = nearby.filter(({ path }) => isKustomizationFile(path)).map(folderOf);
+    const found = new Set(folders.flatMap((folder) => this.reader.read(folder) ?? []));
+    // A patch that is named on the command line stands for its overlay.
+    for (const { real } of files.filter(({ isNamed }) => isNamed)) {
+      for (const folder of [...upFrom(dirname(real))].filter((above) => this.context.repository.mayHold(above))) {
+        const node = this.reader.read(folder);
+        if (node?.patches.some(({ file }) => file === real) === true) found.add(node);
+      }
+    }
+    const all = [...new Set([...found].flatMap(({ family }) => family))];
+    const used = new Set(all.flatMap(({ files: [, ...others] }) => others));
+    const children = new Set(all.flatMap((node) => node.children));
+    let tops = [...found].filter((node) => !children.has(node) && !used.has(node.file));
+    if (this.context.changed) tops = tops.filter(({ family }) => family.some((node) => this.usesGivenFile(node)));
+
+    const needsBuild = ({ family }: Kustomization): boolean =>
+      family.some(({ isPlain, hasRemoteBase }) => !isPlain || hasRemoteBase);
+    const built = new Set(tops.filter(needsBuild).flatMap(({ family }) => family));
+    const canBuild = built.size > 0 && findKustomize() !== undefined;
+    const visit = (node: Kustomization): void => {
+      if (this.visited.has(node)) return;
+      this.visited.add(node);
+      const refusals = node.family.flatMap((member) => member.refusals);
+      // A plain overlay is built too if others patch its base, so that a finding names all the overlays that have it.
+      const isShared = canBuild && refusals.length === 0 && node.family.some((member) => built.has(member));
+      if (!node.isPlain || isShared || (node.hasRemoteBase && node.refusals.length === 0)) {
+        for (const member of node.family) for (const file of member.files) this.included.add(file);
+        if (refusals.length === 0) this.kustomizations.push(node);
+        else this.errors.push(...refusals.slice(0, 1));
+      } else {
+        this.errors.push(...node.refusals.slice(0, 1));
+        if (node.refusals.length > 0) this.included.add(node.file);
+        const isListed = (file: string): boolean =>
+          !this.context.changed || this.given.has(file) || this.given.has(node.file);
+        for (const file of node.resources.filter(isListed)) this.listed.add(file);
+        node.children.forEach(visit);
+      }
+    };
+    tops.forEach(visit);
+    return new Set(all.flatMap(({ charts }) => charts));
+  }
+
+  private usesGivenFile({ files, charts }: Kustomization): boolean {
+    return files.some((file) => this.given.has(file)) || charts.some((folder) => this.holdsGivenFile(folder));
+  }
+
+  private holdsGivenFile(folder: string): boolean {
+    return [...this.given].some((file) => isWithin(folder, file));
+  }
+
+  private planCharts(files: readonly FoundFile[], nearby: readonly FoundFile[], inflated: ReadonlySet<string>): void {
+    const { repository, isExcluded, changed } = this.context;
+    const folders = new Set(nearby.filter(({ path }) => basename(path) === CHART_FILE).map(folderOf));
+    // A template or values file that is given without its Chart.yaml stands for the chart.
+    for (const { real, isNamed } of files) {
+      if (!isNamed && !real.includes(`${sep}templates${sep}`)) continue;
+      const above = [...upFrom(dirname(real))].filter((folder) => repository.mayHold(folder));
+      if (above.some((folder) => folders.has(folder))) continue;
+      const owner = above.findLast((folder) => isPartOf(folder, real) && isChart(folder));
+      if (owner !== undefined && (!real.includes(`${sep}templates${sep}`) || isTemplate(real))) folders.add(owner);
+    }
+    const charts = [...new Set([...folders, ...inflated])]
+      .filter(isChart)
+      .map((folder) => readChart(folder, repository));
+    const below = new Map(charts.map((chart) => [chart.folder, familyOf(chart).map(({ folder }) => folder)]));
+    // Two charts that depend on each other must not both pass for subcharts.
+    const isSubchart = (folder: string): boolean =>
+      [...below].some(([other, members]) => members.includes(folder) && below.get(folder)?.includes(other) === false);
+    const hasHelm = charts.length > 0 && findProgram('helm') !== undefined;
+    for (const chart of charts) {
+      const { folder, isLibrary } = chart;
+      const family = familyOf(chart);
+      if (isSubchart(folder) || (!hasHelm && !inflated.has(folder) && isStatic(chart))) continue;
+      for (const member of family) this.chartFolders.add(member.folder);
+      const isWanted = !changed || family.some((member) => this.holdsGivenFile(member.folder));
+      if (isWanted && !isLibrary && !inflated.has(folder) && !isExcluded(join(folder, 'templates')))
+        this.charts.push(chart);
+    }
+  }
+}

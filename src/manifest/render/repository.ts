@@ -1,0 +1,87 @@
+import { existsSync, readdirSync, realpathSync, statSync, type Stats } from 'node:fs';
+import { dirname, isAbsolute, join, relative, sep } from 'node:path';
+import type { InputError } from '../source.js';
+
+export const isWithin = (folder: string, path: string): boolean =>
+  path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
+
+/** The absolute path with every link followed. Undefined where there is nothing to reach. */
+export function realPath(path: string): string | undefined {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    return undefined;
+  }
+}
+
+export const statOf = (path: string): Stats | undefined => (existsSync(path) ? statSync(path) : undefined);
+
+/** The path itself, and then each folder above it. */
+export function* upFrom(path: string): Generator<string> {
+  yield path;
+  if (dirname(path) !== path) yield* upFrom(dirname(path));
+}
+
+const checkoutOf = (path: string): string | undefined =>
+  [...upFrom(path)].find((folder) => existsSync(join(folder, '.git')));
+
+/** The folders that a render may read: the Git checkouts that hold the given paths, or else those paths. */
+export class Repository {
+  /** Without Git, nothing says how far above an overlay its bases may be. */
+  readonly hasKnownRoots: boolean;
+  private readonly roots: string[];
+  private readonly showsAbsolutePaths: boolean;
+
+  constructor(paths: readonly string[]) {
+    const here = realPath('.') ?? '';
+    const reached = paths.flatMap((path) => realPath(path) ?? []);
+    const folders = [...new Set(reached.map((path) => (statOf(path)?.isFile() === true ? dirname(path) : path)))];
+    const checkouts = folders.map(checkoutOf);
+    this.hasKnownRoots = !checkouts.includes(undefined);
+    this.roots = [...new Set(folders.map((folder, index) => checkouts[index] ?? folder))];
+    // The working folder counts too, unless it is the root of a container's whole file system.
+    if (!this.hasKnownRoots && dirname(here) !== here && folders.some((folder) => isWithin(here, folder))) {
+      this.roots.push(here);
+    }
+    this.showsAbsolutePaths = paths.every((path) => isAbsolute(path));
+  }
+
+  /** `.git` is left out: in CI it holds the token of the checkout. */
+  holds(real: string): boolean {
+    return this.roots.some((root) => isWithin(root, real)) && !real.split(sep).includes('.git');
+  }
+
+  /** Whether a folder above one of the given paths may belong to the repository. */
+  mayHold(folder: string): boolean {
+    return !this.hasKnownRoots || this.holds(folder);
+  }
+
+  /** An absolute path in the form that the user gave theirs. */
+  show(path: string): string {
+    return this.showsAbsolutePaths ? path : relative('', path) || '.';
+  }
+
+  /** An error about a whole file or folder. */
+  error(path: string, message: string, fix: string): InputError {
+    return { file: this.show(path), position: undefined, message, fix };
+  }
+
+  /** The first link under the folder that leads out of both it and the repository. Helm would follow it. */
+  linkOutOf(folder: string): InputError | undefined {
+    const folders = new Set([folder]);
+    for (const current of folders) {
+      for (const entry of readdirSync(current, { withFileTypes: true })) {
+        const path = join(current, entry.name);
+        if (entry.isDirectory() && entry.name !== '.git') folders.add(path);
+        const target = entry.isSymbolicLink() ? realPath(path) : undefined;
+        if (target === undefined) continue;
+        if (!this.holds(target) && (!isWithin(folder, target) || target.split(sep).includes('.git'))) {
+          const message = 'the chart was not rendered: this link leads out of the repository';
+          return this.error(path, message, 'replace the link with a copy');
+        }
+        if (statOf(target)?.isDirectory() === true) folders.add(target);
+      }
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,129 @@
+import { execFile, type ExecFileException } from 'node:child_process';
+import { cpSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { basename, delimiter, isAbsolute, join, parse } from 'node:path';
+import { MIB } from '../limits.js';
+import { statOf } from './repository.js';
+
+/** The largest real renders, which are mostly CustomResourceDefinitions, are about 15 MiB. */
+export const LARGEST_RENDER_MIB = 64;
+
+const NETWORK_SETTINGS = /^(?:(?:https?|no|all)_proxy|SSL_CERT_(?:FILE|DIR))$/i;
+const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+/** A relative entry of PATH would find a program that the repository supplies. */
+const searchPath = (): string[] => (process.env.PATH ?? '').split(delimiter).filter((folder) => isAbsolute(folder));
+
+export function findProgram(name: string): string | undefined {
+  const isWindows = process.platform === 'win32';
+  return searchPath()
+    .map((folder) => join(folder, isWindows ? `${name}.exe` : name))
+    .find((path) => {
+      const stats = statOf(path);
+      return stats?.isFile() === true && (isWindows || (stats.mode & 0o111) !== 0);
+    });
+}
+
+/** The program ended with an error, and the message is what it printed. */
+export class ProgramFailure extends Error {}
+
+/** The program was stopped at one of our limits. */
+export class LimitReached extends Error {
+  constructor(
+    message: string,
+    readonly fix: string,
+  ) {
+    super(message);
+  }
+}
+
+export interface SandboxOptions {
+  readonly allowRemote: boolean;
+  readonly timeoutMs: number;
+}
+
+/** A temporary folder, and the way to run programs in it with none of the user's settings, plugins or credentials. */
+export class Sandbox {
+  private static readonly open = new Set<Sandbox>();
+  readonly folder = realpathSync.native(mkdtempSync(join(tmpdir(), 'ephemeral-guard-')));
+  private readonly stop = new AbortController();
+
+  private constructor(private readonly options: SandboxOptions) {}
+
+  /** The folder is removed afterwards, and also if a signal ends this process. */
+  static async use<Result>(options: SandboxOptions, work: (sandbox: Sandbox) => Promise<Result>): Promise<Result> {
+    const sandbox = new Sandbox(options);
+    if (Sandbox.open.size === 0) for (const signal of ENDING_SIGNALS) process.on(signal, Sandbox.interrupt);
+    Sandbox.open.add(sandbox);
+    try {
+      return await work(sandbox);
+    } finally {
+      sandbox.close();
+    }
+  }
+
+  private static readonly interrupt = (signal: NodeJS.Signals): void => {
+    for (const sandbox of Sandbox.open) sandbox.close();
+    process.kill(process.pid, signal);
+  };
+
+  /** Where `copy` puts an absolute path. Copies keep their places relative to each other. */
+  pathOfCopy(path: string): string {
+    return join(this.folder, 'copy', path.slice(parse(path).root.length));
+  }
+
+  /** For a program that would write beside its input. Links become files, so that nothing is written through one. */
+  copy(path: string, to = this.pathOfCopy(path)): string {
+    cpSync(path, to, { recursive: true, dereference: true, filter: (source) => basename(source) !== '.git' });
+    return to;
+  }
+
+  /** Returns what the program printed on stdout. No shell is involved. */
+  run(program: string, args: readonly string[]): Promise<string> {
+    const limits = { timeout: this.options.timeoutMs, maxBuffer: LARGEST_RENDER_MIB * MIB };
+    const settings = { cwd: this.folder, env: this.environment(), signal: this.stop.signal, ...limits };
+    return new Promise((resolve, reject) => {
+      const child = execFile(program, args, { ...settings, killSignal: 'SIGKILL' }, (error, stdout, stderr) => {
+        if (error === null) resolve(stdout);
+        else reject(this.failureOf(error, stderr));
+      });
+      child.stdin?.end();
+    });
+  }
+
+  private failureOf({ code, killed, signal }: ExecFileException, stderr: string): Error {
+    if (code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') {
+      return new LimitReached(`its output is larger than ${LARGEST_RENDER_MIB} MiB`, 'split it, or --exclude it');
+    }
+    if (killed === true) {
+      const fix = 'raise --render-timeout, or --exclude it';
+      return new LimitReached(`it took longer than ${this.options.timeoutMs / 1000}s`, fix);
+    }
+    const printed = stderr.replaceAll(join(this.folder, 'copy'), '').trim();
+    return new ProgramFailure(printed || `it ended with ${String(signal ?? code)} and no message`);
+  }
+
+  private environment(): NodeJS.ProcessEnv {
+    const home = join(this.folder, 'home');
+    mkdirSync(home, { recursive: true });
+    const { allowRemote } = this.options;
+    const network = Object.entries(process.env).filter(([name]) => allowRemote && NETWORK_SETTINGS.test(name));
+    return {
+      ...Object.fromEntries(network),
+      PATH: searchPath().join(delimiter),
+      // Both programs look for plugins, repositories and credentials under the home folder.
+      ...Object.fromEntries(['HOME', 'USERPROFILE', 'APPDATA', 'TMPDIR', 'TEMP'].map((name) => [name, home])),
+      KUBECONFIG: join(home, 'no-kubeconfig'),
+      GIT_ALLOW_PROTOCOL: allowRemote ? 'https:http' : 'none',
+      GIT_CONFIG_NOSYSTEM: '1',
+      GIT_TERMINAL_PROMPT: '0',
+    };
+  }
+
+  private close(): void {
+    this.stop.abort();
+    Sandbox.open.delete(this);
+    if (Sandbox.open.size === 0) for (const signal of ENDING_SIGNALS) process.off(signal, Sandbox.interrupt);
+    rmSync(this.folder, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
