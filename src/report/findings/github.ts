@@ -31,5 +31,5 @@ export function* githubReport(report: Report): Generator<string> {
     }
   }
   // The runner also obeys `##[command]` in the middle of an ordinary line.
-  yield `${[closingCount(report), ...report.remarks].join(' ').replaceAll('##[', '## [')}\n`;
+  yield `${[closingCount(report), ...(report.provenance?.lines ?? []), ...report.remarks].join(' ').replaceAll('##[', '## [')}\n`;
 }

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../kube/json.js';
 import type { Place } from '../../manifest/source.js';
-import { jsonText } from '../json.js';
+import { jsonOfFindings } from './json-list.js';
 import { summaryOf, type CheckedObject, type PlacedFinding, type Report } from './report.js';
 
 export function placeJson({ file, position }: Place): JsonObject {
@@ -25,10 +25,11 @@ function findingJson({ kind, namespace, name }: CheckedObject, finding: PlacedFi
   };
 }
 
-export function* jsonReport(report: Report): Generator<string> {
-  yield jsonText({
-    findings: report.objects.flatMap((object) => object.findings.map((finding) => findingJson(object, finding))),
+export function jsonReport(report: Report): Generator<string> {
+  return jsonOfFindings(report.objects, findingJson, (findings) => ({
+    findings,
+    ...report.provenance?.json,
     ...report.extra,
     summary: { ...summaryOf(report), ...report.extraSummary },
-  });
+  }));
 }

@@ -60,9 +60,11 @@ export function* junitReport(report: Report): Generator<string> {
   for (const testCase of cases) {
     if (suites.get(testCase.suite)?.push(testCase) === undefined) suites.set(testCase.suite, [testCase]);
   }
+  const about = report.provenance?.lines[0];
   yield `<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="${TOOL}" ${counts(cases)}>\n`;
   for (const [name, members] of suites) {
     yield `  <testsuite name="${xml(name)}" ${counts(members)}>\n`;
+    if (about !== undefined) yield `    <properties><property name="about" value="${xml(about)}"/></properties>\n`;
     for (const testCase of members) yield caseXml(testCase);
     yield '  </testsuite>\n';
   }

@@ -7,7 +7,7 @@ import type { Severity } from '../../policy/rule.js';
 import { printable, truncate } from '../../text/escape.js';
 import { count, listOf } from '../../text/words.js';
 
-export type FailOn = Severity | 'never';
+export type FailOn = Severity | 'denied' | 'never';
 
 export interface PlacedFinding extends Finding {
   /** Only for a finding in a file. */
@@ -16,6 +16,10 @@ export interface PlacedFinding extends Finding {
   readonly detail?: string;
   /** More keys for JSON, and properties for SARIF. */
   readonly extra?: JsonObject;
+  /** Whether `enforce` would deny new pods for it. Only `audit` knows. */
+  readonly wouldDeny?: boolean;
+  /** The text format counts it, and leaves the rest to the command. */
+  readonly isSummarized?: boolean;
 }
 
 /** An object that was checked. One with no findings is a passing test in JUnit. */
@@ -33,6 +37,8 @@ export interface Report {
   readonly failures: readonly (InputError | Pick<InputError, 'message' | 'fix'>)[];
   /** Printable sentences after the closing count, on what was not checked. */
   readonly remarks: readonly string[];
+  /** Which cluster and policy it is about. */
+  readonly provenance?: { readonly lines: readonly string[]; readonly json: JsonObject };
   /** More keys for the JSON's root and for its summary. */
   readonly extra?: JsonObject;
   readonly extraSummary?: JsonObject;
@@ -41,7 +47,8 @@ export interface Report {
 // A valid name is no longer, and each of an object's findings repeats it.
 const LONGEST_NAME = 253;
 
-export const fails = ({ severity }: Finding, failOn: FailOn): boolean => failOn === 'warning' || failOn === severity;
+export const fails = ({ severity, wouldDeny = false }: PlacedFinding, failOn: FailOn): boolean =>
+  failOn === 'denied' ? wouldDeny : failOn === 'warning' || failOn === severity;
 
 export function hasFailingFinding({ objects, failOn }: Report): boolean {
   return objects.some(({ findings }) => findings.some((finding) => fails(finding, failOn)));

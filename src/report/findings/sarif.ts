@@ -5,7 +5,7 @@ import type { JsonObject } from '../../kube/json.js';
 import type { Place } from '../../manifest/source.js';
 import type { Rule } from '../../policy/rule.js';
 import { RULES } from '../../policy/rules/index.js';
-import { jsonText } from '../json.js';
+import { jsonOfFindings } from './json-list.js';
 import { sentenceOf, titleOf, type CheckedObject, type PlacedFinding, type Report } from './report.js';
 
 /** Code scanning matches files by their path from the checkout, so only a file outside it gets an absolute URI. */
@@ -26,6 +26,12 @@ function physicalLocation({ file, position }: Place): JsonObject {
   return { physicalLocation: { artifactLocation: { uri: uriOf(file) }, region } };
 }
 
+/** GitHub rejects a result with no file, so an object in a cluster gets a path that names it. */
+function clusterLocation({ namespace, kind, name }: CheckedObject): JsonObject {
+  const uri = ['cluster', namespace, kind, name].map(encodeURIComponent).join('/');
+  return { physicalLocation: { artifactLocation: { uri }, region: { startLine: 1 } } };
+}
+
 function descriptor({ name, summary, why, remedy, defaultSetting }: Rule): JsonObject {
   return {
     id: name,
@@ -44,12 +50,12 @@ function result(object: CheckedObject, finding: PlacedFinding): JsonObject {
     ruleIndex: RULES.findIndex(({ name }) => name === rule),
     level: severity,
     message: messageOf(sentenceOf(object, finding)),
-    locations: [{ ...(place && physicalLocation(place)), logicalLocations }],
+    locations: [{ ...(place ? physicalLocation(place) : clusterLocation(object)), logicalLocations }],
     properties: extra,
   };
 }
 
-export function* sarifReport({ objects, failures }: Report): Generator<string> {
+export function sarifReport({ objects, failures, provenance }: Report): Generator<string> {
   const toolExecutionNotifications = failures.map((failure) => ({
     level: 'error',
     message: messageOf(`${failure.message}. Fix: ${failure.fix}.`),
@@ -59,7 +65,11 @@ export function* sarifReport({ objects, failures }: Report): Generator<string> {
     tool: { driver: { name: packageJson.name, version: packageJson.version, rules: RULES.map(descriptor) } },
     invocations: [{ executionSuccessful: failures.length === 0, toolExecutionNotifications }],
     columnKind: 'utf16CodeUnits',
-    results: objects.flatMap((object) => object.findings.map((finding) => result(object, finding))),
+    properties: provenance?.json,
   };
-  yield jsonText({ $schema: 'https://json.schemastore.org/sarif-2.1.0.json', version: '2.1.0', runs: [run] });
+  return jsonOfFindings(objects, result, (results) => ({
+    $schema: 'https://json.schemastore.org/sarif-2.1.0.json',
+    version: '2.1.0',
+    runs: [{ ...run, results }],
+  }));
 }

@@ -6,6 +6,7 @@ import { aboutOf, closingCount, summaryOf, type Report } from './report.js';
 export function* textReport(report: Report, style: Style): Generator<string> {
   for (const object of report.objects) {
     for (const finding of object.findings) {
+      if (finding.isSummarized === true) continue;
       const { severity, rule, message, fix, place } = finding;
       const about = place === undefined ? `${aboutOf(object, finding)} at ${finding.path}` : aboutOf(object, finding);
       const label = place === undefined || place.missing.length === 0 ? undefined : `no ${formatPath(place.missing)}`;
@@ -14,5 +15,5 @@ export function* textReport(report: Report, style: Style): Generator<string> {
   }
   const { errors, warnings } = summaryOf(report);
   const paint = errors > 0 || report.failures.length > 0 ? style.red : warnings > 0 ? style.yellow : style.green;
-  yield `${[paint(closingCount(report)), ...report.remarks].join('\n')}\n`;
+  yield `${[paint(closingCount(report)), ...(report.provenance?.lines ?? []), ...report.remarks].join('\n')}\n`;
 }
