@@ -1,3 +1,4 @@
+import { kindKey } from '../../../kube/workloads.js';
 import { loadPolicy } from '../../flags/common.js';
 import type { FindingFlags } from '../../flags/findings.js';
 import type { ManifestFlags } from '../../flags/manifests.js';
@@ -18,7 +19,10 @@ export async function check(paths: readonly string[], flags: CheckFlags): Promis
     if (policy.excludes(workload.namespace)) excluded.push(workload.namespace);
     else workloads.push(checkedWorkload(workload));
   });
-  printInputErrors({ errors: manifests.errors, unchecked: [] });
+  // The summary counts all that was not checked. A note shows one object of each kind that the policy could add.
+  const addable = manifests.unchecked.filter(({ making }) => making === 'template').toReversed();
+  const examples = new Map(addable.map((object) => [kindKey(object.identity), object]));
+  printInputErrors({ errors: manifests.errors, unchecked: [...examples.values()].toReversed() });
   const outcome = await baseline?.apply(workloads, manifests.errors);
   const { objects, exempted, baselined } = mergeOverlays(workloads, (finding) => outcome?.known.has(finding) === true);
   const summary = summarize({ manifests, excluded, exempted, baselined, outcome });

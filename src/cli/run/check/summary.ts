@@ -45,10 +45,7 @@ function notChecked({ manifests, excluded }: CheckTotals): string[] {
   return [
     ...when(excluded.length, `${count(excluded.length, 'workload')} in the ${where}`),
     ...when(unseen, `${count(unseen, 'object')} whose pods a controller makes (${unseenKinds})`),
-    ...when(
-      unknown,
-      `${count(unknown, 'object')} of unknown kind (${unknownKinds}); list such kinds in the policy's customWorkloads`,
-    ),
+    ...when(unknown, `${count(unknown, 'object')} of unknown kind (${unknownKinds})`),
     ...when(placeholders.size, `the rules that need the value of ${firstFew([...placeholders], MOST_NAMED, quote)}`),
     ...when(notRendered.length, unrendered),
     ...when(
