@@ -13,7 +13,7 @@ import {
 } from './resources.js';
 import type { RuntimeClass } from './runtime-class.js';
 import { containersTotal } from './totals.js';
-import { DEFAULT_VERSION } from './version.js';
+import { DEFAULT_VERSION, type KubernetesVersion } from './version.js';
 
 /** What a cluster holds that changes a new pod in one namespace. */
 export interface AdmissionInputs {
@@ -54,10 +54,30 @@ function summed(containers: readonly Container[], side: Side, resources: readonl
   return totals;
 }
 
-function withPodLevelRequests(podLevel: Requirements, containers: readonly Container[]): Requirements {
-  if (podLevel.limits.size === 0) return podLevel;
-  const fromContainers = withMissing(podLevel.requests, summed(containers, 'requests', [CPU, MEMORY]), 'containers');
-  return { requests: withMissing(fromContainers, podLevel.limits, 'limit'), limits: podLevel.limits };
+function withPodLevelRequests({ requests, limits }: Requirements, containers: readonly Container[]): Requirements {
+  const fromContainers = withMissing(requests, summed(containers, 'requests', [CPU, MEMORY]), 'containers');
+  return { requests: withMissing(fromContainers, limits, 'limit'), limits };
+}
+
+/** A resource that every container limits gets their sum as its pod-level limit, or the request if that is more. */
+function withPodLevelLimits({ requests, limits }: Requirements, containers: readonly Container[]): Requirements {
+  const limited = [CPU, MEMORY].filter((name) => containers.every((container) => container.limits.has(name)));
+  const totals = summed(containers, 'limits', limited);
+  for (const [name, { quantity }] of requests)
+    if (totals.has(name) && quantity.exceeds(totals.get(name) ?? quantity)) totals.set(name, quantity);
+  return { requests, limits: withMissing(limits, totals, 'containers') };
+}
+
+/** `decoded` are the containers before admission, and `admitted` after it. */
+function podLevelDefaults(
+  written: Requirements,
+  decoded: readonly Container[],
+  admitted: readonly Container[],
+  version: KubernetesVersion,
+): Requirements | undefined {
+  if (written.requests.size + written.limits.size === 0) return version.ignoresEmptyPodLevel ? undefined : written;
+  if (version.defaultsPodLevelLast) return withPodLevelLimits(withPodLevelRequests(written, admitted), admitted);
+  return written.limits.size === 0 ? written : withPodLevelRequests(written, decoded);
 }
 
 /** The pod after API defaulting and the LimitRanger and RuntimeClass plugins, in the API server's order. */
@@ -68,8 +88,7 @@ export function asCreated(pod: Pod, inputs = NO_ADMISSION_INPUTS, version = DEFA
     limits.defaults.requests.size === 0
       ? decoded
       : decoded.map((container) => withDefaults(container, limits.defaults, 'limit-range'));
-  const podLevel =
-    pod.podLevel && withPodLevelRequests(pod.podLevel, version.defaultsPodLevelLast ? containers : decoded);
+  const podLevel = pod.podLevel && podLevelDefaults(pod.podLevel, decoded, containers, version);
   const runtimeClass = pod.runtimeClassName === undefined ? undefined : runtimeClasses.get(pod.runtimeClassName);
   if (runtimeClass === undefined) return { ...pod, containers, podLevel };
   return {

@@ -1,7 +1,7 @@
-import type { Container, EmptyDir, Pod } from './pod.js';
+import { isLongRunning, type Container, type EmptyDir, type Pod } from './pod.js';
 import type { Quantity } from './quantity.js';
 import { DISK, MEMORY, nonZero, type Amount, type CoreResource, type Side } from './resources.js';
-import { podTotal, sum, type Total } from './totals.js';
+import { podTotal, smallest, sum, type Total } from './totals.js';
 
 type PerResource<Value> = Record<CoreResource, Value | undefined>;
 
@@ -17,8 +17,9 @@ const NO_CONTAINERS: readonly Container[] = [];
 export class Footprint {
   private totals = { requests: unknownYet<Total>(), limits: unknownYet<Total>() };
   private readonly limitsEverywhere = unknownYet<boolean>();
-  private readonly limitFigures = unknownYet<(Amount | undefined)[]>();
+  private readonly limitAmounts = unknownYet<(Amount | undefined)[]>();
   private mountersByVolume: Map<string, Container[]> | undefined;
+  private writersByVolume: Map<string, Container[]> | undefined;
 
   constructor(readonly pod: Pod) {}
 
@@ -27,6 +28,7 @@ export class Footprint {
     const changed = new Footprint({ ...this.pod, emptyDirs });
     changed.totals = this.totals;
     changed.mountersByVolume = this.mountersByVolume;
+    changed.writersByVolume = this.writersByVolume;
     return changed;
   }
 
@@ -48,37 +50,37 @@ export class Footprint {
 
   /** Each container's limit on a resource, and the pod's own. */
   limitsOn(resource: CoreResource): readonly (Amount | undefined)[] {
-    if (this.limitFigures[resource] !== undefined) return this.limitFigures[resource];
-    const figures = this.pod.containers.map(({ limits }) => limits.get(resource));
-    figures.push(this.pod.podLevel?.limits.get(resource));
-    return (this.limitFigures[resource] = figures);
+    if (this.limitAmounts[resource] !== undefined) return this.limitAmounts[resource];
+    const amounts = this.pod.containers.map(({ limits }) => limits.get(resource));
+    amounts.push(this.pod.podLevel?.limits.get(resource));
+    return (this.limitAmounts[resource] = amounts);
   }
 
   mounters(volume: EmptyDir): readonly Container[] {
-    this.mountersByVolume ??= indexMounters(this.pod.containers);
+    this.mountersByVolume ??= indexMounters(this.pod.containers, 'mounts');
     return this.mountersByVolume.get(volume.name) ?? NO_CONTAINERS;
   }
 
-  /** The most memory that can be written to a tmpfs: the pod's limit, or else the sum over those that mount it. */
+  /** The containers that can write to a volume. Plain init containers count only where nothing else can. */
+  writers(volume: EmptyDir): readonly Container[] {
+    this.writersByVolume ??= indexMounters(this.pod.containers, 'writableMounts');
+    const writers = this.writersByVolume.get(volume.name) ?? NO_CONTAINERS;
+    return writers.some(isLongRunning) ? writers.filter(isLongRunning) : writers;
+  }
+
+  /** The most memory that a tmpfs could ever hold: the pod's limit, or else the sum over those that mount it. */
   memoryBound(volume: EmptyDir): Quantity | undefined {
-    const podLimit = this.enforcedLimit(MEMORY);
-    if (podLimit !== undefined) return podLimit;
-    let bound: Quantity | undefined;
-    for (const container of this.mounters(volume)) {
-      const limit = nonZero(container.limits.get(MEMORY));
-      if (limit === undefined) return undefined;
-      bound = sum(bound, limit);
-    }
-    return bound;
+    return this.enforcedLimit(MEMORY) ?? jointMemoryLimit(this.mounters(volume));
+  }
+
+  /** The memory that these containers have for tmpfs files, which are charged to the one that writes them. */
+  memoryOf(writers: readonly Container[]): Quantity | undefined {
+    return smallest(jointMemoryLimit(writers), this.enforcedLimit(MEMORY));
   }
 
   /** The size that the kubelet mounts a Memory emptyDir with. Undefined where only the node bounds it. */
   tmpfsSize(volume: EmptyDir, nodeAllocatableMemory?: Quantity): Quantity | undefined {
-    let size: Quantity | undefined;
-    for (const bound of [nonZero(volume.sizeLimit), this.enforcedLimit(MEMORY), nodeAllocatableMemory]) {
-      if (bound !== undefined && (size === undefined || size.exceeds(bound))) size = bound;
-    }
-    return size;
+    return smallest(nonZero(volume.sizeLimit), this.enforcedLimit(MEMORY), nodeAllocatableMemory);
   }
 
   /** What the disk emptyDirs' sizeLimits add up to. */
@@ -91,10 +93,15 @@ export class Footprint {
   }
 }
 
-function indexMounters(containers: readonly Container[]): Map<string, Container[]> {
+function jointMemoryLimit(containers: readonly Container[]): Quantity | undefined {
+  const limits = containers.map((container) => nonZero(container.limits.get(MEMORY)));
+  return limits.includes(undefined) ? undefined : limits.reduce(sum, undefined);
+}
+
+function indexMounters(containers: readonly Container[], key: 'mounts' | 'writableMounts'): Map<string, Container[]> {
   const index = new Map<string, Container[]>();
   for (const container of containers) {
-    for (const volume of container.mounts) {
+    for (const volume of container[key]) {
       const mounters = index.get(volume);
       if (mounters === undefined) index.set(volume, [container]);
       else if (mounters.at(-1) !== container) mounters.push(container);

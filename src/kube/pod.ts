@@ -14,6 +14,8 @@ export interface Container extends Requirements {
   readonly index: number;
   /** The names of the volumes that it mounts. */
   readonly mounts: readonly string[];
+  /** Those of them that are not read-only. */
+  readonly writableMounts: readonly string[];
 }
 
 export type Medium = 'disk' | 'memory' | 'huge-pages' | 'unknown';
@@ -45,6 +47,8 @@ export interface Pod {
   readonly podLevel: Requirements | undefined;
   readonly overhead: ResourceList;
   readonly runtimeClassName: string | undefined;
+  /** Whether it names its node, and so skips the scheduler. */
+  readonly isBound: boolean;
   readonly priority: number | undefined;
   readonly priorityClassName: string | undefined;
   readonly tolerations: readonly Toleration[];

@@ -31,6 +31,8 @@ function isResourceName(name: string): boolean {
   return isCoreResource(name) || name.startsWith('hugepages-') || name.includes('/');
 }
 
+const mountName = (mount: unknown): string => (isObject(mount) ? (asString(mount.name) ?? '') : '');
+
 function hasSource(volume: JsonObject): boolean {
   for (const key in volume) if (key !== 'name' && volume[key] != null) return true;
   return false;
@@ -50,6 +52,7 @@ class PodReader {
     for (const key of ['initContainers', 'containers']) {
       this.eachObject(spec[key], key, (container, index) => {
         const { requests, limits } = this.requirements(container.resources) ?? NO_REQUIREMENTS;
+        const mounts = asList(container.volumeMounts);
         containers.push({
           name: asString(container.name) ?? '',
           image: asString(container.image) ?? '',
@@ -57,7 +60,8 @@ class PodReader {
           index,
           requests,
           limits,
-          mounts: asList(container.volumeMounts).map((mount) => (isObject(mount) ? (asString(mount.name) ?? '') : '')),
+          mounts: mounts.map(mountName),
+          writableMounts: mounts.filter((mount) => !isObject(mount) || mount.readOnly !== true).map(mountName),
         });
       });
     }
@@ -138,7 +142,7 @@ class PodReader {
     if (parsed !== undefined && parsed.nanos >= 0n) return parsed;
     const text = asString(value);
     if (parsed !== undefined) {
-      this.report([key], `${quote(text ?? parsed.toString())} is negative`, 'write a figure of 0 or more');
+      this.report([key], `${quote(text ?? parsed.toString())} is negative`, 'write a value of 0 or more');
     } else {
       const meant = suggestQuantity(text ?? '');
       const fix = meant === undefined ? 'write a number and a unit, such as 500Mi or 2Gi' : `write ${meant}`;
@@ -191,6 +195,7 @@ export function readPod(spec: JsonObject, path: FieldPath): Pod {
     podLevel: reader.podLevel(spec),
     overhead: reader.resourceList(spec.overhead, 'overhead', 'overhead'),
     runtimeClassName: asString(spec.runtimeClassName),
+    isBound: (spec.nodeName ?? '') !== '',
     priority: asNumber(spec.priority),
     priorityClassName: asString(spec.priorityClassName),
     tolerations: readTolerations(spec.tolerations),

@@ -21,6 +21,8 @@ export interface Amount {
   readonly origin: Origin;
   /** The LimitRange whose default it is, where that is known. */
   readonly limitRange?: string | undefined;
+  /** For one of our defaults: whether it comes from measured use. */
+  readonly isLearned?: boolean;
 }
 
 /** By resource name: the core ones, huge pages and extended resources. */

@@ -28,6 +28,14 @@ export function sum(left: Quantity | undefined, right: Quantity | undefined): Qu
   return left === undefined || right === undefined ? (left ?? right) : left.plus(right);
 }
 
+/** The least of those that exist. */
+export function smallest(...values: (Quantity | undefined)[]): Quantity | undefined {
+  return values.reduce(
+    (least, value) => (value !== undefined && least?.exceeds(value) !== false ? value : least),
+    undefined,
+  );
+}
+
 /** The total over the containers alone. The order of additions is upstream's, as it decides the printed unit. */
 export function containersTotal(containers: readonly Container[], side: Side, resource: string): Total {
   let longRunning: Quantity | undefined;

@@ -35,6 +35,10 @@ export type GroupKind = Pick<Identity, 'group' | 'kind'>;
 
 export const isPod = ({ group, kind }: GroupKind): boolean => group === '' && kind === 'Pod';
 
+/** A DaemonSet, or one of its pods. */
+export const isDaemon = ({ kind, controller }: Identity): boolean =>
+  kind === 'DaemonSet' || controller?.kind === 'DaemonSet';
+
 export const isBuiltIn = (type: GroupKind): boolean =>
   isPod(type) || BUILT_IN_WORKLOADS.some(({ group, kind }) => group === type.group && kind === type.kind);
 

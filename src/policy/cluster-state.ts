@@ -7,6 +7,8 @@ import type { KubernetesVersion } from '../kube/version.js';
 import { kindKey } from '../kube/workloads.js';
 import { NO_LABELS, readNamespaceLabels, type NamespaceLabels } from './modes.js';
 import { ObjectTable } from './object-table.js';
+import { compactUsage, type CompactUsage } from './usage/measured-use.js';
+import { readUsageObject } from './usage/read.js';
 
 /** All that the pipeline knows of the cluster, for one namespace. */
 export interface NamespaceState extends AdmissionInputs {
@@ -14,6 +16,8 @@ export interface NamespaceState extends AdmissionInputs {
   readonly labels: NamespaceLabels;
   /** Undefined where there is no cluster to ask. */
   readonly version: KubernetesVersion | undefined;
+  /** By the name of the EphemeralUsage object. */
+  readonly usage: ReadonlyMap<string, CompactUsage>;
 }
 
 /** What a cluster holds that bears on new pods. Files, lists and watches all fill it, and the last of a name wins. */
@@ -24,7 +28,14 @@ export class ClusterState {
   readonly limitRanges = new ObjectTable(readLimitRange, 'namespace', (namespace) =>
     namespace === undefined ? this.combined.clear() : this.combined.delete(namespace),
   );
+  readonly usage = new ObjectTable((object) => {
+    const record = readUsageObject(object, this.clock());
+    return record && compactUsage(record);
+  }, 'namespace');
   private readonly combined = new Map<string, NamespaceLimits>();
+
+  /** Only a state that is given EphemeralUsage objects needs the time, to refuse peaks from the future. */
+  constructor(private readonly clock: () => number = () => 0) {}
 
   /** Says whether the object was of a kind that it keeps. `namespace` is for one that names none. */
   add(object: JsonObject, namespace = 'default'): boolean {
@@ -45,6 +56,7 @@ export class ClusterState {
       limits: this.limitsIn(name),
       runtimeClasses,
       version,
+      usage: this.usage.in(name),
     };
   }
 

@@ -112,8 +112,8 @@ function findingsOf(results: readonly RuleResult[], all: readonly RuleResult[]):
 
 /** Runs the rules on one pod, then applies exemptions, then drops what a finding of another rule already explains. */
 export function runRules(footprint: Footprint, review: PodUnderReview): EvaluatedPod {
-  const { identity, object, settings, version, workload } = review;
-  const input = { footprint, identity, object, settings, version };
+  const { identity, object, settings, version, use, workload } = review;
+  const input = { footprint, identity, object, settings, version, use };
   const [kept, hidden]: [RuleResult[], RuleResult[]] = [[], []];
   for (const { rule, severity } of settings.activeRules) {
     const violations = rule.check(input);

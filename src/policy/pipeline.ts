@@ -6,14 +6,17 @@ import { valueAt, type JsonObject } from '../kube/json.js';
 import type { Problem } from '../kube/pod.js';
 import { readPod } from '../kube/read-pod.js';
 import type { KubernetesVersion } from '../kube/version.js';
-import { workloadName } from '../kube/workload-name.js';
+import { usageKey, workloadName } from '../kube/workload-name.js';
 import { isBuiltIn, type PodSpecAt } from '../kube/workloads.js';
 import type { NamespaceState } from './cluster-state.js';
 import { evaluateWithDefaults } from './defaults/apply.js';
 import { patchFor, type PatchOperation } from './defaults/patch.js';
 import { withStoredOrigins } from './defaults/stored-origins.js';
-import { runRules, type EvaluatedPod, type Finding, type PodUnderReview } from './findings.js';
+import { runRules, type EvaluatedPod, type Finding } from './findings.js';
+import { podUse } from './pod-use.js';
 import type { Policy } from './policy.js';
+import { usageObjectName } from './usage/format.js';
+import { measuredUseAt, type MeasuredUse } from './usage/measured-use.js';
 
 /**
  * How far an object has come. The API server has yet to see one from a `file`. It has `decoded` one that it stores or
@@ -45,13 +48,29 @@ export interface Evaluation {
 export const versionIn = ({ policy, namespace }: Pick<EvaluationContext, 'policy' | 'namespace'>): KubernetesVersion =>
   namespace.version ?? policy.kubelet.version;
 
-function addsDefaults({ policy, namespace, defaults }: EvaluationContext): boolean {
+function addsDefaults({ policy, namespace, stage, defaults }: EvaluationContext): boolean {
+  if (stage === 'admitted') return false;
   return (defaults ?? policy.addsDefaultsFor(namespace.labels)) && !policy.excludes(namespace.name);
 }
 
-function evaluatePod({ spec, path }: PodSpecAt, review: PodUnderReview, context: EvaluationContext): EvaluatedPod {
-  const { identity, object, version } = review;
-  const { stage, namespace } = context;
+function measuredUse(
+  { policy, namespace, now }: EvaluationContext,
+  workload: string,
+  labels: unknown,
+): MeasuredUse | undefined {
+  const key = usageKey(workload, labels, policy.usage.groupByLabels);
+  const usage = namespace.usage.get(usageObjectName(key));
+  return usage?.workload === key ? measuredUseAt(usage, now, policy.usage.windowMs) : undefined;
+}
+
+function evaluatePod(
+  object: JsonObject,
+  identity: Identity,
+  { spec, path }: PodSpecAt,
+  context: EvaluationContext,
+): EvaluatedPod {
+  const { policy, stage, namespace, now } = context;
+  const version = versionIn(context);
   // An API server that has kept the field in a built-in kind has its feature gate on, whatever its version.
   const keepsPodLevel = version.keepsPodLevelResources || (stage !== 'file' && isBuiltIn(identity));
   const written = readPod(keepsPodLevel || spec.resources == null ? spec : { ...spec, resources: null }, path);
@@ -60,15 +79,20 @@ function evaluatePod({ spec, path }: PodSpecAt, review: PodUnderReview, context:
     stage === 'admitted' ? undefined : namespace,
     version,
   );
-  if (stage !== 'admitted') {
-    const footprint = new Footprint(pod);
-    return addsDefaults(context)
-      ? evaluateWithDefaults(footprint, review, namespace.limits)
-      : runRules(footprint, review);
-  }
+
+  const labels = (): unknown => valueAt(object, [...path.slice(0, -1), 'metadata', 'labels']);
+  let name: string | undefined;
+  const workload = (): string => (name ??= workloadName(object, identity, labels(), now));
+  const measured = namespace.usage.size === 0 ? undefined : measuredUse(context, workload(), labels());
+  const use = measured && podUse(pod, measured, policy.usage.headroomPerMille);
+  const settings = policy.in(namespace.name, namespace.labels);
+  const review = { identity, object, settings, version, use, now, workload };
+
+  if (addsDefaults(context)) return evaluateWithDefaults(new Footprint(pod), review, namespace.limits);
   const evaluated = runRules(new Footprint(pod), review);
   // Origins only drop or reword findings, so a pod that has none is spared the work.
-  const traced = evaluated.findings.length === 0 ? pod : withStoredOrigins(pod, object, namespace.limits);
+  if (stage !== 'admitted' || evaluated.findings.length === 0) return evaluated;
+  const traced = withStoredOrigins(pod, object, namespace.limits);
   return traced === pod ? evaluated : runRules(new Footprint(traced), review);
 }
 
@@ -81,14 +105,9 @@ export function evaluateObject(
   context: EvaluationContext,
   identity: Identity = identityOf(object),
 ): Evaluation {
-  const { policy, namespace, now } = context;
-  const [settings, version] = [policy.in(namespace.name, namespace.labels), versionIn(context)];
-  const pods = policy.catalog.podSpecs(identity, object).map((at) => {
-    const labels = (): unknown => valueAt(object, [...at.path.slice(0, -1), 'metadata', 'labels']);
-    let name: string | undefined;
-    const workload = (): string => (name ??= workloadName(object, identity, labels(), now));
-    return evaluatePod(at, { identity, object, settings, version, now, workload }, context);
-  });
+  const pods = context.policy.catalog
+    .podSpecs(identity, object)
+    .map((at) => evaluatePod(object, identity, at, context));
   const only = pods.length === 1 ? pods[0] : undefined;
   return {
     identity,

@@ -1,15 +1,16 @@
 import type { Footprint } from '../kube/footprint.js';
 import type { Identity } from '../kube/identity.js';
 import type { FieldPath, JsonObject } from '../kube/json.js';
-import type { Container, Subject } from '../kube/pod.js';
-import type { Amount, CoreResource } from '../kube/resources.js';
+import type { Container, EmptyDir, Pod, Subject } from '../kube/pod.js';
+import { DISK, type Amount, type CoreResource } from '../kube/resources.js';
 import type { KubernetesVersion } from '../kube/version.js';
+import type { PodUse } from './pod-use.js';
 import type { Settings } from './settings.js';
 
 export type Severity = 'error' | 'warning';
 export type RuleSetting = Severity | 'disabled';
 
-/** A figure in the pod, or a container that lacks one. */
+/** A value in the pod, or a container that lacks one. */
 export type Cause = Amount | Container | undefined;
 
 export interface Violation {
@@ -32,6 +33,8 @@ export interface RuleInput {
   readonly object: JsonObject;
   readonly settings: Settings;
   readonly version: KubernetesVersion;
+  /** What the pod's workload has used, where the monitor has measured it. */
+  readonly use: PodUse | undefined;
 }
 
 export interface Rule<Name extends string = string> {
@@ -41,6 +44,10 @@ export interface Rule<Name extends string = string> {
   readonly summary: string;
   readonly why: string;
   readonly remedy: string;
+  /** It comes from measured use, so it can never be an error. */
+  readonly isMeasured?: true;
+  /** Our defaults are added even if they lead to this finding, since the pod is better off with them. */
+  readonly allowsDefaults?: true;
   readonly supersededBy?: readonly Rule[];
   check(input: RuleInput): readonly Violation[];
 }
@@ -57,3 +64,11 @@ export function violationsOf<Item>(items: readonly Item[], check: (item: Item) =
   }
   return violations;
 }
+
+/** A default size only stands in for a missing one, so it is no promise that the volume will be filled. */
+export const hasWrittenSize = ({ sizeLimit }: EmptyDir): boolean =>
+  sizeLimit?.origin === 'written' && !sizeLimit.quantity.isZero;
+
+/** Each container's disk request, or the container if it has none. */
+export const diskRequestsOf = ({ containers }: Pod): Cause[] =>
+  containers.map((container) => container.requests.get(DISK) ?? container);

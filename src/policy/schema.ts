@@ -150,9 +150,13 @@ const DEFINITIONS = {
   ),
   ruleName: { enum: RULES.map(({ name }) => name) },
   ruleSetting: { enum: ['error', 'warning', 'disabled'] },
-  rules: keys(Object.fromEntries(RULES.map(({ name }) => [name, defined('ruleSetting')])), {
-    description: 'The severity of each rule: error, warning or disabled.',
-  }),
+  advice: { description: 'Measured use never denies a pod.', enum: ['warning', 'disabled'] },
+  rules: keys(
+    Object.fromEntries(RULES.map(({ name, isMeasured }) => [name, defined(isMeasured ? 'advice' : 'ruleSetting')])),
+    {
+      description: 'The severity of each rule: error, warning or disabled.',
+    },
+  ),
   maximum: keys(
     {
       podDiskRequest: sizeOrNull("The pod's ephemeral-storage request."),
@@ -165,7 +169,7 @@ const DEFINITIONS = {
   ),
   minimum: keys(
     {
-      containerDiskRequest: sizeOrNull("One long-running container's ephemeral-storage request."),
+      containerDiskRequest: sizeOrNull("One container's ephemeral-storage request."),
       podDiskRequest: sizeOrNull("The pod's ephemeral-storage request."),
     },
     { description: 'Requests below these break the minimum-size rule. In an override, null removes one.' },

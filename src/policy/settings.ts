@@ -57,15 +57,18 @@ export function readSettings(layers: readonly SettingsDocument[], logBudget: Qua
     );
   const defaults = merged((layer) => layer.defaults);
   const learned = merged((layer) => layer.defaults?.learned);
+  const minimum: Settings['minimum'] = bounds(merged((layer) => layer.minimum));
+  // What default log rotation may keep for one container.
+  const diskRequest = quantity(defaults.diskRequest ?? '50Mi');
   return {
     rules: merged((layer) => layer.rules),
     maximum: bounds(merged((layer) => layer.maximum)),
-    minimum: bounds(merged((layer) => layer.minimum)),
+    minimum,
     helpUrl: merged((layer) => layer).helpUrl ?? undefined,
     logBudget,
     defaults: {
-      // What default log rotation may keep for one container.
-      diskRequest: quantity(defaults.diskRequest ?? '50Mi'),
+      diskRequest:
+        minimum.containerDiskRequest?.exceeds(diskRequest) === true ? minimum.containerDiskRequest : diskRequest,
       // Low, because a request counts against quotas and small node disks.
       maxPodDiskRequest: quantity(defaults.maxPodDiskRequest ?? '2Gi'),
       memoryShare: defaults.memoryShare ?? 1,

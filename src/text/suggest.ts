@@ -20,14 +20,17 @@ function editDistance(from: string, to: string): number {
   return previous[to.length] ?? 0;
 }
 
-/** The candidate that `written` most likely means, or undefined if none is close. Case and separators are free. */
-export function nearest(written: string, candidates: Iterable<string>): string | undefined {
+function closest(
+  written: string,
+  candidates: Iterable<string>,
+  editsFor: (target: string, word: string) => number,
+): string | undefined {
   const word = normalize(written);
   let best: string | undefined;
   let bestDistance = Infinity;
   for (const candidate of candidates) {
     const target = normalize(candidate);
-    const allowed = Math.max(1, Math.floor(target.length / 3));
+    const allowed = editsFor(target, word);
     // Checked first, so that a very long word costs no more than its length.
     if (Math.abs(word.length - target.length) > allowed) continue;
     const distance = editDistance(word, target);
@@ -35,3 +38,20 @@ export function nearest(written: string, candidates: Iterable<string>): string |
   }
   return best;
 }
+
+/** The candidate that `written` is a typo of, if any. Case and separators are free. */
+export function nearest(written: string, candidates: Iterable<string>): string | undefined {
+  return closest(written, candidates, (target, word) => {
+    // One other letter makes another word of a short one: gpu and cpu, or prod and pods.
+    if (target.length <= 4)
+      return Array.from(target).every((letter) => word.includes(letter)) ||
+        (word.length > 2 && word.length < target.length)
+        ? 1
+        : 0;
+    return target.length < 10 ? 1 : 2;
+  });
+}
+
+/** More generous, for a field or kind whose misspelling must not pass as something that we do not read. */
+export const nearestField = (written: string, fields: Iterable<string>): string | undefined =>
+  closest(written, fields, (target) => Math.max(1, Math.floor(target.length / 3)));

@@ -1,5 +1,5 @@
 import { quote } from '../../text/escape.js';
-import { nearest } from '../../text/suggest.js';
+import { nearestField } from '../../text/suggest.js';
 import { isNamespaceName, type Identity } from '../identity.js';
 import { asList, asObject, asString, valueAt, type JsonObject } from '../json.js';
 import type { Pod, Problem } from '../pod.js';
@@ -69,7 +69,7 @@ function typeProblems({ group, kind }: Identity): Problem[] {
   const written = kind.normalize('NFKC');
   // The first letter tells a slip from another kind, such as OpenShift's Template from PodTemplate.
   const candidates = [...KNOWN_KINDS.keys()].filter((name) => name[0] === written[0]?.toUpperCase());
-  const meant = BUILT_IN_GROUPS.has(group) ? nearest(written, candidates) : undefined;
+  const meant = BUILT_IN_GROUPS.has(group) ? nearestField(written, candidates) : undefined;
   const known = KNOWN_KINDS.get(meant ?? '');
   if (known === undefined) return [];
   if (meant !== kind)

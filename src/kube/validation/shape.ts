@@ -1,7 +1,7 @@
+import { quote } from '../../text/escape.js';
+import { nearestField } from '../../text/suggest.js';
 import { isObject, type FieldPath } from '../json.js';
 import type { Problem } from '../pod.js';
-import { quote } from '../../text/escape.js';
-import { nearest } from '../../text/suggest.js';
 
 /** `read` is a field whose value something else checks. A shape in brackets is a list of such maps. */
 type Field = 'text' | 'integer' | 'read' | Shape | readonly [Shape];
@@ -101,7 +101,8 @@ export class Shape {
     if (lookalikes.includes(key)) return undefined;
     const home = isOpen ? undefined : HOMES.get(key);
     if (home !== undefined) return `it belongs under ${home}; check its indentation`;
-    const meant = nearest(key, [...this.fields.keys(), ...lookalikes]) ?? guesses.find(([word]) => word.test(key))?.[1];
+    const meant =
+      nearestField(key, [...this.fields.keys(), ...lookalikes]) ?? guesses.find(([word]) => word.test(key))?.[1];
     return meant === undefined || (isOpen && letters(meant) !== letters(key)) ? undefined : `write ${meant}`;
   }
 }

@@ -104,6 +104,8 @@ function reasonOf(error: DefinedError, field: FieldPath, spelling: Spelling): st
       return (field.length === 0 ? 'a policy ' : '') + wrongType([error.params.type].flat(), error.data, written);
     case 'enum': {
       const allowed = error.params.allowedValues as string[];
+      if (field.at(-2) === 'rules' && written === 'error')
+        return 'measured use never denies a pod; write warning or disabled';
       const what = allowed.length > MOST_LISTED ? 'a rule' : 'allowed';
       return `${written === '' ? 'this value' : quote(written)} is not ${what}; ${advice(written, allowed)}`;
     }

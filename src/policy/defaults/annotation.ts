@@ -2,15 +2,19 @@ import { asString, valueAt } from '../../kube/json.js';
 import { isContainer, type Subject } from '../../kube/pod.js';
 import type { Amount } from '../../kube/resources.js';
 
-/** Lists what our defaults gave a pod: `volume/shm=64Mi, container/app=50Mi`. Anyone can write it. */
+/** Lists what our defaults gave a pod: `volume/shm=64Mi, container/app=504Mi (learned)`. Anyone can write it. */
 export const DEFAULTED_ANNOTATION = 'ephemeral-guard/defaulted';
 
 const LONGEST_ANNOTATION = 4096;
+const LEARNED = ' (learned)';
 const NOTHING: ReadonlyMap<string, string> = new Map();
 
 /** `container/app` or `volume/shm`. */
 export const subjectKey = (subject: Subject): string =>
   `${isContainer(subject) ? 'container' : 'volume'}/${subject.name}`;
+
+export const defaultedEntry = (subject: Subject, { quantity, isLearned = false }: Amount): string =>
+  `${subjectKey(subject)}=${quantity.canonical()}${isLearned ? LEARNED : ''}`;
 
 /** As many entries as fit, and a count of the rest. */
 export function formatDefaulted(entries: readonly string[]): string {
@@ -29,6 +33,13 @@ export function readDefaulted(metadata: unknown): ReadonlyMap<string, string> {
   return new Map(entries.map((entry) => entry.split('=')).map(([key = '', value = '']) => [key, value]));
 }
 
-/** An entry counts only where the pod still has that value. */
-export const wasDefaulted = (defaulted: ReadonlyMap<string, string>, subject: Subject, amount: Amount): boolean =>
-  defaulted.get(subjectKey(subject)) === amount.quantity.canonical();
+/** The amount marked as one of our defaults, if the annotation lists it with the value that the pod still has. */
+export function asDefaulted(
+  defaulted: ReadonlyMap<string, string>,
+  subject: Subject,
+  amount: Amount,
+): Amount | undefined {
+  const listed = defaulted.get(subjectKey(subject));
+  if (listed?.replace(LEARNED, '') !== amount.quantity.canonical()) return undefined;
+  return { ...amount, origin: 'defaults', isLearned: listed.endsWith(LEARNED) };
+}

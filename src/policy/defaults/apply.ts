@@ -5,8 +5,9 @@ import type { EmptyDir, Pod, Subject } from '../../kube/pod.js';
 import { Quantity } from '../../kube/quantity.js';
 import { DISK, NO_RESOURCES, type Amount, type ResourceList } from '../../kube/resources.js';
 import { findingKey, runRules, type EvaluatedPod, type PodUnderReview } from '../findings.js';
-import type { RuleName } from '../rules/index.js';
+import { RULES, type RuleName } from '../rules/index.js';
 import { defaultRequests, type Strategy } from './disk-requests.js';
+import { withLearnedRequests } from './learned.js';
 import { defaultSize } from './volume-sizes.js';
 
 interface Attempt {
@@ -84,21 +85,32 @@ function withRequests(
   return new Footprint({ ...pod, containers });
 }
 
+const ALLOW_DEFAULTS = new Set(RULES.filter(({ allowsDefaults }) => allowsDefaults).map(({ name }) => name));
+
+function addsNoFinding({ findings }: EvaluatedPod, before: () => EvaluatedPod): boolean {
+  const counted = findings.filter(({ rule }) => !ALLOW_DEFAULTS.has(rule));
+  if (counted.length === 0) return true;
+  const known = new Set(before().findings.map(findingKey));
+  return counted.every((finding) => known.has(findingKey(finding)));
+}
+
 /** Fills in our defaults and checks the result. What was added has the origin `defaults`. */
 export function evaluateWithDefaults(
   original: Footprint,
   review: PodUnderReview,
   limits: NamespaceLimits,
 ): EvaluatedPod {
-  let before: EvaluatedPod | undefined;
+  let unchanged: EvaluatedPod | undefined;
+  const before = (): EvaluatedPod => (unchanged ??= runRules(original, review));
   for (const { diskSizes, strategy } of isSound(original.pod) ? ATTEMPTS : []) {
     const sized = withSizes(original, review, diskSizes);
     const footprint = strategy === undefined ? sized : withRequests(sized, review, limits, strategy);
     if (footprint === original) break;
-    const evaluated = runRules(footprint, review);
-    if (evaluated.findings.length === 0) return evaluated;
-    const known = new Set((before ??= runRules(original, review)).findings.map(findingKey));
-    if (evaluated.findings.every((finding) => known.has(findingKey(finding)))) return evaluated;
+    const usual = runRules(footprint, review);
+    if (!addsNoFinding(usual, before)) continue;
+    const raised = withLearnedRequests(footprint, review, limits);
+    const learned = raised && runRules(raised, review);
+    return learned !== undefined && addsNoFinding(learned, () => usual) ? learned : usual;
   }
-  return before ?? runRules(original, review);
+  return before();
 }

@@ -150,9 +150,12 @@ export function defaultRequests(footprint: Footprint, options: RequestOptions): 
     // A pod maximum demands a limit. One that has none yet is waiting for an injected container, which needs the room.
     const awaitsInjection = footprint.enforcedLimit(DISK) === undefined && limits.disk.Pod.max !== undefined;
     if (!awaitsInjection) coverEmptyDirs(ledger, footprint, atMost(promised - overhead, caps.soft));
-    const app =
-      strategy === 'match-init' ? longRunning.find((each) => each.role === 'app' && ledger.added.has(each)) : undefined;
-    if (app !== undefined) ledger.add(app, ledger.roomFor(app, ledger.initPeak()));
+    const given = longRunning.filter((each) => ledger.added.has(each));
+    const app = given.find(({ role }) => role === 'app');
+    if (app !== undefined && strategy === 'match-init') ledger.add(app, ledger.roomFor(app, ledger.initPeak()));
+    const least = (settings.minimum.podDiskRequest?.units ?? 0n) - overhead;
+    const receiver = app ?? given[0];
+    if (receiver !== undefined && least > ledger.initPeak()) ledger.add(receiver, least - ledger.longRunning());
   }
   if (longRunning.length < needy.length) addInits(ledger, containers, new Set(needy), wanted);
   return ledger.added;

@@ -11,7 +11,7 @@ import {
 } from '../../kube/json.js';
 import { emptyDirPath, isContainer, resourcePath, type Pod, type Subject } from '../../kube/pod.js';
 import { DISK, type Amount } from '../../kube/resources.js';
-import { DEFAULTED_ANNOTATION, formatDefaulted, readDefaulted, subjectKey, wasDefaulted } from './annotation.js';
+import { asDefaulted, DEFAULTED_ANNOTATION, defaultedEntry, formatDefaulted, readDefaulted } from './annotation.js';
 
 /** One operation of a JSON Patch (RFC 6902). */
 export interface PatchOperation {
@@ -61,7 +61,8 @@ export function patchFor(object: JsonObject, pod: Pod): PatchOperation[] {
     const isAdded = amount?.origin === 'defaults' || amount?.origin === 'limit-range';
     if (amount === undefined || (!isAdded && earlier.size === 0)) return;
     const value = amount.quantity.canonical();
-    if (isAdded || wasDefaulted(earlier, subject, amount)) entries.push(`${subjectKey(subject)}=${value}`);
+    const ours = isAdded ? amount : asDefaulted(earlier, subject, amount);
+    if (ours !== undefined) entries.push(defaultedEntry(subject, ours));
     if (!isAdded) return;
     const field = isContainer(subject)
       ? resourcePath(pod, subject, 'requests', DISK)

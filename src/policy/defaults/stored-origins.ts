@@ -3,7 +3,7 @@ import { NO_LIMITS, type NamespaceLimits } from '../../kube/limit-range.js';
 import { limitRangerNotes } from '../../kube/limit-ranger-notes.js';
 import type { Container, Pod, Subject } from '../../kube/pod.js';
 import { DISK, type Amount, type ResourceList, type Side } from '../../kube/resources.js';
-import { readDefaulted, wasDefaulted } from './annotation.js';
+import { asDefaulted, readDefaulted } from './annotation.js';
 
 /**
  * An admitted Pod holds only the final values. This restores the origins that admission noted in its annotations, and
@@ -17,8 +17,7 @@ export function withStoredOrigins(pod: Pod, object: JsonObject, limits: Namespac
     ),
   );
   if (defaulted.size + noted.size === 0) return pod;
-  const ours = (subject: Subject, amount: Amount): Amount =>
-    wasDefaulted(defaulted, subject, amount) ? { ...amount, origin: 'defaults' } : amount;
+  const ours = (subject: Subject, amount: Amount): Amount => asDefaulted(defaulted, subject, amount) ?? amount;
 
   const traced = (container: Container, side: Side): ResourceList => {
     const entries = Array.from(container[side], ([resource, amount]): [string, Amount] => {

@@ -1,3 +1,4 @@
+import { atMost, floorBytes, MEBIBYTE } from '../../kube/bytes.js';
 import type { Footprint } from '../../kube/footprint.js';
 import { quantity } from '../../kube/parse-quantity.js';
 import type { EmptyDir } from '../../kube/pod.js';
@@ -5,12 +6,15 @@ import { NANO, Quantity } from '../../kube/quantity.js';
 import { DISK } from '../../kube/resources.js';
 import { anyGlob } from '../../text/glob.js';
 import { SMALLEST_PLAUSIBLE_SIZE, type Settings } from '../settings.js';
-import { atMost, floorBytes, MEBIBYTE } from '../../kube/bytes.js';
 
 // These hold certificates, tokens and bootstrap files. A tmpfs takes memory only as it fills, so the size is generous.
 const INJECTED_VOLUME_SIZE = quantity('32Mi');
 const isInjectedVolume = anyGlob([
   'istio-envoy',
+  'istio-xds',
+  'local-certs',
+  'consul-connect-inject-data',
+  'dapr-unix-domain-socket',
   'linkerd-identity-end-entity',
   'vault-secrets',
   'vault-secrets-custom-*',

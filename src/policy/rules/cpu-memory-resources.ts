@@ -15,6 +15,7 @@ function checkSides(pod: Pod, container: Container, resource: CoreResource, side
     field: resourcePath(pod, container, missing[0], resource),
     message: `${describe(container)} has no ${resource} ${listOf(nouns, 'or')}`,
     fix: `set ${listOf(missing.map((side) => `resources.${side}.${resource}`))}`,
+    blames: [container],
   };
 }
 

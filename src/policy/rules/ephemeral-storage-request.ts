@@ -1,7 +1,18 @@
-import { describe, resourcePath } from '../../kube/pod.js';
-import { DISK } from '../../kube/resources.js';
-import { defineRule, violationsOf } from '../rule.js';
+import { quantity } from '../../kube/parse-quantity.js';
+import { describe, resourcePath, type Container } from '../../kube/pod.js';
+import { DISK, exact } from '../../kube/resources.js';
+import { roundedBytes } from '../../text/sizes.js';
+import { defineRule, violationsOf, type RuleInput } from '../rule.js';
 import { implausibleSize } from './implausible-size.js';
+
+/** A value to paste: from measured use, or else the policy's default. */
+function requestFor({ name }: Container, { use, settings }: RuleInput): string {
+  const { diskRequest } = settings.defaults;
+  const used = use?.charged.get(name);
+  if (use === undefined || used === undefined) return `${exact(diskRequest)} or more`;
+  const measured = quantity(use.sizeFor(used));
+  return `${exact(measured.exceeds(diskRequest) ? measured : diskRequest)} (it has used ${roundedBytes(used)})`;
+}
 
 export const ephemeralStorageRequest = defineRule({
   name: 'ephemeral-storage-request',
@@ -15,8 +26,8 @@ export const ephemeralStorageRequest = defineRule({
     'disk emptyDirs. `ephemeral-guard recommend` measures it. A limit alone also passes, as it becomes the request.',
   supersededBy: [implausibleSize],
 
-  check({ footprint }) {
-    const { pod } = footprint;
+  check(input) {
+    const { pod } = input.footprint;
     const missing = violationsOf(pod.containers, (container) => {
       if (container.requests.has(DISK)) return undefined;
       return {
@@ -24,7 +35,8 @@ export const ephemeralStorageRequest = defineRule({
         resource: DISK,
         field: resourcePath(pod, container, 'requests', DISK),
         message: `${describe(container)} has no ephemeral-storage request`,
-        fix: 'set resources.requests.ephemeral-storage',
+        fix: `set resources.requests.ephemeral-storage to ${requestFor(container, input)}`,
+        blames: [container],
       };
     });
     if (missing.length > 0) return missing;
@@ -38,7 +50,8 @@ export const ephemeralStorageRequest = defineRule({
         resource: DISK,
         field: resourcePath(pod, app, 'requests', DISK),
         message: "the pod's ephemeral-storage requests total 0",
-        fix: 'request what it writes, logs included, such as 50Mi',
+        fix: `set resources.requests.ephemeral-storage to ${requestFor(app, input)}`,
+        blames: requests,
         restsOn: requests,
       },
     ];

@@ -1,4 +1,5 @@
 import type { Footprint } from '../../kube/footprint.js';
+import { LARGEST_INT64 } from '../../kube/parse-quantity.js';
 import { describe, emptyDirPath, resourcePath, type Container, type EmptyDir, type Pod } from '../../kube/pod.js';
 import { NANO, type Quantity } from '../../kube/quantity.js';
 import { DISK, MEMORY, readable, type Amount, type CoreResource } from '../../kube/resources.js';
@@ -9,6 +10,8 @@ import { SMALLEST_PLAUSIBLE_LIMIT, SMALLEST_PLAUSIBLE_SIZE } from '../settings.j
 const LARGEST_BARE_GIBIBYTES = 16n;
 // From here up it was more likely written with Ki or k. The spelling itself is lost once a pod is stored.
 const SMALLEST_WITH_UNIT = 64_000n;
+
+const SIZED: readonly CoreResource[] = [DISK, MEMORY];
 
 function isBelow(amount: Amount | undefined, smallest: Quantity): amount is Amount {
   return amount !== undefined && !amount.quantity.isZero && smallest.exceeds(amount.quantity);
@@ -82,11 +85,33 @@ function checkZeroPodLimit(footprint: Footprint): Violation[] {
   ];
 }
 
+/** The scheduler counts bytes in 64 bits. A larger request wraps round, and reserves nothing. */
+function checkOverflow(footprint: Footprint, resource: CoreResource): Violation | undefined {
+  const { pod } = footprint;
+  if (footprint.total('requests', resource).value?.exceeds(LARGEST_INT64) !== true) return undefined;
+  const requests = [pod.podLevel, ...pod.containers].map((holder) => holder?.requests.get(resource));
+  const huge = pod.containers.filter((each) => each.requests.get(resource)?.quantity.exceeds(LARGEST_INT64));
+  const subject = huge.length === 1 ? huge[0] : undefined;
+  return {
+    subject,
+    resource,
+    field: resourcePath(
+      pod,
+      subject ?? pod.containers.findLast((each) => each.requests.has(resource)),
+      'requests',
+      resource,
+    ),
+    message: `${describe(subject)} requests more than 8Ei of ${resource === DISK ? 'disk' : resource}, which overflows and reserves nothing`,
+    fix: 'write the size that it needs, such as 1Gi',
+    blames: requests,
+  };
+}
+
 export const implausibleSize = defineRule({
   name: 'implausible-size',
   defaultSetting: 'error',
   summary:
-    "The pod's disk limit is 0, a non-zero memory or disk limit is under 1Mi, or a non-zero memory or disk request or sizeLimit is under 1Ki.",
+    'A memory or disk size cannot be what was meant: a pod limit of 0, a limit under 1Mi, a request or sizeLimit under 1Ki, or a request above 8Ei.',
   why:
     '`400m` is 0.4 bytes, `512` is 512 bytes, and a template that renders to a bare `Gi` is 0. The API server accepts ' +
     'them all, and the pod is then evicted or killed at once. The rule goes by value: `1288490188800m` is a fine 1.2Gi.',
@@ -96,6 +121,7 @@ export const implausibleSize = defineRule({
     const { pod } = footprint;
     return [
       ...checkZeroPodLimit(footprint),
+      ...violationsOf(SIZED, (resource) => checkOverflow(footprint, resource)),
       ...violationsOf(pod.containers, (container) => checkRequirements(pod, container, DISK)),
       ...violationsOf([undefined, ...pod.containers], (container) => checkRequirements(pod, container, MEMORY)),
       ...violationsOf(pod.emptyDirs, (volume) => checkSizeLimit(pod, volume)),

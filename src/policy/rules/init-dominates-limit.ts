@@ -1,6 +1,7 @@
 import { describe, resourcePath } from '../../kube/pod.js';
 import { CORE_RESOURCES, exact, readable, readablePair } from '../../kube/resources.js';
 import { defineRule, violationsOf } from '../rule.js';
+import { diskLimitBelowRequest } from './disk-limit-below-request.js';
 import { implausibleSize } from './implausible-size.js';
 import { liftOf, type Lift } from './init-lift.js';
 
@@ -28,12 +29,12 @@ export const initDominatesLimit = defineRule({
   summary: "A plain init container sets the pod's enforced ephemeral-storage, memory or CPU limit.",
   why:
     "A pod's limit is the larger of its long-running containers' sum and its largest init stage, and it holds for the " +
-    "pod's whole life. So the pod is evicted at another figure than its containers suggest. If only an init container has " +
+    "pod's whole life. So the pod is evicted at a different size from the one that its containers suggest. If only an init container has " +
     'a disk limit, that limit caps the app too.',
   remedy:
     "Lower the init container's limit to the long-running total, or raise theirs to say what the pod really gets. " +
     'Where it is the only disk limit, remove it or give the other containers one.',
-  supersededBy: [implausibleSize],
+  supersededBy: [implausibleSize, diskLimitBelowRequest],
 
   check({ footprint }) {
     return violationsOf(CORE_RESOURCES, (resource) => {

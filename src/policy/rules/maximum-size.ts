@@ -29,6 +29,7 @@ function checkPod({ footprint, settings: { maximum } }: RuleInput): Violation[] 
       field: setter === undefined ? footprint.pod.path : resourcePath(footprint.pod, setter, side, DISK),
       message: `the pod's ephemeral-storage ${figures.join(', and its ')}`,
       fix: `lower the containers' ${faults.map(({ noun }) => `${noun}s`).join(' and ')}, or use a volume claim`,
+      restsOn: containers.map((container) => container[side].get(DISK)),
     },
   ];
 }
@@ -43,6 +44,7 @@ function checkContainers({ footprint: { pod }, settings: { maximum } }: RuleInpu
       field: resourcePath(pod, container, 'limits', DISK),
       message: `${describe(container)} has a disk limit of ${over[0]}, above the maximum of ${over[1]}`,
       fix: `lower it to ${over[1]}, or use a volume claim`,
+      restsOn: [container.limits.get(DISK)],
     };
   });
 }

@@ -1,7 +1,35 @@
+import { quantity } from '../../kube/parse-quantity.js';
+import type { EmptyDir } from '../../kube/pod.js';
+import { Quantity } from '../../kube/quantity.js';
 import { exact } from '../../kube/resources.js';
-import { defineRule } from '../rule.js';
+import { smallest } from '../../kube/totals.js';
+import { roundedBytes } from '../../text/sizes.js';
+import { defaultSize } from '../defaults/volume-sizes.js';
+import { defineRule, type RuleInput } from '../rule.js';
 import { SMALLEST_PLAUSIBLE_LIMIT } from '../settings.js';
+import { roundUpSize } from '../usage/sizing.js';
 import { unsizedEmptyDirs } from './unsized-emptydirs.js';
+
+// What container runtimes give /dev/shm.
+const USUAL_SHM_SIZE = quantity('64Mi');
+
+/** It gives a value to paste. A writer is OOM-killed in a tmpfs of exactly its memory limit, so that is never the value. */
+function fixFor(volume: EmptyDir, { footprint, settings, use }: RuleInput, volumes: number): string {
+  const used = use?.volumes.get(volume.name);
+  if (use !== undefined && used !== undefined) {
+    return `set emptyDir.sizeLimit to ${use.sizeFor(used)} (it has held ${roundedBytes(used)})`;
+  }
+  const memory = footprint.memoryOf(footprint.writers(volume));
+  const given = defaultSize(volume, footprint, settings);
+  if (memory === undefined || SMALLEST_PLAUSIBLE_LIMIT.exceeds(memory)) {
+    const example = smallest(given ?? USUAL_SHM_SIZE, settings.maximum.memoryEmptyDir) ?? USUAL_SHM_SIZE;
+    return `set emptyDir.sizeLimit to the most it must hold, such as ${exact(example)}`;
+  }
+  // Half is for the process, and the volumes share the rest.
+  const share = Quantity.ofBytes(roundUpSize(memory.units / 2n / BigInt(volumes)));
+  const example = given !== undefined && memory.exceeds(given) ? given : share;
+  return `set emptyDir.sizeLimit below the ${exact(memory)} memory limit, such as ${exact(example)}`;
+}
 
 export const memoryEmptyDirSizeLimit = defineRule({
   name: 'memory-emptydir-size-limit',
@@ -13,12 +41,10 @@ export const memoryEmptyDirSizeLimit = defineRule({
   remedy:
     'Set `emptyDir.sizeLimit` to what the volume has to hold, and leave room for the process in the memory limit.',
 
-  check({ footprint }) {
-    return unsizedEmptyDirs(footprint.pod, 'memory', (volume) => {
-      const bound = footprint.memoryBound(volume);
-      return bound === undefined || SMALLEST_PLAUSIBLE_LIMIT.exceeds(bound)
-        ? 'set emptyDir.sizeLimit to the most it must hold'
-        : `set emptyDir.sizeLimit, at most the ${exact(bound)} memory limit`;
-    });
+  check(input) {
+    const { pod } = input.footprint;
+    let volumes: number | undefined;
+    const inMemory = (): number => (volumes ??= pod.emptyDirs.filter(({ medium }) => medium === 'memory').length);
+    return unsizedEmptyDirs(pod, 'memory', (volume) => fixFor(volume, input, inMemory()));
   },
 });

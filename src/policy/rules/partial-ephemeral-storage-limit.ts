@@ -1,6 +1,7 @@
 import { describe, isLongRunning, resourcePath } from '../../kube/pod.js';
 import { DISK, nonZero, readable, readablePair } from '../../kube/resources.js';
 import { defineRule } from '../rule.js';
+import { diskLimitBelowRequest } from './disk-limit-below-request.js';
 import { ephemeralStorageLimit } from './ephemeral-storage-limit.js';
 import { implausibleSize } from './implausible-size.js';
 
@@ -12,7 +13,7 @@ export const partialEphemeralStorageLimit = defineRule({
     "A container with no disk limit adds 0 to the pod's limit; it does not make the pod unlimited. A 50Mi limit on one " +
     'sidecar therefore evicts the whole pod at 50Mi, emptyDirs included.',
   remedy: 'Give every long-running container an ephemeral-storage limit, or give none of them one.',
-  supersededBy: [implausibleSize, ephemeralStorageLimit],
+  supersededBy: [implausibleSize, ephemeralStorageLimit, diskLimitBelowRequest],
 
   check({ footprint }) {
     const { pod } = footprint;

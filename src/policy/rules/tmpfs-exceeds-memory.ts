@@ -23,6 +23,7 @@ export const tmpfsExceedsMemory = defineRule({
         field: emptyDirPath(footprint.pod, volume, 'sizeLimit'),
         message: `${describe(volume)} has a sizeLimit of ${size}, but memory limits allow at most ${memory}`,
         fix: `raise the memory limit to more than ${size}, or lower the sizeLimit`,
+        blames: [volume.sizeLimit],
         restsOn: footprint.limitsOn(MEMORY),
       };
     });

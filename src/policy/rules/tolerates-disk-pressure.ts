@@ -1,11 +1,13 @@
 import { isCritical } from '../../kube/pod.js';
 import { DISK_PRESSURE_TAINT, tolerates } from '../../kube/tolerations.js';
+import { isDaemon } from '../../kube/workloads.js';
 import { defineRule } from '../rule.js';
 
 export const toleratesDiskPressure = defineRule({
   name: 'tolerates-disk-pressure',
   defaultSetting: 'warning',
-  summary: "A pod that is neither critical nor a DaemonSet's tolerates the disk-pressure taint.",
+  summary:
+    'A pod tolerates the disk-pressure taint. Critical pods, DaemonSet pods and pods that name their node are left out.',
   why:
     'The scheduler sends the pod to nodes under disk pressure, whose kubelets refuse it. Its controller replaces it at ' +
     'once, so one replica can leave hundreds of Evicted pods within a minute.',
@@ -13,8 +15,7 @@ export const toleratesDiskPressure = defineRule({
 
   check({ footprint: { pod }, identity }) {
     const index = pod.tolerations.findIndex((toleration) => tolerates(toleration, DISK_PRESSURE_TAINT));
-    const isDaemon = identity.kind === 'DaemonSet' || identity.controller?.kind === 'DaemonSet';
-    if (index < 0 || isDaemon || isCritical(pod)) return [];
+    if (index < 0 || isDaemon(identity) || isCritical(pod) || pod.isBound) return [];
     return [
       {
         field: [...pod.path, 'tolerations', index],

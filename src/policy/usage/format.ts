@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../kube/json.js';
 import { NANO, Quantity } from '../../kube/quantity.js';
-import { roundedBytes } from '../../text/figures.js';
+import { roundedBytes } from '../../text/sizes.js';
 import { overall, type Bucket } from './buckets.js';
 
 export const EPHEMERAL_USAGES = {

@@ -16,8 +16,23 @@ test.each([
   ['ray.io/v1', 'RayService', { rayClusterConfig: ray }, 3],
   ['kubeflow.org/v1', 'PyTorchJob', { pytorchReplicaSpecs: { Master: { template }, Worker: { template } } }, 2],
   ['kubeflow.org/v1', 'TFJob', { tfReplicaSpecs: { Worker: { template } } }, 1],
+  ['ray.io/v1', 'RayCronJob', { jobTemplate: { rayClusterSpec: ray, submitterPodTemplate: template } }, 4],
+  [
+    'disaggregatedset.x-k8s.io/v1',
+    'DisaggregatedSet',
+    { roles: [{ spec: { leaderWorkerTemplate: { workerTemplate: template } } }] },
+    1,
+  ],
+  [
+    'trainer.kubeflow.org/v1alpha1',
+    'TrainingRuntime',
+    { template: { spec: { replicatedJobs: [{ template: { spec: { template } } }] } } },
+    1,
+  ],
+  ['serving.kserve.io/v1alpha1', 'ServingRuntime', { ...template.spec, workerSpec: template.spec }, 2],
+  ['serving.kserve.io/v1beta1', 'InferenceService', { predictor: template.spec, transformer: template.spec }, 2],
   ['apps.openshift.io/v1', 'DeploymentConfig', { template }, 1],
-])('%s %s is judged with no configuration', async (apiVersion, kind, spec, pods) => {
+])('%s %s is checked with no configuration', async (apiVersion, kind, spec, pods) => {
   const { workloads, errors } = await readContent({ apiVersion, kind, metadata: { name: 'x' }, spec });
   const { evaluation, locate } = workloads[0]!;
   expect(errors).toEqual([]);

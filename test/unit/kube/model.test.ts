@@ -9,6 +9,7 @@ import { qosClass } from '../../../src/kube/qos.js';
 import { readPod } from '../../../src/kube/read-pod.js';
 import { readRuntimeClass } from '../../../src/kube/runtime-class.js';
 import { tolerates } from '../../../src/kube/tolerations.js';
+import { kubernetesVersion } from '../../../src/kube/version.js';
 import { usageOf } from '../../support/recorded-writes.js';
 import { truth } from '../../support/truth.js';
 
@@ -55,7 +56,7 @@ describe('pods, as a kubelet ran them', () => {
   it.each(cases)('$pod.metadata.name', ({ pod: { spec }, observed }) => {
     const footprint = footprintOf(spec, inputs);
     const { pod } = footprint;
-    const { evicted, message } = playUsage(footprint, usageOf(spec), 34);
+    const { evicted, message } = playUsage(footprint, usageOf(spec), kubernetesVersion(34));
     const tmpfs = pod.emptyDirs.find(({ medium }) => medium === 'memory');
     const cgroup = pod.containers.map((container) => {
       const { weight, quotaMicros } = cpuSettings(pod, container);
@@ -72,7 +73,7 @@ describe('pods, as a kubelet ran them', () => {
 
   it("checks a sidecar's own limit from 1.37", () => {
     const { spec } = cases.find(({ pod }) => pod.metadata.name === 'sidecar-over-own-limit').pod;
-    expect(playUsage(footprintOf(spec), usageOf(spec), 37).message).toBe(
+    expect(playUsage(footprintOf(spec), usageOf(spec), kubernetesVersion(37)).message).toBe(
       'Container proxy exceeded its local ephemeral storage limit "20Mi".',
     );
   });

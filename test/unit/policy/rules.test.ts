@@ -45,14 +45,14 @@ const CASES: [name: string, spec: object, expected: string[], policy?: object][]
     { initContainers: [container('setup'), sidecar('proxy')], containers: [app()] },
     ['init container "setup"', 'sidecar "proxy"', 'container "app"'].map(
       (who) =>
-        `[ephemeral-storage-request] ${who} has no ephemeral-storage request; set resources.requests.ephemeral-storage`,
+        `[ephemeral-storage-request] ${who} has no ephemeral-storage request; set resources.requests.ephemeral-storage to 50Mi or more`,
     ),
   ],
   [
     'requests that total 0',
     { containers: [app(requests('0'))] },
     [
-      "[ephemeral-storage-request] the pod's ephemeral-storage requests total 0; request what it writes, logs included, such as 50Mi",
+      "[ephemeral-storage-request] the pod's ephemeral-storage requests total 0; set resources.requests.ephemeral-storage to 50Mi or more",
     ],
   ],
   ['one request of 0 beside another', { containers: [app(requests('0')), container('b', requests('1Gi'))] }, []],
@@ -63,8 +63,8 @@ const CASES: [name: string, spec: object, expected: string[], policy?: object][]
       volumes: [tmpfs('a'), tmpfs('b', '0'), emptyDir('c')],
     },
     [
-      '[memory-emptydir-size-limit] Memory emptyDir "a" has no sizeLimit; set emptyDir.sizeLimit, at most the 256Mi memory limit',
-      '[memory-emptydir-size-limit] Memory emptyDir "b" has a sizeLimit of 0, which means no limit; set emptyDir.sizeLimit, at most the 256Mi memory limit',
+      '[memory-emptydir-size-limit] Memory emptyDir "a" has no sizeLimit; set emptyDir.sizeLimit below the 256Mi memory limit, such as 64Mi',
+      '[memory-emptydir-size-limit] Memory emptyDir "b" has a sizeLimit of 0, which means no limit; set emptyDir.sizeLimit below the 256Mi memory limit, such as 64Mi',
     ],
   ],
   [

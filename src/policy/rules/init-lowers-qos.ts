@@ -1,0 +1,31 @@
+import { containerPath, describe, isLongRunning, type Container } from '../../kube/pod.js';
+import { qosClass } from '../../kube/qos.js';
+import { defineRule } from '../rule.js';
+import { cpuMemoryResources } from './cpu-memory-resources.js';
+
+export const initLowersQos = defineRule({
+  name: 'init-lowers-qos',
+  defaultSetting: 'warning',
+  summary: 'The pod would have the Guaranteed QoS class but for a plain init container.',
+  why:
+    'Init containers count toward the QoS class for the whole life of the pod. A Burstable pod gets no exclusive CPUs ' +
+    'and is more likely to be OOM-killed. Without a memory limit on each container, its tmpfs volumes are not capped either.',
+  remedy: 'Give the init container CPU and memory limits, with equal requests or none.',
+  supersededBy: [cpuMemoryResources],
+
+  check({ footprint: { pod } }) {
+    const inits = pod.containers.filter(({ role }) => role === 'init');
+    if (inits.length === 0 || pod.podLevel !== undefined) return [];
+    const isGuaranteed = (containers: Container[]): boolean => qosClass({ ...pod, containers }) === 'Guaranteed';
+    if (!isGuaranteed(pod.containers.filter(isLongRunning))) return [];
+    return inits
+      .filter((container) => !isGuaranteed([container]))
+      .map((container) => ({
+        subject: container,
+        field: [...containerPath(pod, container), 'resources'],
+        message: `${describe(container)} makes a Guaranteed pod Burstable`,
+        fix: 'give it equal CPU and memory requests and limits',
+        restsOn: [container, ...container.requests.values(), ...container.limits.values()],
+      }));
+  },
+});

@@ -1,0 +1,92 @@
+import { hasOwnLimitChecked } from '../../kube/eviction.js';
+import {
+  describe,
+  emptyDirPath,
+  isContainer,
+  isCritical,
+  isLongRunning,
+  resourcePath,
+  type Container,
+  type Pod,
+  type Subject,
+} from '../../kube/pod.js';
+import type { Quantity } from '../../kube/quantity.js';
+import { DISK, MEMORY, nonZero, readable } from '../../kube/resources.js';
+import { roundedBytes } from '../../text/sizes.js';
+import type { PodUse } from '../pod-use.js';
+import { defineRule, violationsOf, type Cause, type RuleInput, type Violation } from '../rule.js';
+import { implausibleSize } from './implausible-size.js';
+
+/** A request that equals its limit was most likely copied from it. */
+function limitAndItsCopy({ requests, limits }: Container): Cause[] {
+  const [request, limit] = [requests.get(DISK), limits.get(DISK)];
+  return limit !== undefined && request?.quantity.equals(limit.quantity) === true ? [limit, request] : [limit];
+}
+
+function evicts(
+  subject: Subject | undefined,
+  used: bigint,
+  limit: Quantity,
+  use: PodUse,
+): Pick<Violation, 'message' | 'fix'> {
+  const effect = subject === undefined || isContainer(subject) ? 'limit will evict it' : 'sizeLimit will evict the pod';
+  return {
+    message: `${describe(subject)} has used ${roundedBytes(used)} of disk, so a ${readable(limit)} ${effect}`,
+    fix: `set at least ${use.sizeFor(used)}`,
+  };
+}
+
+function checkEmptyDirs(pod: Pod, use: PodUse): Violation[] {
+  return violationsOf(pod.emptyDirs, (volume) => {
+    const [used = 0n, limit] = [use.volumes.get(volume.name), nonZero(volume.sizeLimit)];
+    if (limit === undefined || used < limit.units) return undefined;
+    const where = { subject: volume, field: emptyDirPath(pod, volume, 'sizeLimit'), restsOn: [volume.sizeLimit] };
+    if (volume.medium === 'disk')
+      return isCritical(pod) ? undefined : { ...where, resource: DISK, ...evicts(volume, used, limit, use) };
+    const message = `${describe(volume)} has held ${roundedBytes(used)}, so writes will fail at ${readable(limit)}`;
+    return { ...where, resource: MEMORY, message, fix: `set at least ${use.sizeFor(used)}` };
+  });
+}
+
+function checkLimits({ footprint, version }: RuleInput, use: PodUse): Violation[] {
+  const { pod } = footprint;
+  const limit = footprint.enforcedLimit(DISK);
+  if (limit === undefined || isCritical(pod)) return [];
+  const limited = pod.containers.filter(({ limits }) => limits.has(DISK));
+  const about = (containers: readonly Container[]): Omit<Violation, 'message' | 'fix'> => {
+    const causes = containers.flatMap(limitAndItsCopy);
+    return {
+      resource: DISK,
+      field: resourcePath(pod, containers.at(-1), 'limits', DISK),
+      blames: causes,
+      restsOn: causes,
+    };
+  };
+  const isPodOver = use.total > 0n && use.total >= limit.units;
+  // A lone limit is also the pod's, so it must cover all that the pod uses.
+  const own = violationsOf(isPodOver && limited.length === 1 ? [] : limited, (container) => {
+    const [used = 0n, its] = [use.containers.get(container.name), nonZero(container.limits.get(DISK))];
+    if (!hasOwnLimitChecked(container, version) || its === undefined || used < its.units) return undefined;
+    return { subject: container, ...about([container]), ...evicts(container, used, its, use) };
+  });
+  if (own.length > 0 || !isPodOver) return own;
+  const subject =
+    pod.containers.filter(isLongRunning).length === 1 && limited.length === 1 ? limited.find(isLongRunning) : undefined;
+  return [{ subject, ...about(limited), ...evicts(subject, use.total, limit, use) }];
+}
+
+export const limitBelowUse = defineRule({
+  name: 'limit-below-use',
+  defaultSetting: 'warning',
+  summary: 'An ephemeral-storage limit or a sizeLimit is at or below what the workload has used. It needs the monitor.',
+  why: 'The kubelet evicts the pod when it passes a disk limit. A full Memory emptyDir makes writes fail instead.',
+  remedy: 'Raise the limit to the measured peak plus headroom. If the use grows to every new limit, look for a leak.',
+  isMeasured: true,
+  allowsDefaults: true,
+  supersededBy: [implausibleSize],
+
+  check: (input) =>
+    input.use === undefined
+      ? []
+      : [...checkLimits(input, input.use), ...checkEmptyDirs(input.footprint.pod, input.use)],
+});
