@@ -32,13 +32,16 @@ export function localChart(service: TcpProxy): string {
 }
 
 /** A chart that has the released values, and renders what the released chart made of them. */
-export function localReleasedChart(service: TcpProxy): string {
+export function localReleasedChart(service?: TcpProxy): string {
   const chart = scratchFolder();
   mkdirSync(join(chart, 'templates'));
   cpSync(join(RELEASED, 'values.yaml'), join(chart, 'values.yaml'));
   writeFileSync(join(chart, 'Chart.yaml'), 'apiVersion: v2\nname: ephemeral-guard\nversion: 0.1.0\n');
   const withoutNamespace = readFileSync(RELEASED_INSTALL, 'utf8').replace(/^[^]*?\n---\n/, '');
-  writeFileSync(join(chart, 'templates/install.yaml'), routedTo(service, withoutNamespace));
+  writeFileSync(
+    join(chart, 'templates/install.yaml'),
+    service ? routedTo(service, withoutNamespace) : withoutNamespace,
+  );
   return chart;
 }
 
@@ -53,4 +56,22 @@ export async function helmUpgradeOk(...args: Parameters<typeof helmUpgrade>): Pr
   const { status, stdout, stderr } = await helmUpgrade(...args);
   if (status !== 0) throw new Error(`helm upgrade failed: ${stderr}`);
   return stdout;
+}
+
+export async function helmUninstall(plane: ControlPlane) {
+  const args = ['uninstall', 'ephemeral-guard', '-n', NAMESPACE, `--kubeconfig=${plane.kubeconfig}`];
+  const { status, stderr } = await run(program('helm'), args);
+  if (status !== 0) throw new Error(`helm uninstall failed: ${stderr}`);
+}
+
+/** What a ServiceAccount of the install may do in its own namespace, beyond what any may. */
+export async function permissionsOf(plane: ControlPlane, serviceAccount: string): Promise<string[]> {
+  const [ours, anyones] = await Promise.all(
+    [serviceAccount, 'default'].map(async (name) => {
+      const as = `--as=system:serviceaccount:${NAMESPACE}:${name}`;
+      const table = await plane.kubectlOk(['auth', 'can-i', '--list', '--no-headers', '-n', NAMESPACE, as]);
+      return table.split('\n').map((row) => row.replace(/\s+/g, ' '));
+    }),
+  );
+  return ours!.filter((row) => !anyones!.includes(row)).sort();
 }

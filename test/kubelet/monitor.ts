@@ -1,0 +1,205 @@
+// Holds the monitor and learned requests to a real kubelet, installed by the chart.
+//
+//   npm run test:monitor -- KUBECONFIG IMAGE [BUSYBOX_IMAGE]
+//
+// Use a one-node cluster that you can spare, with the kubelet's default eviction thresholds. The test fills the node's
+// disk until pods are evicted, and then frees it and removes all that it installed.
+import assert from 'node:assert/strict';
+import { quantity } from '../../src/kube/parse-quantity.js';
+import { helm, NAMESPACE } from '../support/chart.js';
+import { imageValue, Lab, ok, refuse, Seen, soon, step } from '../support/lab.js';
+import { DISK, limits } from '../support/objects.js';
+import { MIB, workloads } from './monitor-workloads.js';
+
+const TRIAL = 'ephemeral-guard-trial';
+const MONITOR = 'ephemeral-guard-monitor';
+const CRD = ['crd', 'ephemeralusages.usage.ephemeral-guard'];
+
+const [kubeconfig, image, busybox = 'busybox:1', ...extra] = process.argv.slice(2);
+if (!kubeconfig || !image || extra.length > 0)
+  refuse('usage: npm run test:monitor -- KUBECONFIG IMAGE [BUSYBOX_IMAGE]');
+
+const lab = new Lab(kubeconfig);
+const { web, pods, filler } = workloads(busybox);
+
+const kubectl = (args: string[], input?: object) => ok(lab.kubectl(['-n', TRIAL, ...args], input));
+const apply = (...items: object[]) => kubectl(['apply', '-f', '-'], { apiVersion: 'v1', kind: 'List', items });
+const list = async (...args: string[]): Promise<any[]> => JSON.parse(await kubectl(['get', ...args, '-o=json'])).items;
+const mebibytes = (size: string) => Number(quantity(size).units) / MIB;
+const requestOf = (pod: any): string => pod.spec.containers[0].resources.requests[DISK];
+
+const usageOf = async (workload: string) =>
+  (await list('ephemeralusages')).find(({ spec }) => spec.workload === workload);
+
+async function webPod() {
+  const running = (await list('pods', '--selector=app=web')).filter(({ metadata }) => !metadata.deletionTimestamp);
+  assert.deepEqual(
+    running.map(({ status }) => status.phase),
+    ['Running'],
+  );
+  return running[0];
+}
+
+/** Oldest first, by the API server's clock. */
+async function events(reason: string, pod?: string) {
+  const selector = `--field-selector=reason=${reason}${pod ? `,involvedObject.name=${pod}` : ''}`;
+  return (await list('events', selector))
+    .map(({ involvedObject, message, metadata }) => ({
+      pod: involvedObject.name as string,
+      message: message as string,
+      seconds: Date.parse(metadata.creationTimestamp) / 1000,
+    }))
+    .sort((a, b) => a.seconds - b.seconds);
+}
+
+/** What the API server has counted of our webhooks failing or timing out. */
+const failedCalls = async () =>
+  (await kubectl(['get', '--raw=/metrics']))
+    .split('\n')
+    .filter((line) => /^apiserver_admission_webhook_(fail_open|rejection)_count.*ephemeral-guard/.test(line));
+
+function install(enabled: boolean) {
+  const values = {
+    image: imageValue(image),
+    replicas: 1,
+    monitor: { enabled },
+    policy: { defaults: { learned: { enabled: true } } },
+  };
+  return ok(helm('upgrade', values, ['--install', '--create-namespace', lab.flag]));
+}
+
+async function start() {
+  await soon('the node has no disk pressure', async () => {
+    const [node, ...more] = await list('nodes');
+    if (more.length > 0) refuse('This test fills the disk of its node. Use a cluster that has only one.');
+    assert.ok(!node.spec.taints?.some(({ key }: any) => key.endsWith('/disk-pressure')));
+  });
+  await step('the chart installs the webhook and the monitor', async () => {
+    await install(true);
+    await Promise.all(['ephemeral-guard', MONITOR].map((name) => lab.rolledOut(name)));
+  });
+  const labels = { 'ephemeral-guard/mode': 'enforce', 'ephemeral-guard/defaults': 'enabled' };
+  await apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: TRIAL, labels } });
+  await soon('the workloads are created', () => apply(web(), ...pods));
+}
+
+async function learnsARequest() {
+  await soon('the first pod of a Deployment with no request gets the flat default', async () =>
+    assert.equal(requestOf(await webPod()), '50Mi'),
+  );
+  await soon('the monitor records the 420Mi that it writes', async () => {
+    const { status } = await usageOf('Deployment/web');
+    assert.ok(mebibytes(status.peak) >= 420 && mebibytes(status.proposal.request) >= 420);
+    return new Seen(`peak ${status.peak}, proposed ${status.proposal.request}`);
+  });
+  await soon('a limit below that use gets a warning at kubectl apply', async () => {
+    const { stderr } = await lab.kubectl(['-n', TRIAL, 'apply', '--dry-run=server', '-f', '-'], web(limits('256Mi')));
+    return new Seen(/\[limit-below-use].*42\dMi.*/.exec(stderr)![0]);
+  });
+  await replaceWebPod('its next pod requests at least 420Mi');
+}
+
+async function replaceWebPod(title: string) {
+  await kubectl(['delete', 'pods', '--selector=app=web']);
+  await lab.rolledOut('web', TRIAL);
+  await step(title, async () => {
+    const pod = await webPod();
+    assert.ok(mebibytes(requestOf(pod)) >= 420, `it requests ${requestOf(pod)}`);
+    return new Seen(`${requestOf(pod)}, annotated ${pod.metadata.annotations['ephemeral-guard/defaulted']}`);
+  });
+}
+
+async function warnsBeforeAnEviction() {
+  for (const pod of ['growing-layer', 'growing-volume']) {
+    await soon(`the kubelet evicts ${pod}`, async () => new Seen((await events('Evicted', pod))[0]!.message));
+    await step(`${pod} had one NearEvictionLimit Event, at least a minute before`, async () => {
+      const [[eviction], warnings] = [await events('Evicted', pod), await events('NearEvictionLimit', pod)];
+      assert.equal(warnings.length, 1);
+      const notice = eviction!.seconds - warnings[0]!.seconds;
+      assert.ok(notice >= 60, `it came ${notice} s before`);
+      return new Seen(`${notice} s before, "${warnings[0]!.message}"`);
+    });
+    await soon('its eviction is counted, with a peak of at least its limit', async () => {
+      const { status } = await usageOf(`Pod/${pod}`);
+      assert.ok(status.evictions === 1 && mebibytes(status.peak) >= 300);
+    });
+  }
+  await step('a steady pod at half its limit was measured, and has no such Event', async () => {
+    assert.ok(mebibytes((await usageOf('Pod/steady')).status.peak) >= 150);
+    assert.deepEqual(await events('NearEvictionLimit', 'steady'), []);
+  });
+}
+
+async function survivesWithoutTheMonitor() {
+  const history = async () =>
+    (await list('ephemeralusages')).map(({ metadata, spec, status }) => ({
+      uid: metadata.uid,
+      workload: spec.workload,
+      peak: Math.round(mebibytes(status.peak)),
+      evictions: status.evictions,
+    }));
+  const [before, failures] = [await history(), await failedCalls()];
+
+  await ok(lab.kubectl(['-n', NAMESPACE, 'delete', 'deployment', MONITOR, '--cascade=foreground']));
+  await replaceWebPod('with the monitor deleted, a new pod starts with its learned request');
+  await step('no call to the webhook failed or timed out', async () => assert.deepEqual(await failedCalls(), failures));
+
+  // From here on, only the stored history knows these peaks.
+  await kubectl(['exec', 'shrinking', '--', 'rm', '/tmp/data']);
+  await kubectl(['delete', 'pods', 'growing-layer', 'growing-volume']);
+  await install(false);
+  await step('monitor.enabled=false keeps the history', async () => assert.deepEqual(await history(), before));
+  await install(true);
+  await Promise.all(['ephemeral-guard', MONITOR].map((name) => lab.rolledOut(name)));
+  await soon('a new monitor measures that a pod has deleted its 200Mi', async () => {
+    const metrics = await kubectl([
+      'get',
+      `--raw=/api/v1/namespaces/${NAMESPACE}/services/${MONITOR}:8081/proxy/metrics`,
+    ]);
+    assert.ok(Number(/^ephemeral_guard_pod_disk_used_bytes\{.*pod="shrinking".*\} (\S+)/m.exec(metrics)![1]) < MIB);
+  });
+  await step('and keeps every peak and eviction', async () => {
+    assert.deepEqual(await history(), before);
+    return new Seen(`\n${await kubectl(['get', 'ephemeralusages'])}`);
+  });
+}
+
+async function outlivesANeighbour() {
+  const { name } = (await webPod()).metadata;
+  // The kubelet evicts below 15% free.
+  await apply(filler(18));
+  await soon('close to disk pressure, the pod with the flat default is told that it goes first', async () => {
+    assert.deepEqual(await events('Evicted', 'flat-default'), []);
+    return new Seen((await events('FirstInEvictionOrder', 'flat-default'))[0]!.message);
+  });
+  await apply(filler(12));
+  await soon(
+    'under disk pressure the neighbour is evicted',
+    async () => (await events('Evicted', 'neighbour')).length > 0,
+  );
+  await step(
+    'the pod with the learned request has outlived it, and the one with the flat default has not',
+    async () => {
+      const order = (await events('Evicted')).map(({ pod }) => pod).filter((pod) => !pod.startsWith('growing-'));
+      assert.deepEqual(order.slice(0, 2), ['flat-default', 'neighbour']);
+      return new Seen(`evicted ${order.join(', ')}; ${name} ${order.includes(name) ? 'went later' : 'still runs'}`);
+    },
+  );
+}
+
+await lab.requireAbsent(['namespace', TRIAL], CRD);
+try {
+  await start();
+  await learnsARequest();
+  await warnsBeforeAnEviction();
+  await survivesWithoutTheMonitor();
+  await outlivesANeighbour();
+} catch (error) {
+  console.error('FAILED:', error);
+  await lab.showState(['get', 'pods,events,ephemeralusages', '-n', TRIAL, '-o=wide']);
+  process.exitCode = 1;
+} finally {
+  await lab.uninstall();
+  await lab.kubectl(['delete', 'namespace', TRIAL, NAMESPACE, '--ignore-not-found']);
+  await lab.kubectl(['delete', ...CRD, '--ignore-not-found']);
+}
