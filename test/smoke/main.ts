@@ -3,43 +3,20 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { helm, NAMESPACE } from '../support/chart.js';
+import { CLUSTER_OBJECTS, imageValue, Lab, ok, refuse, soon, step } from '../support/lab.js';
 import { barePod } from '../support/pod-traffic.js';
-import { eventually, run, scratchFolder, type Result } from '../support/processes.js';
-import { howToGet, installMissing, program, ROOT } from '../support/programs.js';
+import { scratchFolder } from '../support/processes.js';
+import { ROOT } from '../support/programs.js';
 
 const TRIAL = 'ephemeral-guard-smoke';
 const RULE = 'ephemeral-storage-request';
-const PATIENCE_SECONDS = 600;
-const CLUSTER_OBJECTS = 'validatingwebhookconfiguration,mutatingwebhookconfiguration,clusterrole,clusterrolebinding';
-
-function refuse(message: string): never {
-  console.error(message);
-  process.exit(2);
-}
 
 const [kubeconfig, image, ...extra] = process.argv.slice(2);
 if (!kubeconfig || !image || extra.length > 0) refuse('usage: npm run smoke -- KUBECONFIG IMAGE');
-const [, repository, tag = 'latest', digest] = /^(.+?)(?::([\w.-]+))?(?:@(.+))?$/.exec(image)!;
-const missing = installMissing(['kubectl', 'helm']);
-if (missing.length > 0) refuse(howToGet(missing));
+const { repository, tag, digest } = imageValue(image);
 
-const cluster = `--kubeconfig=${kubeconfig}`;
-const cache = `--cache-dir=${scratchFolder()}`;
-const kubectl = (args: string[], input?: string) => run(program('kubectl'), [cluster, cache, ...args], { input });
-
-async function ok(command: Promise<Result>): Promise<string> {
-  const { status, stdout, stderr } = await command;
-  if (status !== 0) throw new Error(stderr);
-  return stdout;
-}
-
-async function step(title: string, action: () => Promise<unknown>) {
-  await action();
-  console.log(`ok  ${title}`);
-}
-
-const soon = (title: string, attempt: () => Promise<unknown>) =>
-  step(title, () => eventually(attempt, PATIENCE_SECONDS * 1000));
+const lab = new Lab(kubeconfig);
+const kubectl = (args: string[], input?: object) => lab.kubectl(args, input);
 
 const label = (mode: string, defaults: string) =>
   ok(
@@ -54,29 +31,15 @@ const label = (mode: string, defaults: string) =>
   );
 
 /** A dry run passes through all of admission, and needs no image. */
-const tryPod = () =>
-  kubectl(['create', '-n', TRIAL, '--dry-run=server', '-o=json', '-f', '-'], JSON.stringify(barePod()));
+const tryPod = () => kubectl(['create', '-n', TRIAL, '--dry-run=server', '-o=json', '-f', '-'], barePod());
 
 const requestGiven = async () =>
   JSON.parse(await ok(tryPod())).spec.containers[0].resources.requests?.['ephemeral-storage'];
 
 const leftovers = () => ok(kubectl(['get', CLUSTER_OBJECTS, 'ephemeral-guard', '--ignore-not-found', '-o=name']));
 
-/** Shown before the install is removed, which takes the evidence with it. */
-async function showState() {
-  for (const args of [
-    ['get', 'pods,events'],
-    ['logs', '--prefix', '--selector=app.kubernetes.io/name=ephemeral-guard'],
-  ]) {
-    const { stdout, stderr } = await kubectl(['-n', NAMESPACE, ...args]);
-    console.error(stdout + stderr);
-  }
-}
-
 async function tryInstall() {
-  await step('every replica is Ready', () =>
-    ok(kubectl(['-n', NAMESPACE, 'rollout', 'status', 'deployment/ephemeral-guard', `--timeout=${PATIENCE_SECONDS}s`])),
-  );
+  await step('every replica is Ready', () => lab.rolledOut('ephemeral-guard'));
   await soon("the webhooks trust the replicas' own CA", async () => {
     const ca = await ok(
       kubectl(['-n', NAMESPACE, 'get', 'secret', 'ephemeral-guard-certificates', '-o=jsonpath={.data.ca\\.crt}']),
@@ -116,7 +79,7 @@ async function byKubectl() {
     await ok(kubectl(['apply', '-k', overlay]));
     await tryInstall();
   } catch (error) {
-    await showState();
+    await lab.showState();
     throw error;
   } finally {
     await ok(kubectl(['delete', '-k', overlay, '--ignore-not-found']));
@@ -128,23 +91,21 @@ async function byHelm() {
   console.log('helm install');
   const values = { image: { repository, tag, digest } };
   try {
-    await ok(helm('install', values, [cluster, '--create-namespace']));
+    await ok(helm('install', values, [lab.flag, '--create-namespace']));
     await tryInstall();
-    await ok(helm('upgrade', { ...values, policy: { defaults: { diskRequest: '77Mi' } } }, [cluster]));
+    await ok(helm('upgrade', { ...values, policy: { defaults: { diskRequest: '77Mi' } } }, [lab.flag]));
     await soon('a changed policy is reloaded', async () => assert.equal(await requestGiven(), '77Mi'));
   } catch (error) {
-    await showState();
+    await lab.showState();
     throw error;
   } finally {
-    await ok(run(program('helm'), ['uninstall', 'ephemeral-guard', '-n', NAMESPACE, '--ignore-not-found', cluster]));
+    await lab.uninstall();
   }
   await expectUninstalled();
 }
 
 async function main() {
-  const found =
-    (await leftovers()) + (await ok(kubectl(['get', 'namespace', NAMESPACE, TRIAL, '--ignore-not-found', '-o=name'])));
-  if (found !== '') refuse(`This test would remove what is already in the cluster. Use one without:\n${found}`);
+  await lab.requireAbsent(['namespace', TRIAL]);
   await ok(kubectl(['create', 'namespace', TRIAL]));
   try {
     await byHelm();

@@ -14,7 +14,7 @@ export function helm(command: string, values: object = {}, flags: string[] = [])
 }
 
 export async function helmTemplate(values: object = {}, flags: string[] = []): Promise<string> {
-  const { status, stdout, stderr } = await helm('template', values, ['--kube-version=1.34.0', ...flags]);
+  const { status, stdout, stderr } = await helm('template', values, flags);
   if (status !== 0) throw new Error(stderr);
   return stdout;
 }

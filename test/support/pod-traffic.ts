@@ -22,7 +22,7 @@ export function outcomeOf({ status, body, text, warnings }: Reply): string {
   if (status === 500 && text.includes('failed calling webhook')) return `call failed: ${body.message}`;
   if (status !== 201) return `${status}: ${text}`;
   if (body.metadata.annotations?.['ephemeral-guard/defaulted']) return 'defaulted';
-  return warnings.some((warning) => warning.includes(RULE)) ? 'warned' : 'unjudged';
+  return warnings.some((warning) => warning.includes(RULE)) ? 'warned' : 'unvalidated';
 }
 
 /** Each is named after what must happen to a bare pod in it. Two rely on webhooks that fail open. */

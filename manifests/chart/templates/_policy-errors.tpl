@@ -7,28 +7,19 @@ A property test holds them to the parser.
 {{- define "ephemeral-guard.sizeError" -}}
 {{- $value := index . 1 -}}
 {{- if not (kindIs "invalid" $value) -}}
-  {{- $written := typeIs "string" $value | ternary $value (toJson $value) -}}
-  {{- $text := regexReplaceAll `^[\p{Zs}\x{85}]+|[\p{Zs}\x{85}]+$` $written "" -}}
-  {{- $number := regexFind `^[+-]?\d*(\.\d*)?` $text -}}
-  {{- $suffix := trimPrefix $number $text -}}
-  {{- $binary := dict "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 "Pi" 1125899906842624 "Ei" 1152921504606846976 -}}
-  {{- $decimal := dict "n" "e-9" "u" "e-6" "m" "e-3" "" "e0" "k" "e3" "M" "e6" "G" "e9" "T" "e12" "P" "e15" "E" "e18" -}}
-  {{- $digits := regexReplaceAll `\D` $number "" | trimAll "0" -}}
+  {{- $written := include "ephemeral-guard.written" $value -}}
+  {{- $bytes := include "ephemeral-guard.bytes" $value -}}
+  {{- /* A float cannot tell 2^63-1 from its neighbours, or a tiny number from 0, but the digits can. */ -}}
+  {{- $digits := regexFind `[\d.]+` (regexReplaceAll `[eE].*` $written "") | replace "." "" | trimAll "0" -}}
   {{- $error := "" -}}
-  {{- if not (and $text (or (hasKey $binary $suffix) (hasKey $decimal $suffix) (regexMatch `^[eE][+-]?\d+$` $suffix))) -}}
+  {{- if not $bytes -}}
     {{- $error = "is not a quantity; write a number and a unit, such as 500Mi" -}}
-  {{- else if or $digits (not (index . 2)) (not (regexMatch `\d` $text)) -}}
-    {{- $bytes := float64 (print $number (get $decimal $suffix | default $suffix)) -}}
-    {{- if hasKey $binary $suffix -}}
-      {{- /* Kubernetes caps these at 2^63-1, so they are never too large. */ -}}
-      {{- $bytes = mulf (float64 $number) (get $binary $suffix) | minf 1e18 -}}
-    {{- end -}}
-    {{- /* A float cannot tell 2^63-1 from its neighbours, but their digits can. */ -}}
-    {{- if or (gt $bytes 9223372036854775808.0) (and (eq $bytes 9223372036854775808.0) (gt $digits "9223372036854775807")) -}}
-      {{- $error = "is too large; write at most 7Ei" -}}
-    {{- else if le $bytes 1023.999999999 -}}
-      {{- $error = "is less than 1Ki; write a size with a unit, such as 500Mi" -}}
-    {{- end -}}
+  {{- else if and (index . 2) (not $digits) (regexMatch `\d` $written) -}}
+    {{- /* 0 is allowed here. */ -}}
+  {{- else if le (float64 $bytes) 1023.999999999 -}}
+    {{- $error = "is less than 1Ki; write a size with a unit, such as 500Mi" -}}
+  {{- else if or (gt (float64 $bytes) 9223372036854775808.0) (and (eq (float64 $bytes) 9223372036854775808.0) (gt $digits "9223372036854775807")) -}}
+    {{- $error = "is too large; write at most 7Ei" -}}
   {{- end -}}
   {{- with $error }}{{ printf "%s: %q %s\n" (index $ 0) $written . }}{{ end -}}
 {{- end -}}
@@ -41,6 +32,13 @@ A property test holds them to the parser.
 {{- range $bound := list "minimum" "maximum" -}}
   {{- range $name, $size := get $settings $bound | default dict -}}
     {{- include "ephemeral-guard.sizeError" (list (print $path "." $bound "." $name) $size true) -}}
+  {{- end -}}
+{{- end -}}
+{{- $least := ($settings.minimum).podDiskRequest -}}
+{{- $most := ($settings.maximum).podDiskRequest -}}
+{{- with include "ephemeral-guard.bytes" $most -}}
+  {{- if gt (include "ephemeral-guard.bytes" $least | float64) (float64 .) -}}
+    {{- printf "%s.minimum.podDiskRequest: %v is above the maximum of %v, so no pod could pass; lower it\n" $path $least $most -}}
   {{- end -}}
 {{- end -}}
 {{- with $settings.defaults -}}
@@ -66,6 +64,13 @@ A property test holds them to the parser.
   {{- include "ephemeral-guard.sizeError" (list "policy.kubelet.logBudget" .logBudget true) -}}
   {{- if and (hasKey . "version") (not (regexMatch `^v?1\.\d{1,3}(\.|$)` .version)) -}}
     {{- printf "policy.kubelet.version: %q is not a Kubernetes version; write it as \"1.34\"\n" .version -}}
+  {{- end -}}
+{{- end -}}
+
+{{- if hasKey (.usage | default dict) "window" -}}
+  {{- $window := include "ephemeral-guard.milliseconds" .usage.window | int64 -}}
+  {{- if or (lt $window 60000) (gt $window (mul 400 86400000)) -}}
+    {{- printf "policy.usage.window: %q is not a time from 1m to 400d; write it as 35d\n" .usage.window -}}
   {{- end -}}
 {{- end -}}
 

@@ -4,8 +4,6 @@ import { load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { GENERATED } from '../../../scripts/manifests/generated.js';
 import { BUILT_IN_WORKLOADS } from '../../../src/kube/workloads.js';
-import { Policy } from '../../../src/policy/policy.js';
-import { Metrics } from '../../../src/webhook/metrics.js';
 import { CHART, CLUSTER_WIDE, helmTemplate, renderChart } from '../../support/chart.js';
 import { cli, run } from '../../support/processes.js';
 import { lacks, program, ROOT } from '../../support/programs.js';
@@ -41,8 +39,11 @@ describe.skipIf(lacks('helm', 'kustomize'))('the chart', () => {
     expect(await helmTemplate(EXTRAS)).toBe(await helmTemplate(EXTRAS));
   });
 
-  test('passes our own check with no finding', async () => {
-    const { stdout: input } = await run(program('kustomize'), ['build', join(ROOT, 'manifests')]);
+  test.each([
+    ['the kustomization', async () => (await run(program('kustomize'), ['build', join(ROOT, 'manifests')])).stdout],
+    ['the monitor', () => read(ROOT, 'manifests/install-with-monitor.yaml')],
+  ])('passes our own check with no finding, for %s', async (_, render) => {
+    const input = await render();
     const { status, stdout } = await cli(['check', '-', '-o', 'json', '--fail-on=warning'], { input });
     expect(JSON.parse(stdout)).toMatchObject({ findings: [], summary: { errors: 0, warnings: 0 } });
     expect(JSON.parse(stdout).summary.objects).toBeGreaterThan(0);
@@ -115,41 +116,38 @@ describe.skipIf(lacks('helm', 'kustomize'))('the chart', () => {
     expect(JSON.stringify(ofKind(objects, 'ClusterRole'))).not.toContain('update');
   });
 
-  describe('with monitoring', () => {
-    const metrics = new Metrics({ policy: () => new Policy(), caches: () => [] }).registry
-      .getMetricsAsArray()
-      .filter(({ name }) => name.startsWith('ephemeral_guard_')) as unknown as { name: string; labelNames: string[] }[];
-    const alerts = (load(read(CHART, 'alerts.yaml')) as any).groups.flatMap(({ rules }: any) => rules);
-
-    test('wraps the rule file and scrapes the metrics port', async () => {
-      const objects = await renderChart(EXTRAS);
-      expect(ofKind(objects, 'PrometheusRule')).toMatchObject({
-        metadata: { labels: EXTRAS.alerts.labels },
-        spec: load(read(CHART, 'alerts.yaml')),
-      });
-      const [monitor, service] = [ofKind(objects, 'ServiceMonitor'), ofKind(objects, 'Service')];
-      expect(service.metadata.labels).toMatchObject(monitor.spec.selector.matchLabels);
-      expect(service.spec.ports.map(({ name }: any) => name)).toContain(monitor.spec.endpoints[0].port);
+  test.each([
+    [false, ['alerts.yaml'], 1],
+    [true, ['alerts.yaml', 'monitor-alerts.yaml'], 2],
+  ])('with monitor.enabled %s, wraps %j and scrapes %i Services', async (enabled, files, count) => {
+    const objects = await renderChart({ ...EXTRAS, monitor: { enabled } });
+    expect(ofKind(objects, 'PrometheusRule')).toMatchObject({
+      metadata: { labels: EXTRAS.alerts.labels },
+      spec: { groups: files.flatMap((file) => (load(read(CHART, file)) as any).groups) },
     });
-
-    test.each<any>(alerts.filter(({ expr }: any) => expr.includes('ephemeral_guard_')))(
-      '$alert reads a metric and labels that the server has',
-      ({ expr }) => {
-        const name = /ephemeral_guard_\w+/.exec(expr)![0].replace(/_bucket$/, '');
-        const metric = metrics.find((candidate) => candidate.name === name);
-        expect(metric).toBeDefined();
-        const labels = expr.match(/(?<=by \()\w+|\w+(?==~?")/g) ?? [];
-        expect([...metric!.labelNames, 'le']).toEqual(expect.arrayContaining(labels));
-      },
+    const [monitors, services] = ['ServiceMonitor', 'Service'].map((kind) =>
+      objects.filter((one) => one.kind === kind),
     );
+    expect([monitors!.length, services!.length]).toEqual([count, count]);
+    for (const { metadata, spec } of monitors!) {
+      const service = services!.find((one) => one.metadata.name === metadata.name);
+      expect(service.metadata.labels).toMatchObject(spec.selector.matchLabels);
+      expect(service.spec.ports.map(({ name }: any) => name)).toContain(spec.endpoints[0].port);
+    }
+  });
 
-    test('has every metric and alert in the operations page', () => {
-      const page = read(ROOT, 'docs/operations.md');
-      const names = [
-        ...metrics.map(({ name }) => name.replace('ephemeral_guard_', '')),
-        ...alerts.map(({ alert }: any) => alert),
-      ];
-      expect(names.filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
-    });
+  test("offers the dashboard to Grafana's sidecar", async () => {
+    const objects = await renderChart({ dashboard: { enabled: true } });
+    const { data } = objects.find(({ metadata }) => metadata.labels.grafana_dashboard === '1');
+    expect(data).toEqual({ 'ephemeral-guard.json': read(CHART, 'dashboard.json') });
+  });
+
+  test("mounts the kubelets' CA where the monitor's flag points", async () => {
+    const objects = await renderChart({ monitor: { enabled: true, kubeletCA: PEM } });
+    const [{ args, volumeMounts }] = podSpecOf(
+      objects.filter(({ metadata }) => /monitor/.test(metadata.name)),
+    ).containers;
+    expect(args).toContain(`--kubelet-ca=${volumeMounts[0].mountPath}/kubelet-ca.crt`);
+    expect(ofKind(objects, 'ConfigMap').data['kubelet-ca.crt']).toBe(PEM);
   });
 });

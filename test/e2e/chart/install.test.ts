@@ -1,10 +1,11 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { helmUninstall, permissionsOf } from '../../support/chart-install.js';
 import { CLUSTER_WIDE, helm, NAMESPACE } from '../../support/chart.js';
 import { ControlPlane } from '../../support/control-plane.js';
 import { barePod, createPod } from '../../support/pod-traffic.js';
-import { eventually, run } from '../../support/processes.js';
-import { CONTROL_PLANE, lacks, program, ROOT } from '../../support/programs.js';
+import { eventually } from '../../support/processes.js';
+import { CONTROL_PLANE, lacks, ROOT } from '../../support/programs.js';
 import { caBundlesOf, Replica, SECRET, secretOf, WEBHOOK_CONFIGURATIONS } from '../../support/replica.js';
 
 const MANIFESTS = join(ROOT, 'manifests');
@@ -95,7 +96,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('an install', () => {
     }
   });
 
-  /** Stops the replica again, so that nothing can mend what a later step wipes. */
+  /** Stops the replica again, so that nothing can restore what a later step wipes. */
   async function makeCertificates() {
     replica = await Replica.start(plane);
     await replica.daemon.stop();
@@ -127,17 +128,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('an install', () => {
       await plane.apiOk('PATCH', path, { metadata: { labels: { 'pod-security.kubernetes.io/enforce': null } } });
     });
 
-    /** What the ServiceAccount may do in its own namespace beyond what any may. */
-    async function permissions(): Promise<string[]> {
-      const [ours, anyones] = await Promise.all(
-        ['ephemeral-guard', 'default'].map(async (name) => {
-          const as = `--as=system:serviceaccount:${NAMESPACE}:${name}`;
-          const table = await plane.kubectlOk(['auth', 'can-i', '--list', '--no-headers', '-n', NAMESPACE, as]);
-          return table.split('\n').map((row) => row.replace(/\s+/g, ' '));
-        }),
-      );
-      return ours!.filter((row) => !anyones!.includes(row)).sort();
-    }
+    const permissions = () => permissionsOf(plane, 'ephemeral-guard');
 
     const READS = [
       'limitranges [] [] [list watch]',
@@ -218,8 +209,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('an install', () => {
     });
 
     test('leaves nothing behind', async () => {
-      const args = ['uninstall', 'ephemeral-guard', '-n', NAMESPACE, `--kubeconfig=${plane.kubeconfig}`];
-      expect(await run(program('helm'), args)).toMatchObject({ status: 0 });
+      await helmUninstall(plane);
       await expectNothingLeft();
     });
   });

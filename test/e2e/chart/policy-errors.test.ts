@@ -93,8 +93,29 @@ describe.skipIf(lacks('helm'))('Helm refuses exactly what the policy parser refu
     ]);
   });
 
-  test.each([
-    ...['1.30', 'v1.34.3-eks-1', '1.', '2.1', '1.3400', '', 'latest'].map((version) => ({ kubelet: { version } })),
+  test('in a minimum above the maximum', () => {
+    const some = [null, 0, '1G', '1Gi', '1000Mi', '1024Mi', 1_073_741_824, '2e9', '7Ei'];
+    const entries = some.flatMap((least) =>
+      some.map((most) => ({
+        namespaces: ['a'],
+        minimum: { podDiskRequest: least },
+        maximum: { podDiskRequest: most },
+      })),
+    );
+    return expectAgreement('overrides', entries);
+  });
+
+  test.each<object>([
+    ...['1.30', 'v1.34.3-eks-1', '1.33+', '1.', '2.1', '1.3400', '', 'latest'].map((version) => ({
+      kubelet: { version },
+    })),
+    ...['35d', '1m', '59s', '1h30m', '0.5h', '400d', '400d1ms', '5w', '35', ''].map((window) => ({
+      usage: { window },
+    })),
+    ...['20%', '20', '-5%'].map((headroom) => ({ usage: { headroom } })),
+    { helpUrl: 'wiki' },
+    { exemptions: [{ reason: 'r', namespaceSelector: { matchLabels: { 'a b': 'c' } } }] },
+    { exemptions: [{ reason: 'r', namespaceSelector: { matchLabels: { a: 'b' } }, workloads: ['Deployment/a-*'] }] },
   ])('in %j', async (policy) => {
     expect((await helmErrors(policy)) === '').toBe(parserAccepts(policy));
   });
