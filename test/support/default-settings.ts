@@ -6,13 +6,20 @@ const optional = (...values: unknown[]) => fc.constantFrom(undefined, ...values)
 /** Policies that vary all that bears on the defaults. */
 export const defaultsPolicies: fc.Arbitrary<any> = fc
   .record({
-    rules: optional(Object.fromEntries(RULES.map(({ name }) => [name, 'error'])), {
-      'emptydir-exceeds-request': 'warning',
-    }),
+    rules: optional(
+      Object.fromEntries(RULES.filter(({ isMeasured }) => !isMeasured).map(({ name }) => [name, 'error'])),
+      {
+        'emptydir-exceeds-request': 'warning',
+      },
+    ),
     maximum: fc.record({
       podDiskRequest: optional(undefined, '70Mi', '1Gi'),
       diskEmptyDir: optional('100Mi'),
       memoryEmptyDir: optional('48Mi'),
+    }),
+    minimum: fc.record({
+      containerDiskRequest: optional(undefined, '60Mi'),
+      podDiskRequest: optional(undefined, '65Mi'),
     }),
     defaults: fc.record({
       diskRequest: optional('1Mi', '1G'),

@@ -1,6 +1,6 @@
 import jsonPatch from 'fast-json-patch';
 import { ClusterState } from '../../src/policy/cluster-state.js';
-import { evaluateObject, patchOf } from '../../src/policy/pipeline.js';
+import { evaluateObject, patchOf, type Stage } from '../../src/policy/pipeline.js';
 import { Policy } from '../../src/policy/policy.js';
 
 interface Setting {
@@ -9,15 +9,19 @@ interface Setting {
   limitRanges?: any[];
   defaults?: boolean;
   now?: string;
+  stage?: Stage;
+  /** Namespaces and EphemeralUsage objects. */
+  cluster?: any[];
 }
 
 /** The pipeline, for an object that is still to be created. */
 export function evaluate(object: any, setting: Setting = {}) {
   const { policy = {}, namespace = 'team', limitRanges = [], defaults = false, now = '2026-06-01' } = setting;
-  const cluster = new ClusterState();
+  const cluster = new ClusterState(() => Date.parse(now));
+  for (const member of setting.cluster ?? []) if (!cluster.add(member)) cluster.usage.put(member);
   for (const range of limitRanges) cluster.add(range, namespace);
   const context = { policy: new Policy(policy), namespace: cluster.in(namespace), defaults, now: Date.parse(now) };
-  return evaluateObject(object, { ...context, stage: 'file' });
+  return evaluateObject(object, { ...context, stage: setting.stage ?? 'file' });
 }
 
 /** Applies a patch with an independent, strict implementation of JSON Patch. */

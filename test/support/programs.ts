@@ -6,12 +6,17 @@ import { fileURLToPath } from 'node:url';
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const TOOLS = join(ROOT, '.tools');
 
+const NEWEST = '1.34';
+/** The version that the end-to-end tests run against. */
+export const KUBERNETES_VERSION = process.env.KUBERNETES_VERSION || NEWEST;
+export const KUBERNETES_MINOR = Number(KUBERNETES_VERSION.split('.')[1]);
+
 const CONDA_PACKAGES = {
   etcd: 'etcd',
-  'kube-apiserver': 'kubernetes-server=1.34',
-  'kube-scheduler': 'kubernetes-server=1.34',
-  'kube-controller-manager': 'kubernetes-server=1.34',
-  kubectl: 'kubernetes-client=1.34',
+  'kube-apiserver': `kubernetes-server=${KUBERNETES_VERSION}`,
+  'kube-scheduler': `kubernetes-server=${KUBERNETES_VERSION}`,
+  'kube-controller-manager': `kubernetes-server=${KUBERNETES_VERSION}`,
+  kubectl: `kubernetes-client=${KUBERNETES_VERSION}`,
   helm: 'kubernetes-helm',
   kustomize: 'kustomize',
   opa: 'opa',
@@ -21,8 +26,16 @@ type Program = keyof typeof CONDA_PACKAGES;
 
 export const CONTROL_PLANE: Program[] = ['etcd', 'kube-apiserver', 'kubectl'];
 
+/** An older Kubernetes has a folder of its own, and is never taken from anywhere else. */
+const homeOf = (name: string) =>
+  KUBERNETES_VERSION !== NEWEST && /^kube(ctl$|-)/.test(name) ? join(TOOLS, `kubernetes-${KUBERNETES_VERSION}`) : TOOLS;
+
 export function findProgram(name: string): string | undefined {
-  const folders = [process.env.KUBEBUILDER_ASSETS, join(TOOLS, 'bin'), ...(process.env.PATH ?? '').split(delimiter)];
+  const own = join(homeOf(name), 'bin');
+  const folders =
+    homeOf(name) === TOOLS
+      ? [process.env.KUBEBUILDER_ASSETS, own, ...(process.env.PATH ?? '').split(delimiter)]
+      : [own];
   return folders.flatMap((folder) => (folder ? [join(folder, name)] : [])).find((path) => existsSync(path));
 }
 
@@ -46,11 +59,13 @@ export function installMissing(names: Program[]): Program[] {
   if (missing.length === 0 || !micromamba) return missing;
   // A kubectl that happens to be on PATH may be too far from the server's version.
   const wanted: Program[] = missing.includes('kube-apiserver') ? [...missing, 'kubectl'] : missing;
-  const packages = [...new Set(wanted.map((name) => CONDA_PACKAGES[name]))];
-  console.error(`Installing ${packages.join(' ')} from conda-forge into .tools ...`);
-  const verb = existsSync(join(TOOLS, 'conda-meta')) ? 'install' : 'create';
-  spawnSync(micromamba, [verb, '-y', '-q', '-p', TOOLS, '--override-channels', '-c', 'conda-forge', ...packages], {
-    stdio: ['ignore', 2, 2],
-  });
+  for (const home of new Set(wanted.map(homeOf).sort())) {
+    const packages = [...new Set(wanted.filter((name) => homeOf(name) === home).map((name) => CONDA_PACKAGES[name]))];
+    console.error(`Installing ${packages.join(' ')} from conda-forge into .tools ...`);
+    const verb = existsSync(join(home, 'conda-meta')) ? 'install' : 'create';
+    spawnSync(micromamba, [verb, '-y', '-q', '-p', home, '--override-channels', '-c', 'conda-forge', ...packages], {
+      stdio: ['ignore', 2, 2],
+    });
+  }
   return names.filter((name) => lacks(name));
 }

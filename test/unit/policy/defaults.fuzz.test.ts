@@ -20,10 +20,10 @@ it('a patch applies, keeps what was written, brings no finding, adds no limit an
       expect(withDefaults(patched, { policy }).patch).toEqual([]);
       expect(diskTotal(patched, 'limits')).toBe(diskTotal(object, 'limits'));
 
-      const after = evaluate(patched, { policy });
+      const after = evaluate(patched, { policy, stage: 'admitted' });
       expect(after.problems).toEqual([]);
       expect(evaluate(object, { policy }).findings.map(findingKey)).toEqual(
-        expect.arrayContaining(after.findings.map(findingKey)),
+        expect.arrayContaining(after.findings.filter(({ rule }) => rule !== 'disk-request-ignored').map(findingKey)),
       );
       // What a workload is told ahead of time is what its pods will get.
       expect(evaluate(object, { policy, defaults: true }).findings).toEqual(after.findings);

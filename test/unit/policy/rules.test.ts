@@ -39,7 +39,7 @@ const on = (rule: string) => ({ rules: { [rule]: 'warning' } });
 const CASES: [name: string, spec: object, expected: string[], policy?: object][] = [
   ['a request passes', GOOD_SPEC, []],
   ['a limit stands in for the request', { containers: [app(limits('1Gi'))] }, []],
-  ['debug containers are never judged', { ...GOOD_SPEC, ephemeralContainers: [container('debug')] }, []],
+  ['debug containers are never checked', { ...GOOD_SPEC, ephemeralContainers: [container('debug')] }, []],
   [
     'each kind of container needs a request',
     { initContainers: [container('setup'), sidecar('proxy')], containers: [app()] },
@@ -153,8 +153,9 @@ const CASES: [name: string, spec: object, expected: string[], policy?: object][]
     'a pod-level memory limit in the wrong unit',
     { ...GOOD_SPEC, resources: { limits: { memory: '256Ki' } } },
     ['[implausible-size] the pod has a memory limit of only 256Ki; did you mean 256Mi?'],
+    { rules: { 'disk-request-ignored': 'disabled' } },
   ],
-  ['a large figure spelt in thousandths is fine', { containers: [app(limits('1288490188800m'))] }, []],
+  ['a large value spelt in thousandths is fine', { containers: [app(limits('1288490188800m'))] }, []],
   [
     'a unit with no number',
     { containers: [app(limits('Gi'))] },
@@ -298,10 +299,10 @@ const CASES: [name: string, spec: object, expected: string[], policy?: object][]
     on('cpu-memory-resources'),
   ],
   [
-    'pod-level figures serve',
+    'pod-level values serve',
     { ...GOOD_SPEC, resources: { limits: { cpu: '1', memory: '1Gi' } } },
     [],
-    on('cpu-memory-resources'),
+    { rules: { 'cpu-memory-resources': 'warning', 'disk-request-ignored': 'disabled' } },
   ],
 ];
 
@@ -332,7 +333,7 @@ describe('rules', () => {
     expect(rulesOf({ ...deployment('d', spec), kind: 'DaemonSet' })).toEqual([]);
   });
 
-  it('name a figure in a fix that really mends the finding', () => {
+  it('name a value in a fix that really fixes the finding', () => {
     const withInit = (size) =>
       pod('p', {
         initContainers: [container('setup', requests(size))],
