@@ -10,4 +10,5 @@ function node(script, ...args) {
 }
 
 // A commit may well touch no manifest.
-process.exitCode = node('bootstrap.js') || node('../dist/cli.js', 'check', '--allow-empty', ...process.argv.slice(2));
+const check = ['../dist/cli.js', 'check', '--changed', '--allow-empty'];
+process.exitCode = node('bootstrap.js') || node(...check, ...process.argv.slice(2));

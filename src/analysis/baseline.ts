@@ -2,8 +2,11 @@
 export interface BaselineEntry {
   /** The file, or the folder of the chart or overlay. */
   readonly source: string;
+  /** For an object of a chart. Empty for any other. */
+  readonly template: string;
   readonly kind: string;
   readonly namespace: string;
+  /** Empty for a Helm hook or test, whose name is often random. */
   readonly name: string;
   readonly rule: string;
   /** Such as `container/app` or `volume/cache`. Empty for the whole pod. */
@@ -12,7 +15,7 @@ export interface BaselineEntry {
 }
 
 /** In the order that entries are written and sorted by. */
-export const ENTRY_KEYS = ['source', 'kind', 'namespace', 'name', 'rule', 'subject', 'resource'] as const;
+export const ENTRY_KEYS = ['source', 'template', 'kind', 'namespace', 'name', 'rule', 'subject', 'resource'] as const;
 
 export const entryKey = (entry: BaselineEntry): string => ENTRY_KEYS.map((key) => entry[key]).join('\0');
 
@@ -44,5 +47,8 @@ export function matchBaseline(
     return [...byKey.values()].flat();
   };
   const spare = leftAfter(entries, entryKey).filter(({ source }) => wasChecked(source));
-  return { known, unused: leftAfter(spare, (entry) => entryKey({ ...entry, source: '' })) };
+  const unmoved = leftAfter(spare, (entry) => entryKey({ ...entry, source: '', template: '' }));
+  // A template may make up a new name each time that it is rendered.
+  const unused = leftAfter(unmoved, (entry) => entryKey(entry.template === '' ? entry : { ...entry, name: '' }));
+  return { known, unused };
 }

@@ -7,7 +7,7 @@ import { formatPlace, type InputError } from './source.js';
 
 const VERSION_KEY = 'ephemeralGuardBaseline';
 const VERSION = 1;
-const OPTIONAL_KEYS: readonly string[] = ['subject', 'resource'];
+const OPTIONAL_KEYS: readonly string[] = ['template', 'name', 'subject', 'resource'];
 
 export function readBaseline(file: string): BaselineEntry[] {
   const refuse = (error: InputError): UserError =>

@@ -43,6 +43,9 @@ interface Unchecked extends Place {
   readonly making: PodMaking;
 }
 
+/** Charts have been rendered, so a template that is left belongs to another tool. */
+const OTHER_TEMPLATE_FIX = 'pipe its output to "ephemeral-guard check -", or leave it out with --exclude';
+
 /** A document that is still to be parsed, or one that had to be parsed early. */
 interface Pending {
   readonly input: Input;
@@ -220,7 +223,7 @@ export class Manifests {
       return;
     }
     if (isTemplate && mayBeTemplate) this.skipped++;
-    else this.errors.push(error);
+    else this.errors.push(isTemplate && this.options.render ? { ...error, fix: OTHER_TEMPLATE_FIX } : error);
   }
 
   private isNew(place: Place, text: string): boolean {

@@ -2,7 +2,7 @@ import { isObject, type FieldPath, type JsonObject } from '../kube/json.js';
 import type { Problem } from '../kube/pod.js';
 import { POLICY_API_VERSION } from '../policy/document.js';
 import { quote } from '../text/escape.js';
-import { nearest } from '../text/suggest.js';
+import { nearestField } from '../text/suggest.js';
 
 /** What a document holds: Kubernetes objects, things that were meant to be, and other YAML, such as our own policy. */
 type Content =
@@ -29,7 +29,7 @@ function looksLikeObject(value: JsonObject): boolean {
 
 function untyped(value: JsonObject, path: FieldPath): Content {
   const key = isText(value.apiVersion) ? 'kind' : 'apiVersion';
-  const misspelt = Object.keys(value).find((written) => written !== key && nearest(written, [key]) !== undefined);
+  const misspelt = Object.keys(value).find((written) => written !== key && nearestField(written, [key]) !== undefined);
   if (misspelt !== undefined) return problem([...path, misspelt], `unknown field ${quote(misspelt)}`, `write ${key}`);
   const example = key === 'kind' ? 'Deployment' : 'apps/v1';
   return problem([...path, key], `the object has no ${key}`, `set it, as in "${key}: ${example}"`);

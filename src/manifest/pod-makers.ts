@@ -29,7 +29,7 @@ const POD_MAKERS: ReadonlyMap<string, string> = new Map(
     'elasticsearch.k8s.elastic.co': 'Elasticsearch',
     'kibana.k8s.elastic.co': 'Kibana',
     'ceph.rook.io': 'CephCluster',
-    'serving.kserve.io': 'InferenceService',
+    'serving.kserve.io': 'InferenceService LLMInferenceService',
     'trainer.kubeflow.org': 'TrainJob',
     'kubevirt.io': 'VirtualMachine VirtualMachineInstance',
     'install.istio.io': 'IstioOperator',

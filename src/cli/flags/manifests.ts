@@ -21,18 +21,22 @@ export interface ManifestFlags {
 
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
-/** The paths and flags of a command that reads manifests. Its action gets the paths first. */
-export function withManifestFlags(command: Command): Command {
+/** The paths and flags of a command that reads files. Its action gets the paths first. */
+export function withPathFlags(command: Command, description: string): Command {
   return command
-    .argument('<path...>', 'YAML or JSON files, folders of them, or - for stdin')
+    .argument('<path...>', description)
     .addOption(policyOption())
     .option('-n, --namespace <name>', 'the namespace of objects that name none', parseNamespace)
-    .option('--defaults', 'as if defaults were enabled in every namespace')
     .option(
       '--exclude <glob>',
       'paths to leave out, such as "*/testdata"; * matches slashes too; repeatable',
       repeated,
     );
+}
+
+export function withManifestFlags(command: Command): Command {
+  const withPaths = withPathFlags(command, 'YAML or JSON files, folders of them, or - for stdin');
+  return withPaths.option('--defaults', 'as if defaults were enabled in every namespace');
 }
 
 /** The flags of a command that also renders Helm charts and kustomizations. */

@@ -33,12 +33,15 @@ function onlyLineWith(text: string, start: string, isWholeLine: boolean): number
 
 /** Helm keeps no positions, so a line is known only where the output and the template each have it just once. */
 function placeIn(template: Source, document: Document, field: FieldPath): Place | undefined {
-  const marked = document.locate(field).position?.excerpt?.marked ?? '';
+  const { position } = document.locate(field);
+  const marked = position?.excerpt?.marked ?? '';
   const key = typeof field.at(-1) === 'string' ? [`${String(field.at(-1))}:`] : [];
   for (const [index, start] of [marked, ...key].entries()) {
     if (start === '' || onlyLineWith(document.outline.text, start, index === 0) === undefined) continue;
     const at = onlyLineWith(template.text, start, index === 0);
-    if (at !== undefined) return template.place({ start: at, end: at + start.length });
+    const place = at === undefined ? undefined : template.place({ start: at, end: at + start.length });
+    // At another depth it is another field, such as the requests of a volume claim that was not rendered.
+    if (place?.position?.column === position?.column) return place;
   }
   return undefined;
 }

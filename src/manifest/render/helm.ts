@@ -70,9 +70,10 @@ export async function renderChart(chart: Chart, context: RenderContext, sandbox:
     folder = await withFetched(chart, helm, sandbox);
     await requireSafe(readChart(folder, repository), context);
   } else if (remote.length > 0) {
-    const names = firstFew([...new Set(remote.map(({ name }) => name))], 3, quote);
+    const names = [...new Set(remote.map(({ name }) => name))];
+    const cause = `charts/ lacks the ${names.length > 1 ? 'dependencies' : 'dependency'} ${firstFew(names, 3, quote)}`;
     const build = `run "helm dependency build ${printable(repository.show(chart.folder))}"`;
-    throw refuse(`charts/ lacks its dependency ${names}`, canFetch ? `${build}, or pass --allow-remote` : build);
+    throw refuse(cause, canFetch ? `${build}, or pass --allow-remote` : build);
   } else if (missing.length > 0) {
     folder = withLocalDependencies(chart, sandbox.pathOfCopy(chart.folder));
   }

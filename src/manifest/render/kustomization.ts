@@ -225,6 +225,9 @@ export class KustomizationReader {
       // A plain kustomization is not built, so a generator's file that is kept out of Git does no harm.
       const fix = 'correct the path, or create it before the check';
       if (role === 'resource' || !node.isPlain) this.refuse(node, entry, `${quote(text)} does not exist`, fix);
+    } else if (isFile && !node.isPlain && !isWithin(node.folder, real)) {
+      const fix = 'move the file here, or give its folder a kustomization and list that folder';
+      this.refuse(node, entry, `kustomize does not read ${quote(text)}, which is outside this folder`, fix);
     } else {
       const isBaseNearby = !repository.hasKnownRoots && !isFile && real === written;
       if (!this.climbsOut(node, text) && (repository.holds(real) || isWithin(node.folder, real) || isBaseNearby)) {

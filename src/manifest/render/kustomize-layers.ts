@@ -1,4 +1,4 @@
-import { asList, childOf, isObject, ownValue, valueAt, type FieldPath } from '../../kube/json.js';
+import { asList, asObject, childOf, isObject, ownValue, valueAt, type FieldPath } from '../../kube/json.js';
 import type { Document } from '../document.js';
 import type { Definition } from '../origin.js';
 
@@ -19,7 +19,11 @@ interface Match {
   /** How many steps of the object's field the layer has, and the value that it has there. */
   readonly depth: number;
   readonly value: unknown;
+  /** It replaces a part that holds the field, and so drops what earlier layers have there. */
+  readonly replaces: boolean;
 }
+
+const isReplacing = (value: unknown): boolean => ownValue(value, '$patch') === 'replace';
 
 /** Patches reorder lists, so an item is known by its name, or a toleration by its key. */
 const labelOf = (item: unknown): unknown => ownValue(item, 'name') ?? ownValue(item, 'key');
@@ -36,7 +40,9 @@ function follow(layer: Layer, object: unknown, field: FieldPath): Match | undefi
   if (pointer.length > field.length || !pointer.every(isPointed)) return undefined;
   const path = [...root];
   let depth = pointer.length;
+  let replaces = pointer.length > 0;
   for (const step of field.slice(depth)) {
+    replaces ||= isReplacing(value) || asList(value).some(isReplacing);
     const label = typeof step === 'number' ? labelOf(valueAt(object, field.slice(0, depth + 1))) : undefined;
     const own = label === undefined ? step : asList(value).findIndex((item) => labelOf(item) === label);
     if (childOf(value, own) === undefined) break;
@@ -44,7 +50,7 @@ function follow(layer: Layer, object: unknown, field: FieldPath): Match | undefi
     path.push(own);
     depth++;
   }
-  return { layer, field: [...path, ...field.slice(depth)], depth, value };
+  return { layer, field: [...path, ...field.slice(depth)], depth, value, replaces };
 }
 
 /**
@@ -63,6 +69,13 @@ export function findDefinition(
   let found: Match | undefined;
   if (isObject(built) || Array.isArray(built)) found = setting[0];
   else if (built !== null || setting.length > 0) found = setting.findLast(({ value }) => value === built);
-  else found = matches.find(({ depth }) => depth >= itemDepth);
+  else {
+    const holders = matches.filter(({ depth }) => depth >= itemDepth);
+    const wasApplied = ({ value, depth }: Match): boolean =>
+      Object.keys(asObject(value) ?? {}).every(
+        (key) => key === '$patch' || valueAt(object, [...field.slice(0, depth), key]) !== undefined,
+      );
+    found = holders.findLast((match) => match.replaces && wasApplied(match)) ?? holders[0];
+  }
   return found && { layer: found.layer, document: found.layer.document, field: found.field };
 }

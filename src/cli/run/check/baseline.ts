@@ -36,12 +36,14 @@ function sourceOf({ origin, file }: CheckedWorkload): string {
 }
 
 function entryOf(workload: CheckedWorkload, { rule, subject, subjectKind, resource }: Finding): BaselineEntry {
-  const { kind, namespace, name } = workload;
+  const { kind, namespace, origin, isHook } = workload;
+  const template = origin.type === 'chart' ? origin.template : '';
+  const name = isHook && template !== '' ? '' : workload.name;
   const about = {
     subject: subjectKind === undefined ? '' : `${subjectKind}/${subject ?? ''}`,
     resource: resource ?? '',
   };
-  return { source: sourceOf(workload), kind, namespace, name, rule, ...about };
+  return { source: sourceOf(workload), template, kind, namespace, name, rule, ...about };
 }
 
 /** Whether this run would have seen a source's findings. If not, its entries are neither unused nor dropped. */

@@ -1,3 +1,4 @@
+import { valueAt } from '../../../kube/json.js';
 import type { Workload } from '../../../manifest/manifests.js';
 import type { Origin } from '../../../manifest/origin.js';
 import { byPosition, formatPlace } from '../../../manifest/source.js';
@@ -15,11 +16,13 @@ export interface CheckedWorkload extends CheckedObject {
   /** The same for every overlay's copy of one object. Undefined where we did not render it. */
   readonly definition: string | undefined;
   readonly exempted: readonly Finding[];
+  readonly isHook: boolean;
 }
 
 export const folderOf = (origin: Origin): string | undefined => (origin.type === 'file' ? undefined : origin.folder);
 
-export function checkedWorkload({ identity, namespace, file, origin, evaluation, locate }: Workload): CheckedWorkload {
+export function checkedWorkload(workload: Workload): CheckedWorkload {
+  const { object, identity, namespace, file, origin, evaluation, locate } = workload;
   const { kind, name } = identity;
   const findings = evaluation.findings.map((finding) => ({ place: locate(finding.field), ...finding }));
   findings.sort((first, second) => byPosition(first.place, second.place));
@@ -27,7 +30,8 @@ export function checkedWorkload({ identity, namespace, file, origin, evaluation,
   const place = origin.type === 'kustomization' ? locate([]) : undefined;
   const where = place?.position === undefined ? `${file} ${name}` : formatPlace(place);
   const definition = folderOf(origin) === undefined ? undefined : `${kind} ${where}`;
-  return { kind, namespace, name, file, origin, definition, findings, exempted: evaluation.exempted };
+  const isHook = valueAt(object, ['metadata', 'annotations', 'helm.sh/hook']) !== undefined;
+  return { kind, namespace, name, file, origin, definition, findings, isHook, exempted: evaluation.exempted };
 }
 
 function withOrigin(finding: PlacedFinding, { origin, file }: CheckedWorkload, folders: Set<string>): PlacedFinding {

@@ -57,7 +57,7 @@ function notChecked({ manifests, excluded }: CheckTotals): string[] {
 
 function describeEntry(entry: BaselineEntry): string {
   const subject = entry.subject === '' ? '' : ` for ${printable(entry.subject)}`;
-  return `  - ${printable(entry.rule)}${subject} in ${titleOf({ ...entry, findings: [] })} (${printable(entry.source)})`;
+  return `  - ${printable(entry.rule)}${subject} in ${titleOf({ ...entry, findings: [] })} (${printable(entry.template || entry.source)})`;
 }
 
 function hidden({ exempted, baselined, outcome }: CheckTotals): string[] {
