@@ -3,6 +3,7 @@ import { registerAudit } from './audit.js';
 import { registerCheck } from './check.js';
 import { registerExplain } from './explain.js';
 import { registerFit } from './fit.js';
+import { registerFix } from './fix.js';
 import { registerNodes } from './nodes.js';
 import { registerRecommend } from './recommend.js';
 import { registerRules } from './rules.js';
@@ -12,6 +13,7 @@ import { registerServe } from './serve.js';
 export const COMMANDS: readonly ((program: Command) => void)[] = [
   registerServe,
   registerCheck,
+  registerFix,
   registerExplain,
   registerRules,
   registerAudit,

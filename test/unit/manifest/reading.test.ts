@@ -49,11 +49,14 @@ test.each([
   expect(app!.requests.get(DISK)!.quantity.units).toBe(9007199254740993n);
 });
 
-test('an empty last argument does not swallow the next container', async () => {
-  const { workloads } = await readContent(`${POD}      args:\n        -\n    - name: next\n      image: i\n`);
+test.each([0, 101, 100_000])('an empty last argument does not swallow a container %i lines below', async (gap) => {
+  const comments = '    # spare\n'.repeat(gap);
+  const { workloads } = await readContent(
+    `${POD}      args:\n        -\n${comments}    - name: next\n      image: i\n`,
+  );
   const { findings } = workloads[0]!.evaluation;
   expect(findings.map(({ subject, field }) => [subject, workloads[0]!.locate(field).position!.line])).toEqual([
-    ['next', 14],
+    ['next', 14 + gap],
   ]);
 });
 
@@ -200,6 +203,16 @@ describe('limits', () => {
       `apiVersion: v1\nkind: Pod\nstatus: ${deep}\nspec:\n  containers:\n  - ${base}\n${containers}`,
     );
     expect(errors).toEqual([]);
+  });
+
+  test("an oversized List is refused unparsed, and the file's other documents are read", async () => {
+    const { errors, workloads } = await readContent(
+      `kind: List\nitems: [\n${' '.repeat(64 * 1024 * 1024)}\n---\n${POD}`,
+    );
+    expect([errors, workloads.length]).toEqual([
+      [expect.stringMatching(/^the document is larger than 64 MiB; split it/)],
+      1,
+    ]);
   });
 
   test('an oversized file is refused unread', async () => {

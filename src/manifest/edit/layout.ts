@@ -1,0 +1,118 @@
+import { Kind, NONE, type Entry, type Node, type Outline } from '../yaml/outline.js';
+
+const USUAL_INDENT = '  ';
+// An anchor or a tag, with the blanks and comments after it.
+const PROPERTIES = /(?:[&!]\S*\s+(?:#.*\s+)*)*/y;
+const REST_OF_LINE = /[^\r\n]*/y;
+const COLON = /\s*:[ \t]*/y;
+
+/** How a document is laid out, so that new text can look like its neighbours. */
+export class Layout {
+  readonly text: string;
+
+  constructor(readonly outline: Outline) {
+    this.text = outline.text;
+  }
+
+  /** Where a node starts, after its anchor and tag. */
+  contentStart(node: Node): number {
+    const start = this.outline.start(node);
+    return start + this.matchAt(PROPERTIES, start).length;
+  }
+
+  /** Whether a map or list is in brackets. A block map may start with one too, but only in a key, which kubectl refuses. */
+  isFlow(node: Node): boolean {
+    return /[[{]/.test(this.text.charAt(this.contentStart(node)));
+  }
+
+  /** Whether the map that a key is written in has braces. */
+  isInBraces(key: Node): boolean {
+    let holder = key - 1;
+    while (holder > 0 && this.outline.next(holder) <= key) holder--;
+    return this.isFlow(holder);
+  }
+
+  /** The quotation mark around a scalar, if it has one. */
+  quoteOf(node: Node): string {
+    return node === NONE ? '' : (/["']/.exec(this.text.charAt(this.contentStart(node)))?.[0] ?? '');
+  }
+
+  /** The colon after a key, with the blanks around it. Empty if there is none. */
+  colonAfter(key: Node): string {
+    return this.matchAt(COLON, this.outline.end(key));
+  }
+
+  lineStart(offset: number): number {
+    return offset === 0 ? 0 : this.text.lastIndexOf('\n', offset - 1) + 1;
+  }
+
+  lineEnd(offset: number): number {
+    return offset + this.matchAt(REST_OF_LINE, offset).length;
+  }
+
+  /** The line break that ends the line above, since a file may mix both kinds. */
+  lineBreakAt(offset: number): string {
+    const above = this.text.lastIndexOf('\n', offset);
+    return this.text[(above < 0 ? this.text.indexOf('\n') : above) - 1] === '\r' ? '\r\n' : '\n';
+  }
+
+  /** The blanks before a node that is the first on its line. */
+  ownIndent(node: Node): string | undefined {
+    const start = this.outline.start(node);
+    let from = start;
+    while (this.text[from - 1] === ' ' || this.text[from - 1] === '\t') from--;
+    return from === 0 || this.text[from - 1] === '\n' ? this.text.slice(from, start) : undefined;
+  }
+
+  /** The indentation of a block map's keys. The first may follow a dash. */
+  blockIndent(key: Node): string {
+    const start = this.outline.start(key);
+    return ' '.repeat(this.text.slice(this.lineStart(start), start).replace(/\? +$/, '').length);
+  }
+
+  /** One level of indentation, as the innermost pair of nested keys on the trail has it. */
+  indentStep(trail: readonly Entry[]): string {
+    for (let depth = trail.length - 1; depth > 0; depth--) {
+      const [outer, inner] = [trail[depth - 1]?.key ?? NONE, trail[depth]?.key ?? NONE];
+      if (outer === NONE || inner === NONE) continue;
+      const [shorter, longer] = [this.ownIndent(outer), this.ownIndent(inner)];
+      if (shorter !== undefined && longer !== undefined && longer.length > shorter.length) {
+        return longer.slice(shorter.length);
+      }
+    }
+    const top = trail[1]?.key ?? NONE;
+    return (top !== NONE && this.isInBraces(top) && this.ownIndent(top)) || USUAL_INDENT;
+  }
+
+  /** The end of the last text of an entry, before any comments and blank lines. */
+  entryEnd({ key, value }: Entry): number {
+    const { outline } = this;
+    if (value === NONE) return outline.end(key);
+    if (outline.kind(value) !== Kind.empty) return this.nodeEnd(value);
+    return outline.end(key) + this.colonAfter(key).trimEnd().length;
+  }
+
+  private nodeEnd(node: Node): number {
+    const { outline, text } = this;
+    const kind = outline.kind(node);
+    if (kind === Kind.wrapper) return this.nodeEnd(node + 1);
+    if (kind === Kind.mapping || kind === Kind.sequence) {
+      const last = this.isFlow(node) ? undefined : outline.entries(node).at(-1);
+      if (last !== undefined) return last.value === NONE ? this.nodeEnd(last.key) : this.entryEnd(last);
+    }
+    let end = outline.end(node);
+    // The parser stops in the line after a block scalar. The blank lines before that may belong to the string.
+    const isBlockScalar = kind === Kind.scalar && /[|>]/.test(text.charAt(this.contentStart(node)));
+    if (isBlockScalar && /(?:^|\s)\n$|[ \t]$/.test(String(outline.value(node)))) {
+      if (end < text.length || text.endsWith('\n')) end = this.lineStart(end) - this.lineBreakAt(end - 1).length;
+      return Math.min(end, text.length);
+    }
+    while (end > text.length || /[ \t\r\n]/.test(text.charAt(end - 1))) end--;
+    return end;
+  }
+
+  private matchAt(pattern: RegExp, offset: number): string {
+    pattern.lastIndex = offset;
+    return pattern.exec(this.text)?.[0] ?? '';
+  }
+}

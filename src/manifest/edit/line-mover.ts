@@ -1,0 +1,24 @@
+import { resolve } from 'node:path';
+import type { Place } from '../source.js';
+import type { FileEdit } from './save.js';
+
+const lineBreaksIn = (text: string): number => text.split('\n').length - 1;
+
+/** For each line that a splice starts on, the lines that it and all earlier splices add. */
+function shiftsOf({ source, splices }: FileEdit): (readonly [line: number, added: number])[] {
+  let added = 0;
+  return splices.map(({ start, end, text }) => {
+    added += lineBreaksIn(text) - lineBreaksIn(source.text.slice(start, end));
+    return [source.lineAt(start).line, added];
+  });
+}
+
+/** Gives a place's line in its file once the edits are saved. */
+export function lineMover(edits: readonly FileEdit[]): (place: Place) => Place {
+  const shifts = new Map(edits.map((edit) => [resolve(edit.source.file), shiftsOf(edit)]));
+  return ({ file, position }) => {
+    if (position === undefined) return { file, position };
+    const added = shifts.get(resolve(file))?.findLast(([line]) => line < position.line)?.[1] ?? 0;
+    return { file, position: { ...position, line: position.line + added } };
+  };
+}

@@ -1,0 +1,59 @@
+import { randomUUID } from 'node:crypto';
+import { accessSync, constants, readFileSync, statSync } from 'node:fs';
+import { chmod, chown, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { messageOf } from '../../text/errors.js';
+import { printable } from '../../text/escape.js';
+import { encodingOf, type Source } from '../source.js';
+import { spliced, type Splice } from './splice.js';
+
+function encode(text: string, encoding: ReturnType<typeof encodingOf>): Buffer {
+  const bytes = Buffer.from(text, encoding === 'utf-8' ? 'utf8' : 'utf16le');
+  return encoding === 'utf-16be' ? bytes.swap16() : bytes;
+}
+
+async function replaceFile(path: string, bytes: Buffer): Promise<void> {
+  const { mode, uid, gid } = statSync(path);
+  const temporary = join(dirname(path), `.ephemeral-guard-${randomUUID()}`);
+  try {
+    await writeFile(temporary, bytes, { flag: 'wx', mode, flush: true });
+    // Only root may give a file away. For anyone else it becomes theirs, as it does with git or an editor.
+    await chown(temporary, uid, gid).catch(() => undefined);
+    await chmod(temporary, mode);
+    await rename(temporary, path);
+  } catch (error) {
+    await rm(temporary, { force: true });
+    throw error;
+  }
+}
+
+export interface FileEdit {
+  /** With no links in it. */
+  readonly realPath: string;
+  readonly source: Source;
+  /** In order, and from the start of the source's text. */
+  readonly splices: readonly Splice[];
+}
+
+/** The byte order mark that the file had, or why the file is unchanged. */
+type Outcome = { readonly mark: string } | { readonly failure: string };
+
+/** Replaces the file in one step, with its encoding, mode and owner. A dry run does all but that step. */
+export async function save({ realPath, source, splices }: FileEdit, isDryRun: boolean): Promise<Outcome> {
+  try {
+    const bytes = readFileSync(realPath);
+    const encoding = encodingOf(bytes);
+    const text = new TextDecoder(encoding, { ignoreBOM: true }).decode(bytes);
+    const mark = text.startsWith('\ufeff') ? '\ufeff' : '';
+    if (text !== mark + source.text) return { failure: 'the file changed while fix was running' };
+    if (!encode(text, encoding).equals(bytes)) {
+      return { failure: `the file has bytes that are not ${encoding.toUpperCase()}, which saving it would lose` };
+    }
+    // A rename would replace even a file that is read-only.
+    for (const path of [realPath, dirname(realPath)]) accessSync(path, constants.W_OK);
+    if (!isDryRun) await replaceFile(realPath, encode(mark + spliced(source.text, splices), encoding));
+    return { mark };
+  } catch (error) {
+    return { failure: `the file cannot be saved: ${printable(messageOf(error))}` };
+  }
+}
