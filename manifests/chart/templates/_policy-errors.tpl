@@ -62,7 +62,7 @@ A property test holds them to the parser.
 
 {{- with .kubelet -}}
   {{- include "ephemeral-guard.sizeError" (list "policy.kubelet.logBudget" .logBudget true) -}}
-  {{- if and (hasKey . "version") (not (regexMatch `^v?1\.\d{1,3}(\.|$)` .version)) -}}
+  {{- if and (hasKey . "version") (not (regexMatch `^v?1\.\d{1,3}([.+-]|$)` .version)) -}}
     {{- printf "policy.kubelet.version: %q is not a Kubernetes version; write it as \"1.34\"\n" .version -}}
   {{- end -}}
 {{- end -}}

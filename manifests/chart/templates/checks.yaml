@@ -11,3 +11,11 @@
 {{- with include "ephemeral-guard.policyErrors" .Values.policy | trim -}}
 {{- fail (printf "the replicas could not start with this policy:\n%s" .) -}}
 {{- end -}}
+
+{{- if eq .Values.certificates.source "self-managed" -}}
+{{- $times := .Values.certificates.selfManaged -}}
+{{- $shortest := include "ephemeral-guard.milliseconds" $times.lifetime | min (include "ephemeral-guard.milliseconds" $times.caLifetime) -}}
+{{- if gt (include "ephemeral-guard.milliseconds" $times.caOverlap | mul 6) $shortest -}}
+{{- fail (printf "certificates.selfManaged.caOverlap: %s leaves no time to replace a CA; make it at most a sixth of lifetime and caLifetime" $times.caOverlap) -}}
+{{- end -}}
+{{- end -}}

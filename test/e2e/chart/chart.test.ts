@@ -86,6 +86,12 @@ describe.skipIf(lacks('helm', 'kustomize'))('the chart', () => {
     await expect(helmTemplate(values)).rejects.toThrow(new RegExp(`schema[^]*${named}`));
   });
 
+  test('refuses certificate lifetimes with which no replica would start', async () => {
+    const withLifetime = (lifetime: string) => helmTemplate({ certificates: { selfManaged: { lifetime } } });
+    await expect(withLifetime('59m')).rejects.toThrow('caOverlap: 10m leaves no time');
+    await expect(withLifetime('1h')).resolves.toContain('--certificate-lifetime=1h');
+  });
+
   test.each([
     [{ tag: 'v2' }, 'example.test/guard:v2'],
     [{ tag: 20_270_131 }, 'example.test/guard:20270131'],
