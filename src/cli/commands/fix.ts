@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { outputOption } from '../flags/common.js';
-import { withManifestFlags, withRenderFlags } from '../flags/manifests.js';
+import { withPathFlags, withRenderFlags } from '../flags/manifests.js';
 import type { FixFlags } from '../run/fix.js';
 
 const EXAMPLES = `
@@ -13,7 +13,7 @@ Exit status: 0 nothing is left to fix, 1 something is left to fix by hand, 2 som
 
 export function registerFix(program: Command): void {
   const command = program.command('fix').description('write missing requests and sizeLimits into manifest files');
-  withRenderFlags(withManifestFlags(command))
+  withRenderFlags(withPathFlags(command, 'YAML or JSON files, or folders of them'))
     .option('--dry-run', 'print a diff and change no file')
     .option('--usage <file>', 'take the values from the output of "recommend -o json", and raise low requests')
     .addOption(outputOption('text', 'json'))

@@ -1,30 +1,14 @@
-import { randomUUID } from 'node:crypto';
-import { accessSync, constants, readFileSync, statSync } from 'node:fs';
-import { chmod, chown, rename, rm, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { accessSync, constants, readFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { messageOf } from '../../text/errors.js';
 import { printable } from '../../text/escape.js';
 import { encodingOf, type Source } from '../source.js';
+import { replaceFile } from './replace-file.js';
 import { spliced, type Splice } from './splice.js';
 
 function encode(text: string, encoding: ReturnType<typeof encodingOf>): Buffer {
   const bytes = Buffer.from(text, encoding === 'utf-8' ? 'utf8' : 'utf16le');
   return encoding === 'utf-16be' ? bytes.swap16() : bytes;
-}
-
-async function replaceFile(path: string, bytes: Buffer): Promise<void> {
-  const { mode, uid, gid } = statSync(path);
-  const temporary = join(dirname(path), `.ephemeral-guard-${randomUUID()}`);
-  try {
-    await writeFile(temporary, bytes, { flag: 'wx', mode, flush: true });
-    // Only root may give a file away. For anyone else it becomes theirs, as it does with git or an editor.
-    await chown(temporary, uid, gid).catch(() => undefined);
-    await chmod(temporary, mode);
-    await rename(temporary, path);
-  } catch (error) {
-    await rm(temporary, { force: true });
-    throw error;
-  }
 }
 
 export interface FileEdit {
