@@ -1,8 +1,12 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { table } from '../src/report/table.js';
 import type { Measure } from './measure.js';
 
 /** Each is a file here that exports `measure`. */
-const PARTS = ['throughput', 'api-server', 'scaling', 'endurance', 'limits', 'check', 'audit'];
+const PARTS = readdirSync(new URL('.', import.meta.url))
+  .filter((file) => file.endsWith('.ts'))
+  .filter((file) => /^export .*\bmeasure\b/m.test(readFileSync(new URL(file, import.meta.url), 'utf8')))
+  .map((file) => file.replace(/\.ts$/, ''));
 
 const asked = process.argv.slice(2);
 const unknown = asked.find((name) => !PARTS.includes(name));

@@ -16,6 +16,10 @@ export class ObjectTable<Value> {
     private readonly onChange: (namespace?: string) => void = () => undefined,
   ) {}
 
+  get size(): number {
+    return [...this.namespaces.values()].reduce((total, values) => total + values.size, 0);
+  }
+
   in(namespace: string): ReadonlyMap<string, Value> {
     return this.namespaces.get(namespace) ?? EMPTY;
   }

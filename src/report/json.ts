@@ -1,6 +1,6 @@
-import { printable } from '../text/escape.js';
+import { printable, withoutCommands } from '../text/escape.js';
 
 /** Indented JSON with a final newline. It also escapes what JSON allows but a terminal would act on. */
 export function jsonText(value: unknown): string {
-  return `${JSON.stringify(value, null, 2).replace(/[^\n -~]+/g, printable)}\n`;
+  return `${withoutCommands(JSON.stringify(value, null, 2).replace(/[^\n -~]+/g, printable))}\n`;
 }

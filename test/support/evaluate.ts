@@ -1,4 +1,5 @@
 import jsonPatch from 'fast-json-patch';
+import { kubernetesVersion } from '../../src/kube/version.js';
 import { ClusterState } from '../../src/policy/cluster-state.js';
 import { evaluateObject, patchOf, type Stage } from '../../src/policy/pipeline.js';
 import { Policy } from '../../src/policy/policy.js';
@@ -10,6 +11,8 @@ interface Setting {
   defaults?: boolean;
   now?: string;
   stage?: Stage;
+  /** The cluster's version. */
+  minor?: number;
   /** Namespaces and EphemeralUsage objects. */
   cluster?: any[];
 }
@@ -19,6 +22,7 @@ export function evaluate(object: any, setting: Setting = {}) {
   const { policy = {}, namespace = 'team', limitRanges = [], defaults = false, now = '2026-06-01' } = setting;
   const cluster = new ClusterState(() => Date.parse(now));
   for (const member of setting.cluster ?? []) if (!cluster.add(member)) cluster.usage.put(member);
+  cluster.version = setting.minor === undefined ? undefined : kubernetesVersion(setting.minor);
   for (const range of limitRanges) cluster.add(range, namespace);
   const context = { policy: new Policy(policy), namespace: cluster.in(namespace), defaults, now: Date.parse(now) };
   return evaluateObject(object, { ...context, stage: setting.stage ?? 'file' });

@@ -108,7 +108,8 @@ export function evaluateWithDefaults(
     if (footprint === original) break;
     const usual = runRules(footprint, review);
     if (!addsNoFinding(usual, before)) continue;
-    const raised = withLearnedRequests(footprint, review, limits);
+    // A sizeLimit that was held back must not be let in, on a second pass, by a request that measured use raised.
+    const raised = diskSizes ? withLearnedRequests(footprint, review, limits) : undefined;
     const learned = raised && runRules(raised, review);
     return learned !== undefined && addsNoFinding(learned, () => usual) ? learned : usual;
   }

@@ -9,7 +9,7 @@ import { evaluate, withDefaults } from '../../support/evaluate.js';
 import { fuzzRuns } from '../../support/fuzz.js';
 import { DISK, GOOD_SPEC, limitRange, pod } from '../../support/objects.js';
 import { eventually } from '../../support/processes.js';
-import { CONTROL_PLANE, lacks } from '../../support/programs.js';
+import { CONTROL_PLANE, KUBERNETES_MINOR as minor, lacks } from '../../support/programs.js';
 import { register, Webhook } from '../../support/webhook.js';
 
 const LIMIT_RANGES = {
@@ -113,7 +113,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('against a real API server', () => {
           fc.pre(!(status === 422 && body.message.includes('spec.resources.requests[memory]')));
           expect(status, body.message).toBe(201);
           const after = await used();
-          const { footprint } = evaluate(pod('p', spec), { limitRanges: LIMIT_RANGES[namespace] }).pods[0];
+          const { footprint } = evaluate(pod('p', spec), { limitRanges: LIMIT_RANGES[namespace], minor }).pods[0];
           for (const name of Object.keys(hard)) {
             const [side, resource] = name.split('.');
             const charged = quantity(after[name]).nanos - quantity(before[name]).nanos;
@@ -134,7 +134,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('against a real API server', () => {
         fc.pre((await dryRun(namespace, object)).status === 201);
         const { status, body } = await dryRun(
           namespace,
-          withDefaults(object, { policy, limitRanges: LIMIT_RANGES[namespace] }).patched,
+          withDefaults(object, { policy, limitRanges: LIMIT_RANGES[namespace], minor }).patched,
         );
         expect(status, body.message).toBe(201);
       }),
@@ -158,7 +158,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('against a real API server', () => {
           const once = await dryRun(`${namespace}-ours`, pod('p', spec));
           expect(once.status, once.body.message).toBe(201);
           expect(figuresOf(once.body.spec)).toMatchObject(figuresOf(without.body.spec));
-          const predicted = withDefaults(pod('p', spec), { limitRanges: LIMIT_RANGES[namespace] }).patched;
+          const predicted = withDefaults(pod('p', spec), { limitRanges: LIMIT_RANGES[namespace], minor }).patched;
           expect(figuresOf(once.body.spec)).toEqual(figuresOf((await dryRun(namespace, predicted)).body.spec));
 
           const before = await patches();

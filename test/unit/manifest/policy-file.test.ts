@@ -72,3 +72,40 @@ test('a file may be UTF-16, and a missing one is named', async () => {
 test('the schema is itself valid, which the reader takes on trust', () => {
   expect(new Ajv().validateSchema(schema)).toBe(true);
 });
+
+test('all errors are reported in one pass', () => {
+  const text = `mode: enforced
+defaults: {diskRequest: 1GB}
+usage: {window: 5 weeks, headroom: "0.2"}
+helpUrl: wiki
+exemptions:
+  - {reason: r, expires: 2026-02-30, workloads: [web]}
+  - {reason: r, namespaceSelector: {matchExpressions: [{key: a, operator: Exists, values: [b]}]}}
+overrides: [{namespaceSelector: {}, minimum: {podDiskRequest: 2Gi}, maximum: {podDiskRequest: 1Gi}}]
+customWorkloads: [{group: a.b, kind: A, resource: as, templates: ["spec..x"]}]`;
+  expect(() => parsePolicy(text, 'p')).toThrowErrorMatchingInlineSnapshot(`
+    [Error: p:1:1: mode: "enforced" is not allowed; did you mean "enforce"?
+    p:2:12: defaults.diskRequest: "1GB" is not a quantity; write 1G
+    p:3:9: usage.window: "5 weeks" is not a time from 1m to 400d; write it as 35d
+    p:3:26: usage.headroom: "0.2" is not valid; write a percentage from 0% to 1000%, such as 20%
+    p:4:1: helpUrl: "wiki" is not valid; write an http or https address with no spaces
+    p:6:6: exemptions[0]: needs "namespaces" or "namespaceSelector"
+    p:6:17: exemptions[0].expires: "2026-02-30" is not a date; write it as YYYY-MM-DD
+    p:6:50: exemptions[0].workloads[0]: "web" is not valid; write a kind and a name, such as Deployment/web or CronJob/*
+    p:7:83: exemptions[1].namespaceSelector.matchExpressions[0].values: Exists and DoesNotExist take no values; remove them
+    p:8:14: overrides[0].namespaceSelector: is empty, so it would match every namespace; add a label, or write namespaces: ["*"]
+    p:8:47: overrides[0].minimum.podDiskRequest: 2Gi is above the maximum of 1Gi, so no pod could pass; lower it
+    p:9:67: customWorkloads[0].templates[0]: "spec..x" is not a template path; write keys joined by dots, with [*] for a list and .* for a map]
+  `);
+});
+
+test.each([
+  ['a values file', 'replicas: 3\npolicy:\n  workloads: deny\n', 'disabled'],
+  ["a parent chart's values", 'ephemeral-guard:\n  policy: {workloads: deny, mode: audit}\n', 'audit'],
+  ['the ConfigMap', 'apiVersion: v1\nkind: ConfigMap\ndata:\n  policy.yaml: |\n    workloads: deny\n', 'warn'],
+])('%s is read as the policy that it installs', (_, text, mode) => {
+  expect(parsePolicy(text)).toMatchObject({ workloads: 'deny', mode });
+  expect(() => parsePolicy(text.replace('deny', 'dney'), 'p')).toThrow(
+    /^p.*:\d+:\d+: workloads: "dney" is not allowed/,
+  );
+});
