@@ -1,39 +1,96 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isNamespaceName } from '../kube/identity.js';
+import { identityOf, isNamespaceName } from '../kube/identity.js';
+import type { JsonObject } from '../kube/json.js';
 import { ClusterState, type NamespaceState } from '../policy/cluster-state.js';
+import type { ObjectTable } from '../policy/object-table.js';
+import { EPHEMERAL_USAGES } from '../policy/usage/format.js';
 import { UserError } from '../text/errors.js';
-import { Cache, type CacheOptions } from './cache.js';
+import { Cache, type Store } from './cache.js';
 import { METADATA_ONLY, type Connection } from './connection.js';
 import { readVersion } from './read-state.js';
+import { LIMIT_RANGES, NAMESPACES, pathOf, RUNTIME_CLASSES, type ApiResource } from './resources.js';
 
 // Leaves a second of the webhook's three for the verdict to get back.
 const LIVE_READ_TIMEOUT_MS = 2000;
 const MOST_LIVE_READS = 64;
 const VERSION_RETRY_MS = 1000;
 const VERSION_REFRESH_MS = 300_000;
+// Far more than a namespace needs, or than the monitor writes. The rest are ignored, so that no tenant can fill our heap.
+const MOST_LIMIT_RANGES = 100;
+const MOST_USAGE_OBJECTS = 1000;
+// Waiting for the first list keeps a new replica from giving flat defaults where the old ones give learned requests.
+const LONGEST_USAGE_WAIT_MS = 15_000;
+
+interface CachedClusterOptions {
+  readonly watchUsage: boolean;
+  readonly now: () => number;
+  readonly onContact: (resource: string, failure: string | undefined, error: unknown) => void;
+}
+
+/** A store that keeps at most `most` objects of each namespace. */
+function capped(table: ObjectTable<unknown>, most: number): Store {
+  return {
+    put(object) {
+      const { namespace = '', name } = identityOf(object);
+      const kept = table.in(namespace);
+      if (kept.size < most || kept.has(name)) table.put(object);
+    },
+    remove: (object) => table.remove(object),
+    rebuild() {
+      const next = table.rebuild();
+      const counts = new Map<string | undefined, number>();
+      const add = (object: JsonObject): void => {
+        const { namespace } = identityOf(object);
+        const count = counts.get(namespace) ?? 0;
+        counts.set(namespace, count + 1);
+        if (count < most) next.add(object);
+      };
+      return { add, commit: () => next.commit() };
+    },
+  };
+}
 
 /** What admission needs to know of the cluster, from memory. */
 export class CachedCluster {
-  readonly caches: readonly Cache[];
-  readonly state = new ClusterState();
+  readonly state: ClusterState;
+  /** Those that admission cannot do without. */
+  readonly required: readonly Cache[];
+  readonly usage: Cache | undefined;
+  private usageWaitEnd = performance.now() + LONGEST_USAGE_WAIT_MS;
   private readonly liveReads = new Map<string, Promise<void>>();
 
   constructor(
     private readonly connection: Connection,
-    onContact: (resource: string, failure: string | undefined) => void,
+    { watchUsage, now, onContact }: CachedClusterOptions,
   ) {
-    const cache = (base: string, resource: string, rest: Pick<CacheOptions, 'store' | 'accept'>): Cache =>
+    this.state = new ClusterState(now);
+    const { namespaces, limitRanges, runtimeClasses, usage } = this.state;
+    const cache = (kind: ApiResource, store: Store, accept?: string): Cache =>
       new Cache(connection, {
-        resource,
-        path: `${base}/${resource}`,
-        onContact: (failure) => onContact(resource, failure),
-        ...rest,
+        resource: kind.resource,
+        path: pathOf(kind),
+        store,
+        accept,
+        onContact: (failure, error) => {
+          if (kind === EPHEMERAL_USAGES) this.usageWaitEnd = 0;
+          onContact(kind.resource, failure, error);
+        },
       });
-    this.caches = [
-      cache('/api/v1', 'namespaces', { store: this.state.namespaces, accept: METADATA_ONLY }),
-      cache('/api/v1', 'limitranges', { store: this.state.limitRanges }),
-      cache('/apis/node.k8s.io/v1', 'runtimeclasses', { store: this.state.runtimeClasses }),
+    this.required = [
+      cache(NAMESPACES, namespaces, METADATA_ONLY),
+      cache(LIMIT_RANGES, capped(limitRanges, MOST_LIMIT_RANGES)),
+      cache(RUNTIME_CLASSES, runtimeClasses),
     ];
+    this.usage = watchUsage ? cache(EPHEMERAL_USAGES, capped(usage, MOST_USAGE_OBJECTS)) : undefined;
+  }
+
+  get caches(): readonly Cache[] {
+    return this.usage === undefined ? this.required : [...this.required, this.usage];
+  }
+
+  /** True until the first list of EphemeralUsage objects is in, has failed, or has taken too long. */
+  get awaitsUsage(): boolean {
+    return this.usage !== undefined && this.usage.confirmedAt === undefined && performance.now() < this.usageWaitEnd;
   }
 
   start(stop: AbortSignal): void {
@@ -48,7 +105,7 @@ export class CachedCluster {
   }
 
   get unread(): string | undefined {
-    return this.caches.find(({ confirmedAt }) => confirmedAt === undefined)?.resource;
+    return this.required.find(({ confirmedAt }) => confirmedAt === undefined)?.resource;
   }
 
   /** The control plane can be upgraded while we run. */

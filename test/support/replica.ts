@@ -28,6 +28,8 @@ export async function caBundlesOf(plane: ControlPlane): Promise<string[]> {
 }
 
 interface ReplicaOptions {
+  /** The Deployment's name. Default: the webhook's. */
+  name?: string;
   /** Added to the Deployment's, and so they win. */
   flags?: string[];
   /** Where it finds the API server. */
@@ -39,14 +41,17 @@ export class Replica {
   private constructor(
     readonly daemon: Daemon,
     readonly port: number,
-    private readonly metricsPort: number,
+    readonly metricsPort: number,
     readonly config: MountedVolume,
   ) {}
 
   /** Does not wait for it to be ready. */
-  static async launch(plane: ControlPlane, { flags = [], server }: ReplicaOptions = {}): Promise<Replica> {
+  static async launch(
+    plane: ControlPlane,
+    { name = 'ephemeral-guard', flags = [], server }: ReplicaOptions = {},
+  ): Promise<Replica> {
     const core = `/api/v1/namespaces/${NAMESPACE}`;
-    const deployment = await plane.apiOk('GET', `/apis/apps/v1/namespaces/${NAMESPACE}/deployments/ephemeral-guard`);
+    const deployment = await plane.apiOk('GET', `/apis/apps/v1/namespaces/${NAMESPACE}/deployments/${name}`);
     const { containers, volumes, serviceAccountName } = deployment.spec.template.spec;
     const [{ args, env, volumeMounts }] = containers;
     const config = new MountedVolume(
@@ -60,7 +65,14 @@ export class Replica {
     );
     const daemon = new Daemon(
       process.execPath,
-      [CLI, ...local, '--host=127.0.0.1', `--port=${port}`, `--metrics-port=${metricsPort}`, ...flags],
+      [
+        CLI,
+        ...local,
+        '--host=127.0.0.1',
+        ...(args[0] === 'serve' ? [`--port=${port}`] : []),
+        `--metrics-port=${metricsPort}`,
+        ...flags,
+      ],
       { env: Object.fromEntries(env.map(({ name, value }: any) => [name, value])) },
     );
     return new Replica(daemon, port, metricsPort, config);

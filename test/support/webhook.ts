@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { request } from 'node:https';
 import { join } from 'node:path';
@@ -6,7 +5,7 @@ import { loadAll } from 'js-yaml';
 import { writeCertificates } from './certificates.js';
 import type { ControlPlane } from './control-plane.js';
 import { send, type Reply } from './http.js';
-import { GOOD_SPEC, pod } from './objects.js';
+import { GOOD_SPEC, pod, review } from './objects.js';
 import { CLI, Daemon, eventually, freePorts, scratchFolder } from './processes.js';
 import { ROOT } from './programs.js';
 
@@ -62,16 +61,23 @@ export class Webhook {
     await eventually(async () => (await reloads()) > before);
   }
 
-  post(route: 'validate' | 'mutate', body: unknown, headers = {}): Promise<Reply> {
+  post(route: `${'validate' | 'mutate'}${string}`, body: unknown, headers = {}): Promise<Reply> {
     return send(`${this.url}/${route}`, { method: 'POST', ca: this.ca, headers }, body);
   }
 
-  /** Takes the room for large bodies by announcing one that never comes. Destroy the result to give it back. */
-  async stallLargeBody() {
-    const headers = { 'content-type': 'application/json', 'content-length': 20 << 20, expect: '100-continue' };
-    const stalled = request(`${this.url}/validate`, { method: 'POST', ca: this.ca, headers, agent: false });
-    await once(stalled, 'continue');
-    return stalled.on('error', () => {});
+  /** Starts a large request from `namespace` whose body never ends. Destroy the result to hang up. */
+  async stallLargeBody(namespace: string, query = '?timeout=30s') {
+    const headers = { 'content-type': 'application/json', 'content-length': 20 << 20 };
+    const stalled = request(`${this.url}/validate${query}`, { method: 'POST', ca: this.ca, headers, agent: false });
+    const head = JSON.stringify(review(pod('p', GOOD_SPEC), { namespace })).padEnd(4096);
+    await new Promise((resolve) => stalled.on('error', () => {}).write(head, resolve));
+    return stalled;
+  }
+
+  /** The process ids of its children, on Linux. */
+  get children(): number[] {
+    const { pid } = this.daemon.child;
+    return (readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g) ?? []).map(Number);
   }
 
   /** The sum of the samples whose line starts with `prefix`. */
@@ -93,7 +99,7 @@ export class Webhook {
   }
 }
 
-const SHIPPED_INSTALL = readFileSync(join(ROOT, 'manifests/install.yaml'), 'utf8');
+export const SHIPPED_INSTALL = readFileSync(join(ROOT, 'manifests/install.yaml'), 'utf8');
 
 /** The webhook configurations of a rendered install, changed only in their address and CA. */
 export function configurationsFor({ url, ca }: { url: string; ca: string }, install = SHIPPED_INSTALL): any[] {

@@ -24,14 +24,14 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const policy = await LivePolicy.load(flags.policy, log);
   const connection = await connectionFor(flags);
   const clock = new ClusterClock(connection);
-  const cluster = await cachedClusterFor(flags, connection, log);
+  const cluster = await cachedClusterFor(flags, connection, clock, log);
   const ownNamespace = flags.namespace ?? (flags.inCluster === true ? connection?.namespace : undefined);
   const source = certificateSourceFor(flags, connection, ownNamespace, clock);
 
   const metrics = new Metrics({
     policy: () => policy.current,
     caches: () => cluster?.caches ?? [],
-    usageObjects: () => 0,
+    usageObjects: () => cluster?.state.usage.size ?? 0,
     clock,
   });
   const server = new AdmissionServer({
