@@ -16,7 +16,7 @@ import { CONTROL_PLANE, lacks } from '../../support/programs.js';
 import { caBundlesOf, Replica, secretOf } from '../../support/replica.js';
 import { TcpProxy } from '../../support/tcp-proxy.js';
 
-const EVERYTHING_NEW = { failurePolicy: 'FailUndeclared' };
+const EVERYTHING_NEW = { failurePolicy: 'FailUndeclared', monitor: { enabled: true } };
 
 /** It passes every error rule, so FailUndeclared lets it fail open. Its warning shows that it was validated. */
 const DECLARED = barePod({ containers: [container('app', requests('100Mi'))], tolerations: [{ operator: 'Exists' }] });
@@ -37,7 +37,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('an upgrade from 0.1.0', () => 
     await replica?.daemon.stop();
     const kinds = 'validatingwebhookconfigurations,mutatingwebhookconfigurations,clusterroles,clusterrolebindings';
     const namespaced = 'secrets,configmaps,services,serviceaccounts,deployments,roles,rolebindings,pdb,quota';
-    await plane.kubectlOk(['delete', `${kinds},crds`, '--selector=app.kubernetes.io/version']);
+    await plane.kubectlOk(['delete', `${kinds},crds`, '--selector=app.kubernetes.io/name']);
     await plane.kubectlOk(['delete', namespaced, '--all', '-n', NAMESPACE]);
   });
 
