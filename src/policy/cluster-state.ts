@@ -48,6 +48,13 @@ export class ClusterState {
     return table !== undefined;
   }
 
+  /** As if what `declared` holds had been applied to this cluster. */
+  apply(declared: ClusterState): void {
+    this.namespaces.putAll(declared.namespaces);
+    this.limitRanges.putAll(declared.limitRanges);
+    this.runtimeClasses.putAll(declared.runtimeClasses);
+  }
+
   in(name: string): NamespaceState {
     const { version, runtimeClasses } = this;
     return {

@@ -44,6 +44,13 @@ export class ObjectTable<Value> {
     this.set(object, undefined, '');
   }
 
+  /** Takes all of another table's objects, over its own of the same name. */
+  putAll({ namespaces }: ObjectTable<Value>): void {
+    for (const [namespace, values] of namespaces)
+      this.namespaces.set(namespace, new Map([...this.in(namespace), ...values]));
+    this.onChange();
+  }
+
   /** Starts a full list. Nothing changes for readers until `commit`. */
   rebuild(): { add(object: JsonObject): void; commit(): void } {
     const next = new ObjectTable(this.read, this.scope);

@@ -39,7 +39,7 @@ const DEFAULTS = {
   diskRequest: size('The request for a container that has none. Built in: 50Mi.'),
   maxPodDiskRequest: size("How far the pod's request is raised to cover its disk emptyDirs. Built in: 2Gi."),
   memoryShare: {
-    description: 'The share of its memory limit that a Memory emptyDir with no sizeLimit gets. Built in: 1.',
+    description: 'The share of the memory limit that a Memory emptyDir with no sizeLimit gets. Built in: 1.',
     type: 'number',
     exclusiveMinimum: 0,
     maximum: 1,
@@ -82,8 +82,11 @@ const EXEMPTION = keys(
       text(undefined, '^(\\*|[A-Z*][A-Za-z0-9*]*/[^/]+)$'),
     ),
     rules: filledList('The rules that it lifts. Built in: all.', defined('ruleName')),
-    images: defined('globs'),
-    volumes: defined('globs'),
+    images: filledList('Only findings about a container with such an image.', NON_EMPTY),
+    volumes: filledList(
+      'Only findings about a volume with such a name. With images, such a container must mount it.',
+      NON_EMPTY,
+    ),
     expires: text('The last UTC date on which it holds, as YYYY-MM-DD.'),
     skipDefaults: flag('Whether the values that it exempts get no default either. Built in: false.'),
   },
@@ -111,7 +114,7 @@ const PROPERTIES = {
     enum: ['warn', 'deny'],
   },
   excludedNamespaces: list(
-    'Exact names of namespaces that are never checked or patched. Built in: kube-system.',
+    'Exact names of namespaces that are never checked or patched. Your list replaces the built-in one: kube-system.',
     text(undefined, '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'),
   ),
   ...SETTINGS,
@@ -121,7 +124,7 @@ const PROPERTIES = {
   }),
   kubelet: keys({
     version: text('The Kubernetes version, in quotes, for commands that read no cluster. Built in: "1.34".'),
-    logBudget: size('What log rotation may keep for one container. Built in: 50Mi.'),
+    logBudget: size('containerLogMaxFiles times containerLogMaxSize on your nodes. Built in: 50Mi.'),
   }),
   usage: keys({
     groupByLabels: list(
@@ -140,7 +143,7 @@ const PROPERTIES = {
 };
 
 const DEFINITIONS = {
-  globs: filledList('Names, in which * matches any run of characters.', NON_EMPTY),
+  globs: filledList('Namespace names, in which * matches any run of characters.', NON_EMPTY),
   namespaceSelector: keys(
     {
       matchLabels: { type: 'object', minProperties: 1, propertyNames: LABEL_KEY, additionalProperties: LABEL_VALUE },

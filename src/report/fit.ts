@@ -9,6 +9,7 @@ import { printable } from '../text/escape.js';
 import { count, firstFew, listOf } from '../text/words.js';
 import { gapsJson } from './gaps.js';
 import { jsonText } from './json.js';
+import { provenanceJson, type Provenance } from './provenance.js';
 import type { Style } from './style.js';
 import { table } from './table.js';
 
@@ -103,7 +104,12 @@ export function plannedNodeText({ capacity, allocatable }: Node, style: Style): 
   ].join('\n');
 }
 
-export function fitJson(fits: readonly Fit[], nodes: readonly Node[], gaps: readonly Gap[]): string {
+export function fitJson(
+  fits: readonly Fit[],
+  nodes: readonly Node[],
+  gaps: readonly Gap[],
+  provenance?: Provenance,
+): string {
   const pods = fits.map(({ pod, copies, nodes: answers }) => ({
     kind: pod.identity.kind,
     namespace: pod.identity.namespace,
@@ -116,5 +122,5 @@ export function fitJson(fits: readonly Fit[], nodes: readonly Node[], gaps: read
     nodes: answers.map((node) => ({ ...node, limitedBy: node.limitedBy ?? null, free: Object.fromEntries(node.free) })),
   }));
   const sizes = nodes.map(({ name, allocatable }) => ({ name, allocatable: Object.fromEntries(allocatable) }));
-  return jsonText({ pods, nodes: sizes, gaps: gapsJson(gaps) });
+  return jsonText({ ...(provenance && provenanceJson(provenance)), pods, nodes: sizes, gaps: gapsJson(gaps) });
 }

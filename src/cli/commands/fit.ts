@@ -9,7 +9,7 @@ export interface FitFlags extends ManifestFlags, ReadingFlags {
   readonly output: 'text' | 'json';
 }
 
-const CLUSTER_FLAGS = ['kubeconfig', 'context'];
+const CLUSTER_FLAGS = ['kubeconfig', 'context', 'installedPolicy'];
 
 const EXAMPLES = `
 Examples:

@@ -124,7 +124,11 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-scheduler'))('fit against a real k
     const file = plane.file('nodes.yaml');
     writeFileSync(file, await plane.kubectlOk(['get', 'nodes,pods', '-A', '-o', 'yaml']));
     const offline = await cli(['fit', '-', '--nodes', file], { input: JSON.stringify(items[0]) });
-    expect(offline).toEqual(await fit('reader', items));
+    const live = await fit('reader', items);
+    expect(live).toEqual({
+      ...offline,
+      stdout: `Context "test" (${plane.url}), with the built-in policy.\n\n${offline.stdout}`,
+    });
     expect(offline.stdout).toContain('Pod default/p: room for');
   });
 

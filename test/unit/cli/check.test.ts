@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { dump } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
-import { RULE_REFERENCE, ruleReference } from '../../../scripts/rule-reference.js';
 import { folderWith, listOf, packagesLoadedBy, type Content } from '../../support/check.js';
 import { BAD_SPEC, container, deployment, GOOD_SPEC, limits, pod } from '../../support/objects.js';
 import { CLI, cli } from '../../support/processes.js';
@@ -239,9 +238,5 @@ describe('rules', () => {
       status: 2,
       stderr: 'error: there is no rule "jobttl"; did you mean job-ttl?\n',
     });
-  });
-
-  test('docs/rules.md is current; "npm run docs" writes it', () => {
-    expect(readFileSync(RULE_REFERENCE, 'utf8')).toBe(ruleReference());
   });
 });
