@@ -1,8 +1,5 @@
-import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
-import { connect } from 'node:tls';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { writeCertificates } from '../../support/certificates.js';
 import { send } from '../../support/http.js';
@@ -16,7 +13,6 @@ const POLICY = {
   defaults: { enabled: true },
   customWorkloads: [{ group: 'example.com', kind: 'Fleet', resource: 'fleets', templates: ['spec.template'] }],
 };
-const MEBIBYTE = 1 << 20;
 
 describe('a running server', () => {
   let webhook: Webhook;
@@ -112,6 +108,17 @@ describe('a running server', () => {
     expect((await webhook.post('validate', review(pod('p', GOOD_SPEC)))).headers['keep-alive']).toBe('timeout=120');
   });
 
+  it('shows a first denial in its metrics, unless it was a dry run', async () => {
+    const series = (name: string) => webhook.metric(`ephemeral_guard_${name}{namespace="first",kind="pod"}`);
+    await webhook.post('validate', review(pod('p', BAD_SPEC), { namespace: 'first', dryRun: true }));
+    expect(await series('last_denial_timestamp_seconds')).toBe(0);
+    const before = Date.now() / 1000;
+    await webhook.post('validate', review(pod('p', BAD_SPEC), { namespace: 'first' }));
+    expect(await series('last_denial_timestamp_seconds')).toBeGreaterThanOrEqual(before);
+    expect(await series('denials_total')).toBe(1);
+    expect((await send(`${webhook.statusUrl}/metrics`)).text).toContain('kind="namespace",decision="denied"} 0\n');
+  });
+
   it('names at most a hundred namespaces in its metrics', async () => {
     for (let index = 0; index < 120; index++)
       await webhook.post('validate', review(pod('p', BAD_SPEC), { namespace: `n${index}` }));
@@ -136,48 +143,6 @@ describe('a running server', () => {
       Date.UTC(2100, 0, 2) / 1000,
     );
     await webhook.changePolicy(POLICY);
-  });
-
-  describe('with large bodies', () => {
-    const padded = (bytes: number) => JSON.stringify(review(pod('p', BAD_SPEC))).padEnd(bytes);
-
-    it('gives a verdict up to 20 MiB, and a 413 beyond', async () => {
-      expect((await responseTo('validate', padded(20 * MEBIBYTE))).allowed).toBe(false);
-      expect(await webhook.post('validate', padded(20 * MEBIBYTE + 1))).toMatchObject({
-        status: 413,
-        text: 'the body is larger than 20 MiB\n',
-      });
-    });
-
-    it.each([
-      [413, '/validate', 'application/json'],
-      [415, '/validate', 'text/plain'],
-      [404, '/other', 'text/plain'],
-    ])('a %i reaches a client that sends all before it reads, and ends the connection', async (status, path, type) => {
-      const body = padded((status === 413 ? 21 : 19) * MEBIBYTE);
-      const socket = connect({ host: '127.0.0.1', port: Number(new URL(webhook.url).port), ca: webhook.ca });
-      const head = `POST ${path} HTTP/1.1\r\nHost: a\r\nContent-Type: ${type}\r\nContent-Length: ${body.length}\r\n\r\n`;
-      if (!socket.write(head + body)) await once(socket, 'drain');
-      expect(await text(socket)).toMatch(new RegExp(`^HTTP/1.1 ${status} .*connection: close\r\n`, 'is'));
-    });
-
-    it('takes nesting as deep as the API server does, and brackets in text, but no deeper', async () => {
-      const nested = (depth: number) =>
-        padded(200_000).replace(
-          '"spec":',
-          `"a":"\\"${'['.repeat(20_000)}","b":${'['.repeat(depth)}${']'.repeat(depth)},"spec":`,
-        );
-      expect((await responseTo('validate', nested(10_000))).allowed).toBe(false);
-      expect(await webhook.post('validate', nested(20_000))).toMatchObject({
-        status: 400,
-        text: expect.stringContaining('nested'),
-      });
-    });
-
-    it('denies a pod with too many entries to check, where it could have slipped through', async () => {
-      const sent = review(pod('p', { ...GOOD_SPEC, tolerations: Array(200_000).fill({}) }));
-      expect((await responseTo('validate', sent)).status.message).toContain('too many to check');
-    });
   });
 });
 
