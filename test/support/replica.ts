@@ -34,6 +34,8 @@ interface ReplicaOptions {
   flags?: string[];
   /** Where it finds the API server. */
   server?: string;
+  /** Added to the Deployment's. */
+  env?: NodeJS.ProcessEnv;
 }
 
 /** The installed Deployment's container as a local process: its arguments, its ConfigMap and its ServiceAccount. */
@@ -48,7 +50,7 @@ export class Replica {
   /** Does not wait for it to be ready. */
   static async launch(
     plane: ControlPlane,
-    { name = 'ephemeral-guard', flags = [], server }: ReplicaOptions = {},
+    { name = 'ephemeral-guard', flags = [], server, env: ownEnv }: ReplicaOptions = {},
   ): Promise<Replica> {
     const core = `/api/v1/namespaces/${NAMESPACE}`;
     const deployment = await plane.apiOk('GET', `/apis/apps/v1/namespaces/${NAMESPACE}/deployments/${name}`);
@@ -73,7 +75,7 @@ export class Replica {
         `--metrics-port=${metricsPort}`,
         ...flags,
       ],
-      { env: Object.fromEntries(env.map(({ name, value }: any) => [name, value])) },
+      { env: { ...Object.fromEntries(env.map(({ name, value }: any) => [name, value])), ...ownEnv } },
     );
     return new Replica(daemon, port, metricsPort, config);
   }

@@ -26,7 +26,7 @@ const MODE = 'ephemeral-guard/mode';
 const DEFAULTS = 'ephemeral-guard/defaults';
 const POLICY = { mode: 'disabled' };
 const NO_REQUEST =
-  '[ephemeral-storage-request] container "app" has no ephemeral-storage request; set resources.requests.ephemeral-storage';
+  '[ephemeral-storage-request] container "app" has no ephemeral-storage request; set resources.requests.ephemeral-storage to 50Mi or more';
 const UNSIZED =
   '[memory-emptydir-size-limit] Memory emptyDir "shm" has no sizeLimit; set emptyDir.sizeLimit to the most it must hold';
 
@@ -313,13 +313,13 @@ describe.skipIf(lacks(...CONTROL_PLANE))('through real kubectl', () => {
     });
 
     it('under workloads: deny, a new Deployment and a new error are refused', async () => {
-      expect((await apply('old', deployment('new', BAD_SPEC))).stderr).toContain(
-        `denied the request: ${UNSIZED}`,
-      );
+      expect((await apply('old', deployment('new', BAD_SPEC))).stderr).toContain(`denied the request: ${UNSIZED}`);
       // Put first, the new volume moves the old error to another path.
       const worse = { ...BAD_SPEC, volumes: [tmpfs('more'), ...BAD_SPEC.volumes] };
       const { stderr } = await apply('old', deployment('old', worse));
-      expect(stderr).toContain(`denied the request: ${UNSIZED.replace('shm', 'more')}\n  Only errors that this update introduces`);
+      expect(stderr).toContain(
+        `denied the request: ${UNSIZED.replace('shm', 'more')}\n  Only errors that this update introduces`,
+      );
     });
 
     it("a controller's ReplicaSet is not", async () => {

@@ -1,5 +1,5 @@
 import { X509Certificate } from 'node:crypto';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { NAMESPACE, renderChart } from '../../support/chart.js';
 import { ControlPlane } from '../../support/control-plane.js';
 import { createPod, faultsDuring, outcomeOf, podRound, TRAFFIC_NAMESPACES } from '../../support/pod-traffic.js';
@@ -7,6 +7,7 @@ import { eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks } from '../../support/programs.js';
 import { caBundlesOf, Replica, SECRET, secretOf, WEBHOOK_CONFIGURATIONS } from '../../support/replica.js';
 import { TcpProxy } from '../../support/tcp-proxy.js';
+import { wrongClock } from '../../support/webhook-clock.js';
 
 const SHORT_LIVES = ['--certificate-lifetime=24s', '--ca-lifetime=39s', '--ca-overlap=4s'];
 const SHORT_OVERLAP = ['--ca-overlap=4s'];
@@ -108,6 +109,16 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('two replicas behind a Service'
     expect(logCount('"level":"error"')).toBe(0);
   });
 
+  test.each([100, -100])('can use what a first replica made with its clock off by %i days', async (days) => {
+    await Promise.all(replicas.map(({ daemon }) => daemon.stop()));
+    await plane.apiOk('PATCH', SECRET, { data: null });
+    await wipeCaBundles();
+    route([await Replica.start(plane, { env: wrongClock(days) })]);
+    await working();
+    const expiry = Date.parse(new X509Certificate((await settled())['tls.crt']!).validTo);
+    expect((expiry - Date.now()) / 86_400_000).toBeCloseTo(90, 1);
+  });
+
   describe('with certificates that last', () => {
     beforeAll(() => startAfresh(SHORT_OVERLAP));
 
@@ -191,6 +202,15 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('two replicas behind a Service'
         await settled((secret) => expect(secret['ca.crt']).not.toBe(before['ca.crt']));
       });
       expect(faults).toEqual([]);
+    });
+
+    test.each([100, 3000, -1])('keep their CA beside a replica whose clock is off by %i days', async (days) => {
+      const before = await settled();
+      const wrong = await Replica.start(plane, { flags: SHORT_OVERLAP, env: wrongClock(days) });
+      onTestFinished(async () => void (await wrong.daemon.stop()));
+      expect((await wrong.metric('clock_skew_seconds')) / 86_400).toBeCloseTo(days, 2);
+      expect(String(await wrong.certificate(before['ca.crt']!))).toBe(before['tls.crt']);
+      expect(await secretOf(plane)).toEqual(before);
     });
 
     /** With new pods getting to each replica in turn. */
