@@ -4,12 +4,16 @@ import { quote } from '../text/escape.js';
 import type { ClusterReader } from './reader.js';
 import { NODES } from './resources.js';
 
-/** A node's Summary API, through the API server's proxy. If it cannot be read, that is a gap with this `effect`. */
-export async function fetchSummary(reader: ClusterReader, node: string, effect: string): Promise<Summary | undefined> {
+/** A node's Summary API, through the API server's proxy. If it cannot be read, that is a gap with this `effect`, if any. */
+export async function fetchSummary(
+  reader: ClusterReader,
+  node: string,
+  effect: string | undefined,
+): Promise<Summary | undefined> {
   const reply = await reader.get(NODES, node, { subpath: 'proxy/stats/summary', effect });
   if (reply === undefined) return undefined;
   const summary = reply === 'absent' ? undefined : readSummary(reply);
-  if (summary === undefined) {
+  if (summary === undefined && effect !== undefined) {
     reader.addGap({
       missing: `node ${quote(node)}`,
       effect,

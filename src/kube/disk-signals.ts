@@ -34,7 +34,7 @@ export interface Threshold {
   readonly level: bigint;
 }
 
-/** One of the four figures that put a node under disk pressure. */
+/** One of the four values that put a node under disk pressure. */
 export interface DiskSignal {
   /** The kubelet's name for it, such as `nodefs.available`. */
   readonly name: string;
@@ -52,7 +52,7 @@ function levelOf(written: string, capacity: bigint): bigint | undefined {
   if (!written.endsWith('%')) return parseQuantity(written)?.units;
   // The kubelet takes exactly these two spellings to switch a threshold off.
   if (written === '0%' || written === '100%') return undefined;
-  // It keeps the share in 32 bits, which shows in the figure that its eviction message gives.
+  // It keeps the share in 32 bits, which shows in the quantity that its eviction message gives.
   const share = Math.fround(Math.fround(Number(written.slice(0, -1))) / 100);
   return share >= 0 && share <= 1 ? BigInt(Math.trunc(Number(capacity) * share)) : undefined;
 }

@@ -12,14 +12,14 @@ export interface Filesystem {
 export type DiskLayout = 'single' | 'image-disk' | 'split-image';
 
 interface ContainerStats {
-  readonly layer: bigint;
-  readonly logs: bigint;
+  readonly layer: bigint | undefined;
+  readonly logs: bigint | undefined;
 }
 
-/** Bytes in use. */
+/** Bytes in use. What the kubelet gave no value for is undefined or absent: some storage drivers report no layers. */
 export interface PodStats {
   readonly containers: ReadonlyMap<string, ContainerStats>;
-  /** Every volume that the kubelet measures, whether or not it counts as ephemeral storage. */
+  /** Every volume that the kubelet has measured, whether or not it counts as ephemeral storage. */
   readonly volumes: ReadonlyMap<string, bigint>;
   /** The kubelet's own total, which it holds against the pod's limit. */
   readonly total: bigint | undefined;
@@ -53,23 +53,27 @@ function isSameDevice(first: Filesystem | undefined, second: Filesystem | undefi
   return first === undefined || second === undefined || first.capacityBytes === second.capacityBytes;
 }
 
-function byName<Value>(list: unknown, read: (entry: JsonObject) => Value): Map<string, Value> {
-  const entries = asList(list).filter(isObject);
-  return new Map(entries.map((entry) => [asString(entry.name) ?? '', read(entry)]));
+function byName<Value>(list: unknown, read: (entry: JsonObject) => Value | undefined): Map<string, Value> {
+  const values = new Map<string, Value>();
+  for (const entry of asList(list).filter(isObject)) {
+    const value = read(entry);
+    if (value !== undefined) values.set(asString(entry.name) ?? '', value);
+  }
+  return values;
 }
 
 function readPodStats(pod: JsonObject): PodStats {
   return {
     containers: byName(pod.containers, (container) => ({
-      layer: countAt(container, 'rootfs', 'usedBytes') ?? 0n,
-      logs: countAt(container, 'logs', 'usedBytes') ?? 0n,
+      layer: countAt(container, 'rootfs', 'usedBytes'),
+      logs: countAt(container, 'logs', 'usedBytes'),
     })),
-    volumes: byName(pod.volume, (volume) => countAt(volume, 'usedBytes') ?? 0n),
+    volumes: byName(pod.volume, (volume) => countAt(volume, 'usedBytes')),
     total: countAt(pod, 'ephemeral-storage', 'usedBytes'),
   };
 }
 
-/** Undefined if the reply is no summary at all. Any single figure may be missing, as it is while a pod starts. */
+/** Undefined if the reply is no summary at all. Any single value may be missing, as it is while a pod starts. */
 export function readSummary({ node, pods }: JsonObject): Summary | undefined {
   if (!isObject(node)) return undefined;
   const nodeFs = readFilesystem(node.fs);

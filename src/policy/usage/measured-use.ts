@@ -1,9 +1,6 @@
 import { atMost } from '../../kube/bytes.js';
-import { identityOf } from '../../kube/identity.js';
-import type { JsonObject } from '../../kube/json.js';
-import { usageObjectName, type UsageRecord } from './format.js';
+import type { UsageRecord } from './format.js';
 import { mergePeaks, mergeSizes, NO_PEAKS, NO_SIZES, type Peaks } from './peaks.js';
-import { readUsageObject } from './read.js';
 import { sizeFor } from './sizing.js';
 
 /** What admission knows of a workload. The peaks include outliers and suspected leaks. */
@@ -77,45 +74,4 @@ export function measuredUseAt(usage: CompactUsage, now: number, windowMs: number
     return sizes;
   };
   return { pod: next(), containers: nextFor(containers), volumes: nextFor(volumes), proposed: nextFor(proposed) };
-}
-
-/** The measured use of every workload, fed by a list and a watch of EphemeralUsage objects. */
-export class UsageIndex {
-  /** By namespace and object name. */
-  private objects = new Map<string, Map<string, CompactUsage>>();
-
-  constructor(private readonly clock: () => number) {}
-
-  get size(): number {
-    let size = 0;
-    for (const objects of this.objects.values()) size += objects.size;
-    return size;
-  }
-
-  /** `workload` is `Deployment/web`, or `KEY=VALUE`. */
-  get(namespace: string, workload: string, windowMs: number): MeasuredUse | undefined {
-    const usage = this.objects.get(namespace)?.get(usageObjectName(workload));
-    return usage?.workload === workload ? measuredUseAt(usage, this.clock(), windowMs) : undefined;
-  }
-
-  put(object: JsonObject): void {
-    const record = readUsageObject(object, this.clock());
-    if (record === undefined) {
-      this.remove(object);
-      return;
-    }
-    const objects = this.objects.get(record.namespace) ?? new Map<string, CompactUsage>();
-    this.objects.set(record.namespace, objects.set(identityOf(object).name, compactUsage(record)));
-  }
-
-  remove(object: JsonObject): void {
-    const { namespace = '', name } = identityOf(object);
-    const objects = this.objects.get(namespace);
-    if (objects?.delete(name) === true && objects.size === 0) this.objects.delete(namespace);
-  }
-
-  rebuild(): { add(object: JsonObject): void; commit(): void } {
-    const next = new UsageIndex(this.clock);
-    return { add: (object) => next.put(object), commit: () => (this.objects = next.objects) };
-  }
 }

@@ -40,12 +40,13 @@ export function mergeSizes(
   return merged === undefined ? known : largestSizes(merged);
 }
 
+/** Returns `known` itself where `more` raises nothing. */
 export function mergePeaks(known: Peaks, more: Peaks): Peaks {
-  return {
-    pod: higher(known.pod, more.pod),
-    containers: mergeSizes(known.containers, more.containers),
-    volumes: mergeSizes(known.volumes, more.volumes),
-  };
+  const pod = higher(known.pod, more.pod);
+  const containers = mergeSizes(known.containers, more.containers);
+  const volumes = mergeSizes(known.volumes, more.volumes);
+  const isSame = pod === known.pod && containers === known.containers && volumes === known.volumes;
+  return isSame ? known : { pod, containers, volumes };
 }
 
 export function totalOf(sizes: ReadonlyMap<string, bigint>): bigint {
