@@ -2,12 +2,12 @@ import { NANO, type Quantity } from './quantity.js';
 
 export const MEBIBYTE = 1n << 20n;
 
-/** Whole bytes, rounded down, for a figure that must not be passed. */
+/** Whole bytes, rounded down, for a value that must not be passed. */
 export const floorBytes = (bound: Quantity | undefined): bigint | undefined => bound && bound.nanos / NANO;
 
-/** The least of a figure and those of its bounds that exist. */
-export function atMost(figure: bigint, ...bounds: (bigint | undefined)[]): bigint {
-  let least = figure;
+/** The least of a value and those of its bounds that exist. */
+export function atMost(value: bigint, ...bounds: (bigint | undefined)[]): bigint {
+  let least = value;
   for (const bound of bounds) if (bound !== undefined && bound < least) least = bound;
   return least;
 }

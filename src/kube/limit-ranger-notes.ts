@@ -1,7 +1,7 @@
 import { asString, valueAt, type JsonObject } from './json.js';
 import type { Side } from './resources.js';
 
-/** Some figures that a LimitRange gave to one container. */
+/** Some values that a LimitRange gave to one container. */
 interface LimitRangerNote {
   readonly container: string;
   readonly side: Side;

@@ -112,8 +112,8 @@ class PodReader {
         this.reportResourceName(name);
         continue;
       }
-      const figure = written[name];
-      const quantity = figure == null ? Quantity.ZERO : this.quantity(figure, name);
+      const value = written[name];
+      const quantity = value == null ? Quantity.ZERO : this.quantity(value, name);
       if (quantity !== undefined) list.set(name, { quantity: quantity.roundedUpToMilli(), origin });
     }
     this.at.pop();

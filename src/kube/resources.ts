@@ -15,7 +15,7 @@ export const isCoreResource = (name: string): name is CoreResource => name === D
 /** Who put a value there. `containers` is a pod-level request that the API server sums from the containers. */
 export type Origin = 'written' | 'limit' | 'containers' | 'limit-range' | 'overhead' | 'defaults';
 
-/** One figure in a pod. Each is an object of its own, so findings that rest on the same figure can be told by identity. */
+/** One value in a pod. Each is an object of its own, so findings that rest on the same value can be told by identity. */
 export interface Amount {
   readonly quantity: Quantity;
   readonly origin: Origin;
@@ -52,19 +52,19 @@ export function nonZero(amount: Amount | undefined): Quantity | undefined {
   return amount === undefined || amount.quantity.isZero ? undefined : amount.quantity;
 }
 
-/** A figure as a person writes it. It depends on the value alone, so a file and its stored object read the same. */
+/** A value as a person writes it. It depends on the value alone, so a file and its stored object read the same. */
 export function readable(quantity: Quantity, resource: string = DISK): string {
   return resource === CPU ? readableCores(quantity.nanos) : readableBytes(quantity.nanos);
 }
 
-/** A figure that a fix tells the user to write. A rounded one might not mend the finding. */
+/** A value that a fix tells the user to write. A rounded one might not fix the finding. */
 export function exact(quantity: Quantity, resource: string = DISK): string {
   const short = readable(quantity, resource);
   if (parseQuantity(short)?.equals(quantity) === true) return short;
   return quantity.nanos % NANO === 0n ? Quantity.ofBytes(quantity.units).canonical() : `${quantity.millis}m`;
 }
 
-/** Two figures that a message compares. They are spelt out in full where rounding would make them look equal. */
+/** Two values that a message compares. They are spelt out in full where rounding would make them look equal. */
 export function readablePair(first: Quantity, second: Quantity, resource: string = DISK): [string, string] {
   const pair: [string, string] = [readable(first, resource), readable(second, resource)];
   return pair[0] === pair[1] && !first.equals(second) ? [`${first.units}`, `${second.units}`] : pair;

@@ -8,7 +8,7 @@ interface InitStage {
   readonly value: Quantity | undefined;
 }
 
-/** One of PodRequests or PodLimits, for one resource. Undefined figures mean that nothing names the resource. */
+/** One of PodRequests or PodLimits, for one resource. Undefined values mean that nothing names the resource. */
 export interface Total {
   /** What Kubernetes computes, overhead included. */
   readonly value: Quantity | undefined;
@@ -23,7 +23,7 @@ export interface Total {
   readonly overhead: Quantity | undefined;
 }
 
-/** Adds figures that may be absent. A lone figure keeps its spelling, as it does upstream. */
+/** Adds values that may be absent. A lone value keeps its spelling, as it does upstream. */
 export function sum(left: Quantity | undefined, right: Quantity | undefined): Quantity | undefined {
   return left === undefined || right === undefined ? (left ?? right) : left.plus(right);
 }
@@ -74,7 +74,7 @@ export function containersTotal(containers: readonly Container[], side: Side, re
   };
 }
 
-/** PodRequests or PodLimits. A container with no figure adds 0, so a limit here is not always an enforced one. */
+/** PodRequests or PodLimits. A container with no value adds 0, so a limit here is not always an enforced one. */
 export function podTotal(pod: Pod, side: Side, resource: string): Total {
   const total = containersTotal(pod.containers, side, resource);
   const podLevel = pod.podLevel?.[side].get(resource)?.quantity;

@@ -12,6 +12,8 @@ const SINCE = {
   ranksSidecarsBySum: 34,
   /** Under disk pressure a pod with any value in `spec.resources` is ranked as if it had requested no disk. */
   ranksPodLevelAsZero: 34,
+  /** An init container can have a restartPolicy other than Always. */
+  acceptsOtherRestartPolicies: 34,
   /** The kubelet evicts a pod whose sidecar passes its own disk limit. */
   checksSidecarLimits: 37,
   /** `spec.resources: {}` no longer makes a pod BestEffort. */

@@ -5,7 +5,7 @@ import { glob, type Matcher } from '../text/glob.js';
 import type { MaximumName, MinimumName, SettingsDocument, Size, SizeLimitDocument } from './document.js';
 import type { RuleSetting } from './rule.js';
 
-/** Below this a request or sizeLimit is taken for a slip of the unit. */
+/** Below this a request or sizeLimit is taken for a mistaken unit. */
 export const SMALLEST_PLAUSIBLE_SIZE = quantity('1Ki');
 /** The same for a memory or disk limit. */
 export const SMALLEST_PLAUSIBLE_LIMIT = quantity('1Mi');

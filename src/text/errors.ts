@@ -1,4 +1,4 @@
-/** A failure that the user can mend. Its message is the whole report: it is printed with no stack trace. */
+/** A failure that the user can fix. Its message is the whole report: it is printed with no stack trace. */
 export class UserError extends Error {}
 
 export function messageOf(error: unknown): string {

@@ -25,7 +25,7 @@ const sometimes = <T>(arbitrary: fc.Arbitrary<T>, oneIn = 2) =>
   fc.oneof({ arbitrary: fc.constant(undefined), weight: oneIn - 1 }, { arbitrary, weight: 1 });
 
 /** A request and a limit, either of which may be missing, with the request never above the limit. */
-const figures = (values: string[]) =>
+const requestAndLimit = (values: string[]) =>
   fc
     .tuple(sometimes(fc.constantFrom(...values), 3), sometimes(fc.constantFrom(...values), 3))
     .map(([request, limit]) => {
@@ -34,7 +34,7 @@ const figures = (values: string[]) =>
     });
 
 const resources = fc
-  .record({ [DISK]: figures(SIZES), memory: figures(SIZES), cpu: figures(CORES) })
+  .record({ [DISK]: requestAndLimit(SIZES), memory: requestAndLimit(SIZES), cpu: requestAndLimit(CORES) })
   .map((byResource) => {
     const side = (key: 'request' | 'limit') => {
       const entries = Object.entries(byResource).flatMap(([name, pair]) => (pair[key] ? [[name, pair[key]]] : []));
@@ -59,7 +59,7 @@ export const podSpecs: fc.Arbitrary<any> = fc
     volumeNames: fc.subarray(VOLUME_NAMES),
     sources: fc.array(fc.option(emptyDirSource, { nil: undefined, freq: 10 }), { minLength: 4, maxLength: 4 }),
     tolerations: sometimes(fc.constant([{ operator: 'Exists' }]), 10),
-    // Above any sum of the containers' figures, as validation demands.
+    // Above any sum of the containers' values, as validation demands.
     podLevel: sometimes(fc.constant({ limits: { memory: '32Gi' } }), 10),
   })
   .map(({ apps, inits, volumeNames, sources, tolerations, podLevel }) => {

@@ -40,7 +40,7 @@ export const randomNode = fc.record({
   }),
 });
 
-const figures = fc.record({
+const amounts = fc.record({
   cpu: rarely(2, pick('0', '100m', '333m', '0.5')),
   memory: rarely(2, pick('0', '128Mi', '500M', '1288490188800m')),
   [DISK]: rarely(2, pick('0', '100Mi', '1Gi', '2500M', '5Gi')),
@@ -49,7 +49,7 @@ const figures = fc.record({
 const resources = fc
   .tuple(
     pick('requests', 'limits'),
-    figures,
+    amounts,
     rarely(10, pick({ [GPU]: '1' }, { 'hugepages-2Mi': '32Mi', cpu: '500m' })),
   )
   .map(([side, usual, special]) => ({ [side]: usual, limits: { ...(side === 'limits' && usual), ...special } }));

@@ -46,7 +46,7 @@ test('each option counts', () => {
   expect(evaluate(BARE, { namespace: 'kube-system' })).toEqual({ judged: false, findings: [], problems: [] });
 });
 
-test("the patch mends a workload's template, once", () => {
+test("the patch fixes a workload's template, once", () => {
   const patched = jsonPatch.applyPatch(structuredClone(BARE), defaultsPatch(BARE) as any).newDocument;
   expect(evaluate(patched)).toEqual({ judged: true, findings: [], problems: [] });
   expect(defaultsPatch(patched)).toEqual([]);

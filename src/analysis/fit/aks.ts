@@ -29,7 +29,7 @@ const FIRST_MINOR_TO_RESERVE_BY_PODS = 29;
 /** Each is the width of a band and what is reserved for each unit in it. The last band has no end. */
 type Bands = readonly (readonly [width: bigint | undefined, rate: bigint])[];
 
-// Millicores for each core. These give the published figures: 60, 100, 140 and 180 for 1, 2, 4 and 8 cores, and so on.
+// Millicores for each core. These give the published values: 60, 100, 140 and 180 for 1, 2, 4 and 8 cores, and so on.
 const CPU_BANDS: Bands = [
   [1n, 60n],
   [1n, 40n],

@@ -29,7 +29,7 @@ const ONE = new Quantity(NANO, 'decimal');
 
 const isExtended = (resource: string): boolean => resource.includes('/') && !resource.includes('kubernetes.io/');
 
-/** What one copy takes. The kubelet, which alone judges a pod with a nodeName, skips extended resources that it lacks. */
+/** What one copy takes. The kubelet, which alone checks a pod with a nodeName, skips extended resources that it lacks. */
 function needsOn(node: Node, pod: Candidate): [string, Quantity][] {
   const requests = [...pod.requests]
     .filter(([, quantity]) => !quantity.isZero)

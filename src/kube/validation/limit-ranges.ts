@@ -10,7 +10,7 @@ import { inEach, oneOf } from './pod-spec.js';
 import { Shape } from './shape.js';
 
 const TYPES = ['Container', 'Pod', 'PersistentVolumeClaim'];
-/** From the lowest figure to the highest. */
+/** From the lowest value to the highest. */
 const ORDERED_LISTS = ['min', 'defaultRequest', 'default', 'max'];
 const LISTS = [...ORDERED_LISTS, 'maxLimitRequestRatio'];
 
@@ -72,7 +72,7 @@ export function limitRangeProblems(object: JsonObject): Problem[] {
   return inEach(spec, 'limits', ['spec'], (item, path) => itemProblems(item, path, seen));
 }
 
-type Figures = (side: Side, resource: string) => Quantity | undefined;
+type ValueReader = (side: Side, resource: string) => Quantity | undefined;
 
 interface Breach {
   readonly side: Side;
@@ -80,23 +80,23 @@ interface Breach {
   readonly rule: string;
 }
 
-function breachesOf({ min, max, ratio }: Constraint, figure: Figures): Breach[] {
+function breachesOf({ min, max, ratio }: Constraint, valueOf: ValueReader): Breach[] {
   const breaches: Breach[] = [];
   for (const [resource, least] of min) {
     const isLow = (side: Side): boolean => {
-      const value = figure(side, resource);
+      const value = valueOf(side, resource);
       return value === undefined ? side === 'requests' : least.exceeds(value);
     };
     const side = (['requests', 'limits'] as const).find(isLow);
     if (side !== undefined) breaches.push({ side, resource, rule: `at least ${readable(least, resource)}` });
   }
   for (const [resource, most] of max) {
-    const isHigh = (side: Side): boolean => figure(side, resource)?.exceeds(most) ?? side === 'limits';
+    const isHigh = (side: Side): boolean => valueOf(side, resource)?.exceeds(most) ?? side === 'limits';
     const side = (['limits', 'requests'] as const).find(isHigh);
     if (side !== undefined) breaches.push({ side, resource, rule: `at most ${readable(most, resource)}` });
   }
   for (const [resource, most] of ratio) {
-    const [request, limit] = [figure('requests', resource)?.millis ?? 0n, figure('limits', resource)?.millis ?? 0n];
+    const [request, limit] = [valueOf('requests', resource)?.millis ?? 0n, valueOf('limits', resource)?.millis ?? 0n];
     if (request > 0n && limit > 0n && limit * 1000n <= most.millis * request) continue;
     breaches.push({ side: 'limits', resource, rule: `at most ${Number(most.millis) / 1000} times the request` });
   }
@@ -105,12 +105,12 @@ function breachesOf({ min, max, ratio }: Constraint, figure: Figures): Breach[] 
 
 /** With no container, the constraint is on the pod's totals, in which the LimitRanger leaves out overhead. */
 function constraintProblems(pod: Pod, container: Container | undefined, constraint: Constraint): Problem[] {
-  const figure: Figures = (side, resource) =>
+  const valueOf: ValueReader = (side, resource) =>
     container === undefined
       ? (pod.podLevel?.[side].get(resource)?.quantity ?? containersTotal(pod.containers, side, resource).value)
       : container[side].get(resource)?.quantity;
-  return breachesOf(constraint, figure).map(({ side, resource, rule }) => {
-    const value = figure(side, resource);
+  return breachesOf(constraint, valueOf).map(({ side, resource, rule }) => {
+    const value = valueOf(side, resource);
     const what = `${printable(resource)} ${side === 'limits' ? 'limit' : 'request'}`;
     const has = value === undefined ? `no ${what}` : `${readable(value, resource)} as its ${what}`;
     return {

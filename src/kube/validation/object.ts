@@ -7,7 +7,7 @@ import { resourceListProblems } from '../read-pod.js';
 import type { KubernetesVersion } from '../version.js';
 import { BUILT_IN_WORKLOADS } from '../workloads.js';
 import { LIMIT_RANGE_SPEC, limitRangeProblems } from './limit-ranges.js';
-import { inEach, podSpecKeyProblems, podSpecValueProblems, TOLERATION, tolerationProblems } from './pod-spec.js';
+import { inEach, oneOf, podSpecKeyProblems, podSpecValueProblems, TOLERATION, tolerationProblems } from './pod-spec.js';
 import { resourceProblems } from './resources.js';
 import { Shape, type Fields } from './shape.js';
 
@@ -67,7 +67,7 @@ const KNOWN_KINDS: ReadonlyMap<string, KnownKind> = new Map([
 /** A kind that we would have read, had it or its group been written right. */
 function typeProblems({ group, kind }: Identity): Problem[] {
   const written = kind.normalize('NFKC');
-  // The first letter tells a slip from another kind, such as OpenShift's Template from PodTemplate.
+  // The first letter tells a typo from another kind, such as OpenShift's Template from PodTemplate.
   const candidates = [...KNOWN_KINDS.keys()].filter((name) => name[0] === written[0]?.toUpperCase());
   const meant = BUILT_IN_GROUPS.has(group) ? nearestField(written, candidates) : undefined;
   const known = KNOWN_KINDS.get(meant ?? '');
@@ -86,14 +86,16 @@ function namespaceProblems({ group, kind, name, namespace }: Identity): Problem[
   return [{ field: ['metadata', key], message: `${quote(written)} is not a namespace name`, fix }];
 }
 
-function versionProblems(
-  spec: JsonObject,
-  { path }: Pod,
-  { minor, knowsPodLevelResources }: KubernetesVersion,
-): Problem[] {
-  if (knowsPodLevelResources || spec.resources === undefined) return [];
-  const message = `a pod has no field "resources" in Kubernetes 1.${minor}`;
-  return [{ field: [...path, 'resources'], message, fix: 'set resources on the containers' }];
+/** What only older versions refuse. */
+function versionProblems(spec: JsonObject, { path }: Pod, version: KubernetesVersion): Problem[] {
+  if (!version.knowsPodLevelResources && spec.resources !== undefined) {
+    const message = `a pod has no field "resources" in Kubernetes 1.${version.minor}`;
+    return [{ field: [...path, 'resources'], message, fix: 'set resources on the containers' }];
+  }
+  if (version.acceptsOtherRestartPolicies) return [];
+  return inEach(spec, 'initContainers', path, (init, at) =>
+    oneOf(init.restartPolicy, ['Always'], [...at, 'restartPolicy']),
+  );
 }
 
 function claimsOf(object: JsonObject): string[] {

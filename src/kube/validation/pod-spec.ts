@@ -137,7 +137,7 @@ function referenceProblems(spec: JsonObject, pod: Pod, claims: readonly string[]
     for (const [index, name] of container.mounts.entries()) {
       if (volumes.has(name)) continue;
       const field = [...containerPath(pod, container), 'volumeMounts', index, 'name'];
-      const fix = "add it to the pod's volumes, or mend the name";
+      const fix = "add it to the pod's volumes, or fix the name";
       problems.push({ field, message: `the pod has no volume named ${quote(name)}`, fix });
     }
   }

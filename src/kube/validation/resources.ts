@@ -11,7 +11,7 @@ function overcommitProblems(pod: Pod, container: Container): Problem[] {
     if (origin !== 'written' || canBeOvercommitted(name)) continue;
     if (container.limits.get(name)?.quantity.equals(quantity) === true) continue;
     const message = `${quote(name)} cannot be overcommitted, so its limit must equal its request`;
-    problems.push({ field: resourcePath(pod, container, 'requests', name), message, fix: 'set both to one figure' });
+    problems.push({ field: resourcePath(pod, container, 'requests', name), message, fix: 'set both to one value' });
   }
   return problems;
 }
@@ -46,7 +46,7 @@ function podLevelProblems(pod: Pod, { requests, limits }: Requirements): Problem
   return problems;
 }
 
-/** What validation refuses in how a pod's figures relate. The pod is as it will be created. */
+/** What validation refuses in how a pod's values relate. The pod is as it will be created. */
 export function resourceProblems(pod: Pod): Problem[] {
   const problems = pod.podLevel === undefined ? [] : podLevelProblems(pod, pod.podLevel);
   for (const container of pod.containers)

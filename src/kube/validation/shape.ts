@@ -13,7 +13,7 @@ interface ShapeOptions {
   readonly lookalikes?: readonly string[];
   /** Words that people write for a field, though they are nowhere near its spelling. */
   readonly guesses?: readonly (readonly [written: RegExp, meant: string])[];
-  /** For a custom kind, which may have any fields of its own. Only a slip of case or separators is a mistake there. */
+  /** For a custom kind, which may have any fields of its own. Only a difference in case or separators is a mistake there. */
   readonly isOpen?: boolean;
 }
 
@@ -38,7 +38,7 @@ const letters = (key: string): string => key.toLowerCase().replace(/[-_ ]/g, '')
 
 /**
  * The fields that we read in one kind of map. Any other key may come from a newer Kubernetes, so it is refused only if
- * it is a misspelt or misplaced one of ours: those are the ones that would make us misjudge the pod.
+ * it is a misspelt or misplaced one of ours: those are the ones that would make us misread the pod.
  */
 export class Shape {
   private readonly fields: ReadonlyMap<string, Field>;

@@ -21,7 +21,7 @@ interface RequestOptions {
 
 const SMALLEST = SMALLEST_PLAUSIBLE_SIZE.units;
 
-/** Each of `parts` gets this much of `room`, in round figures. */
+/** Each of `parts` gets this much of `room`, in round values. */
 function evenShare(room: bigint, parts: number): bigint {
   if (parts === 1) return room;
   const share = room / BigInt(parts);

@@ -9,7 +9,7 @@ export const initDominatesRequest = defineRule({
   name: 'init-dominates-request',
   defaultSetting: 'warning',
   summary: "A plain init container lifts the pod's request above a non-zero long-running total.",
-  why: "The scheduler and quotas charge the larger figure for the pod's whole life, long after the init container has ended.",
+  why: "The scheduler and quotas charge the larger value for the pod's whole life, long after the init container has ended.",
   remedy: "Lower the init container's request to the long-running total. It may still use more, up to its limit.",
   supersededBy: [implausibleSize, initDominatesLimit],
 

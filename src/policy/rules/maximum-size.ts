@@ -3,9 +3,9 @@ import type { Quantity } from '../../kube/quantity.js';
 import { DISK, exact, MEMORY, type Side } from '../../kube/resources.js';
 import { defineRule, violationsOf, type RuleInput, type Violation } from '../rule.js';
 
-function excess(figure: Quantity | undefined, maximum: Quantity | undefined): [string, string] | undefined {
-  if (figure === undefined || maximum === undefined || !figure.exceeds(maximum)) return undefined;
-  return [exact(figure), exact(maximum)];
+function excess(value: Quantity | undefined, maximum: Quantity | undefined): [string, string] | undefined {
+  if (value === undefined || maximum === undefined || !value.exceeds(maximum)) return undefined;
+  return [exact(value), exact(maximum)];
 }
 
 /** One violation for the request and the limit, since both are about the same subject and resource. */
@@ -15,19 +15,19 @@ function checkPod({ footprint, settings: { maximum } }: RuleInput): Violation[] 
     ['requests', 'request', maximum.podDiskRequest],
   ];
   const faults = sides.flatMap(([side, noun, most]) => {
-    const [figure, allowed] = excess(most && footprint.total(side, DISK).value, most) ?? [];
-    return figure === undefined || allowed === undefined ? [] : [{ side, noun, figure, allowed }];
+    const [value, allowed] = excess(most && footprint.total(side, DISK).value, most) ?? [];
+    return value === undefined || allowed === undefined ? [] : [{ side, noun, value, allowed }];
   });
   const side = faults[0]?.side;
   if (side === undefined) return [];
   const { containers } = footprint.pod;
   const setter = footprint.total(side, DISK).dominant ?? containers.findLast((container) => container[side].has(DISK));
-  const figures = faults.map(({ noun, figure, allowed }) => `${noun} of ${figure} is above the maximum of ${allowed}`);
+  const values = faults.map(({ noun, value, allowed }) => `${noun} of ${value} is above the maximum of ${allowed}`);
   return [
     {
       resource: DISK,
       field: setter === undefined ? footprint.pod.path : resourcePath(footprint.pod, setter, side, DISK),
-      message: `the pod's ephemeral-storage ${figures.join(', and its ')}`,
+      message: `the pod's ephemeral-storage ${values.join(', and its ')}`,
       fix: `lower the containers' ${faults.map(({ noun }) => `${noun}s`).join(' and ')}, or use a volume claim`,
       restsOn: containers.map((container) => container[side].get(DISK)),
     },
@@ -70,10 +70,10 @@ function checkEmptyDirs({ footprint: { pod }, settings: { maximum } }: RuleInput
 export const maximumSize = defineRule({
   name: 'maximum-size',
   defaultSetting: 'error',
-  summary: "A figure is above one of the policy's `maximum` values. Silent while none is set.",
+  summary: "A value is above one of the policy's `maximum` values. Silent while none is set.",
   why: 'Node disks and memory are shared. A LimitRange can cap containers, but not emptyDirs.',
   remedy:
-    'Lower the figure, or move the data to a PersistentVolumeClaim or a generic ephemeral volume, which are not counted.',
+    'Lower the value, or move the data to a PersistentVolumeClaim or a generic ephemeral volume, which are not counted.',
 
   check(input) {
     if (Object.keys(input.settings.maximum).length === 0) return [];

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { dump } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { folderWith, listOf, packagesLoadedBy, type Content } from '../../support/check.js';

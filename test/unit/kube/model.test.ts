@@ -30,7 +30,7 @@ describe('quantities, as the API server stored them', () => {
     expect(quantity(quantity('1000E').toString()).units).toBe(10n ** 21n);
   });
 
-  it('saturates huge figures and rounds tiny ones up', () => {
+  it('saturates huge values and rounds tiny ones up', () => {
     expect(quantity('1e999999999').equals(quantity('9'.repeat(100_000)))).toBe(true);
     expect(quantity('1e-999999999').nanos).toBe(1n);
     expect(quantity(`1.${'0'.repeat(100_000)}1`).nanos).toBe(1_000_000_001n);

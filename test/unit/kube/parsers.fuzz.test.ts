@@ -27,7 +27,7 @@ it('a quantity reads back from both of its spellings, and a suggestion is always
   );
 });
 
-it('a readable figure is a quantity within one percent of the value', () => {
+it('a readable value is a quantity within one percent of the value', () => {
   fc.assert(
     fc.property(fc.bigInt(0n, 9999n), fc.constantFrom(1n, 1000n, 1024n), fc.bigInt(0n, 4n), (mantissa, base, power) => {
       const bytes = mantissa * base ** power;

@@ -22,7 +22,7 @@ test('fields and values of a newer Kubernetes pass', async () => {
   expect((await readContent(pod('p', spec))).errors).toEqual([]);
 });
 
-test("a custom kind's own fields pass, and its slips of case do not", async () => {
+test("a custom kind's own fields pass, and its typos of case do not", async () => {
   const service = (spec: object) => ({
     ...deployment('s', spec),
     apiVersion: 'serving.knative.dev/v1',

@@ -260,7 +260,7 @@ const CASES: [name: string, spec: object, expected: string[], policy?: object][]
     },
   ],
   [
-    'a figure that would round to its maximum',
+    'a value that would round to its maximum',
     { containers: [app(limits('1073741825'))] },
     [
       '[maximum-size] container "app" has a disk limit of 1073741825, above the maximum of 1Gi; lower it to 1Gi, or use a volume claim',
@@ -290,7 +290,7 @@ const CASES: [name: string, spec: object, expected: string[], policy?: object][]
     on('emptydir-exceeds-request'),
   ],
   [
-    'no CPU or memory figures',
+    'no CPU or memory values',
     GOOD_SPEC,
     [
       '[cpu-memory-resources] container "app" has no cpu request; set resources.requests.cpu',
