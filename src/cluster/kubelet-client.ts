@@ -1,0 +1,142 @@
+import type { IncomingMessage } from 'node:http';
+import { Agent, get, type RequestOptions } from 'node:https';
+import { checkServerIdentity, createSecureContext, TLSSocket, type PeerCertificate } from 'node:tls';
+import { readThresholds, type Thresholds } from '../kube/disk-signals.js';
+import type { JsonObject } from '../kube/json.js';
+import { readSummary, type Summary } from '../kube/summary.js';
+import { messageOf } from '../text/errors.js';
+import { printable } from '../text/escape.js';
+import { ApiError } from './api-error.js';
+import type { Connection } from './connection.js';
+import { readJson } from './reply.js';
+import { NODES, pathOf } from './resources.js';
+
+export interface KubeletAddress {
+  /** The node's. */
+  readonly name: string;
+  /** The first is the one to connect to. */
+  readonly addresses: readonly string[];
+  readonly port: number;
+}
+
+export type KubeletAccess =
+  { readonly via: 'proxy' } | { readonly via: 'direct'; readonly ca: string | undefined; readonly insecure: boolean };
+
+export type KubeletFailure = 'timeout' | 'unreachable' | 'forbidden' | 'certificate' | 'bad-reply';
+
+export class KubeletError extends Error {
+  constructor(
+    readonly reason: KubeletFailure,
+    message: string,
+  ) {
+    super(printable(message));
+  }
+}
+
+// A full node's summary has about a megabyte.
+const LARGEST_REPLY_BYTES = 32 * 1024 * 1024;
+// A kubelet closes a connection that has been idle for 90 seconds.
+const IDLE_CONNECTION_MS = 80_000;
+
+function reasonFor(error: unknown): KubeletFailure {
+  if (error instanceof SyntaxError) return 'bad-reply';
+  // The API server's proxy answers 5xx for a kubelet that it cannot reach.
+  if (!(error instanceof ApiError) || error.status === 0 || error.status > 500) return 'unreachable';
+  return error.status === 401 || error.status === 403 ? 'forbidden' : 'bad-reply';
+}
+
+/** Reads one kubelet at a time, and keeps nothing of what it read. Every failure is a KubeletError. */
+export class KubeletClient {
+  private agent: { readonly value: Agent; readonly identity: string } | undefined;
+
+  constructor(
+    private readonly connection: Connection,
+    readonly access: KubeletAccess,
+    private readonly timeoutMs: number,
+  ) {}
+
+  async summary(node: KubeletAddress): Promise<Summary> {
+    const summary = readSummary(await this.read(node, 'stats/summary'));
+    if (summary === undefined) throw new KubeletError('bad-reply', 'the reply holds no statistics');
+    return summary;
+  }
+
+  async thresholds(node: KubeletAddress): Promise<Thresholds> {
+    const thresholds = readThresholds(await this.read(node, 'configz'));
+    if (thresholds === undefined) throw new KubeletError('bad-reply', 'the reply holds no kubelet configuration');
+    return thresholds;
+  }
+
+  private async read(node: KubeletAddress, path: string): Promise<JsonObject> {
+    const deadline = new AbortController();
+    const timer = setTimeout(() => deadline.abort(), this.timeoutMs);
+    const { signal } = deadline;
+    try {
+      if (this.access.via === 'direct') return await readJson(await this.open(node, path, this.access, signal));
+      const url = `${pathOf(NODES, undefined, node.name)}/proxy/${path}`;
+      return await this.connection.call(url, { signal, timeoutMs: 2 * this.timeoutMs });
+    } catch (error) {
+      if (signal.aborted) throw new KubeletError('timeout', `no answer within ${this.timeoutMs / 1000} s`);
+      throw error instanceof KubeletError ? error : new KubeletError(reasonFor(error), messageOf(error));
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  private async open(
+    { name, addresses, port }: KubeletAddress,
+    path: string,
+    access: Extract<KubeletAccess, { via: 'direct' }>,
+    signal: AbortSignal,
+  ): Promise<IncomingMessage> {
+    const [host] = addresses;
+    if (host === undefined) throw new KubeletError('unreachable', "the node's status lists no address");
+    const { headers, ca, cert, key } = await this.connection.credentials();
+    const options: RequestOptions = {
+      host,
+      port,
+      path: `/${path}`,
+      headers: { ...headers, 'user-agent': 'ephemeral-guard' },
+      agent: this.agentFor({ ca: access.ca ?? ca, cert, key }),
+      rejectUnauthorized: !access.insecure,
+      // Some providers put only the node's name in its certificate.
+      checkServerIdentity: (_: string, certificate: PeerCertificate) =>
+        checkServerIdentity(name, certificate) && checkServerIdentity(host, certificate),
+      signal,
+    };
+    return send(options);
+  }
+
+  /** One TLS context serves all kubelets, as making one takes longer than reading a summary. */
+  private agentFor(tls: Pick<RequestOptions, 'ca' | 'cert' | 'key'>): Agent {
+    const identity = [tls.ca, tls.cert].map((pem) => (pem as Buffer | string | undefined)?.toString()).join();
+    if (this.agent?.identity !== identity) {
+      const secureContext = createSecureContext(tls);
+      // A resumed session would skip the check of the certificate.
+      const value = new Agent({ keepAlive: true, timeout: IDLE_CONNECTION_MS, maxCachedSessions: 0, secureContext });
+      this.agent = { value, identity };
+    }
+    return this.agent.value;
+  }
+}
+
+function send(options: RequestOptions): Promise<IncomingMessage> {
+  return new Promise((resolve, reject) => {
+    const request = get(options, (response) => {
+      const { socket } = response;
+      const limit = socket.bytesRead + LARGEST_REPLY_BYTES;
+      const guard = (): void => {
+        if (socket.bytesRead > limit) response.destroy(new KubeletError('bad-reply', 'the reply is over 32 MiB'));
+      };
+      socket.on('data', guard);
+      resolve(response.on('close', () => socket.off('data', guard)));
+    });
+    request.on('error', (error: NodeJS.ErrnoException) => {
+      const { socket } = request;
+      const refused = options.rejectUnauthorized === true && socket instanceof TLSSocket && socket.authorizationError;
+      // The kubelet may have closed a kept connection just as we used it.
+      if (request.reusedSocket && error.code === 'ECONNRESET') resolve(send(options));
+      else reject(refused ? new KubeletError('certificate', error.message) : error);
+    });
+  });
+}

@@ -1,0 +1,142 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { Inventory } from '../analysis/monitor/inventory.js';
+import { limitWarning, pressureWarnings } from '../analysis/monitor/warnings.js';
+import type { WatchedNode } from '../analysis/monitor/watched-node.js';
+import type { Moment } from '../analysis/monitor/workload.js';
+import type { Connection } from '../cluster/connection.js';
+import { KubeletClient, type KubeletAccess } from '../cluster/kubelet-client.js';
+import { UsageObjects } from '../cluster/usage-objects.js';
+import type { Policy } from '../policy/policy.js';
+import type { ClusterClock } from '../service/clock.js';
+import { EventPoster } from './event-poster.js';
+import { EvictionCounts } from './eviction-counts.js';
+import { MonitorMetrics } from './metrics.js';
+import { Sampler, type Reading } from './sampler.js';
+import { UsageWriter } from './usage-writer.js';
+import { Watches } from './watches.js';
+
+export interface MonitorOptions {
+  readonly connection: Connection;
+  readonly access: KubeletAccess;
+  readonly clock: ClusterClock;
+  readonly intervalMs: number;
+  readonly mostObjectsPerNamespace: number;
+  readonly podMetrics: boolean;
+  readonly log: Logger;
+  policy(): Policy;
+}
+
+// As in metrics-server. A busy kubelet can take seconds.
+const KUBELET_TIMEOUT_MS = 10_000;
+/** How long the last writes may take when the monitor is stopped. */
+const LAST_WRITES_MS = 5000;
+
+/** The loop: read every kubelet, warn the pods that are at risk, and store what was learned. */
+export class Monitor {
+  readonly metrics: MonitorMetrics;
+  readonly watches: Watches;
+  private readonly inventory: Inventory;
+  private readonly kubelets: KubeletClient;
+  private readonly sampler: Sampler;
+  private readonly events: EventPoster;
+  private readonly writer: UsageWriter;
+  private readonly evictions = new EvictionCounts();
+
+  constructor(private readonly options: MonitorOptions) {
+    const { connection, log } = options;
+    const inventory = (this.inventory = new Inventory({
+      moment: () => this.moment(),
+      groupByLabels: () => options.policy().usage.groupByLabels,
+      onEviction: (workload, eviction) => this.evictions.add(workload, eviction, options.clock.now()),
+    }));
+    const watches = (this.watches = new Watches(connection, inventory, log));
+    this.kubelets = new KubeletClient(connection, options.access, KUBELET_TIMEOUT_MS);
+    this.sampler = new Sampler(this.kubelets, (node, reading) => this.takeIn(node, reading), log);
+    this.events = new EventPoster(connection, (reason, result) => this.metrics.posted(reason, result), log);
+    this.writer = new UsageWriter({
+      objects: new UsageObjects(connection),
+      inventory,
+      mostPerNamespace: options.mostObjectsPerNamespace,
+      log,
+      moment: () => this.moment(),
+      settingsIn: (namespace) =>
+        watches.knowsObjectsAndQuotas
+          ? { headroomPerMille: options.policy().usage.headroomPerMille, quota: watches.quotas.firstIn(namespace) }
+          : undefined,
+      onResult: (result) => this.metrics.wrote(result),
+    });
+    this.metrics = new MonitorMetrics({
+      inventory,
+      sampler: this.sampler,
+      evictions: this.evictions,
+      withPods: options.podMetrics,
+      caches: () => watches.caches,
+      refused: () => this.writer.refused,
+    });
+  }
+
+  /** Runs until `stop` is aborted. */
+  async run(stop: AbortSignal): Promise<void> {
+    const { intervalMs } = this.options;
+    const grouping = (): string => this.options.policy().usage.groupByLabels.join();
+    let groupedBy = grouping();
+    const stopped = new Promise((resolve) => stop.addEventListener('abort', resolve));
+    await this.watches.start(stop);
+    const rounds = async (): Promise<void> => {
+      while (!stop.aborted) {
+        if (groupedBy !== grouping()) this.watches.relistPods();
+        groupedBy = grouping();
+        const startedAt = performance.now();
+        await this.sampler.round([...this.inventory.nodes.values()], intervalMs);
+        void this.store();
+        const took = performance.now() - startedAt;
+        this.metrics.roundEnded(took);
+        await sleep(Math.max(0, intervalMs - took), undefined, { signal: stop }).catch(() => undefined);
+      }
+    };
+    if (!stop.aborted) await Promise.race([rounds(), stopped]);
+    // The eviction of a pod that is already deleted is known only here.
+    await Promise.race([this.store(), sleep(LAST_WRITES_MS, undefined, { ref: false })]);
+  }
+
+  private moment(): Moment {
+    const { clock, intervalMs } = this.options;
+    return { now: clock.now(), windowMs: this.options.policy().usage.windowMs, intervalMs };
+  }
+
+  private store(): Promise<void> {
+    const moment = this.moment();
+    this.inventory.settle(moment);
+    this.evictions.forgetOld(moment.now);
+    return this.writer.write();
+  }
+
+  private takeIn(node: WatchedNode, reading: Reading): void {
+    const pods = this.inventory.podsOn(node.name);
+    if (reading === undefined || this.inventory.nodes.get(node.name) !== node) {
+      node.signals = [];
+      for (const pod of pods) pod.markUnmeasured();
+      return;
+    }
+    const { summary, thresholds } = reading;
+    const moment = this.moment();
+    const { now } = moment;
+    const { headroomPerMille } = this.options.policy().usage;
+    for (const pod of pods) {
+      const stats = summary.pods.get(pod.statsUid);
+      // A pod that is still being set up is listed with nothing in it.
+      if (stats === undefined || stats.containers.size + stats.volumes.size === 0) {
+        pod.markUnmeasured();
+        continue;
+      }
+      const warning = limitWarning(pod, pod.sample(stats, summary.layout, now), now, headroomPerMille);
+      if (warning !== undefined) void this.events.post(warning, now);
+      pod.workload.record(pod, stats, node.allocatable, moment);
+    }
+    node.sample(summary, thresholds, now);
+    for (const warning of pressureWarnings({ node, pods, summary, thresholds }, now, headroomPerMille)) {
+      void this.events.post(warning, now);
+    }
+  }
+}

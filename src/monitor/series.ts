@@ -1,0 +1,124 @@
+import type { Inventory } from '../analysis/monitor/inventory.js';
+import type { WatchedNode } from '../analysis/monitor/watched-node.js';
+import type { WatchedPod } from '../analysis/monitor/watched-pod.js';
+import type { EvictionCounts } from './eviction-counts.js';
+import type { Sampler } from './sampler.js';
+
+/** What the series are read from, at each scrape. Nothing is kept for them, so they go when their pod or node does. */
+export interface SeriesSources {
+  readonly inventory: Inventory;
+  readonly sampler: Sampler;
+  readonly evictions: EvictionCounts;
+  /** False to leave out the series of each pod. */
+  readonly withPods: boolean;
+}
+
+/** The label values, in the order of their names, and the value. */
+type Sample = readonly [labels: readonly string[], value: number | bigint];
+
+interface Family {
+  readonly name: string;
+  readonly type: 'gauge' | 'counter';
+  readonly help: string;
+  readonly labelNames: readonly string[];
+  samples(sources: SeriesSources): Iterable<Sample>;
+}
+
+function ofPods(
+  name: string,
+  help: string,
+  labelNames: readonly string[],
+  read: (pod: WatchedPod) => Sample | undefined,
+): Family {
+  function* samples({ inventory, withPods }: SeriesSources): Generator<Sample> {
+    for (const pod of withPods ? inventory.pods.values() : []) {
+      const sample = read(pod);
+      if (sample !== undefined) yield [[pod.workload.namespace, pod.name, pod.workload.key, ...sample[0]], sample[1]];
+    }
+  }
+  return { name, type: 'gauge', help, labelNames: ['namespace', 'pod', 'workload', ...labelNames], samples };
+}
+
+function ofNodes(
+  name: string,
+  help: string,
+  labelNames: readonly string[],
+  read: (node: WatchedNode, sampler: Sampler) => readonly Sample[],
+): Family {
+  function* samples({ inventory, sampler }: SeriesSources): Generator<Sample> {
+    for (const node of inventory.nodes.values()) {
+      for (const [labels, value] of read(node, sampler)) yield [[node.name, ...labels], value];
+    }
+  }
+  return { name, type: 'gauge', help, labelNames: ['node', ...labelNames], samples };
+}
+
+/** The names lack the prefix. */
+export const FAMILIES: readonly Family[] = [
+  ofPods('pod_disk_used_bytes', "The pod's ephemeral storage use. Absent while it is unmeasured.", [], ({ used }) =>
+    used === undefined ? undefined : [[], used],
+  ),
+  ofPods('pod_disk_request_bytes', "The pod's ephemeral-storage request, or 0 if it has none.", [], ({ shape }) => [
+    [],
+    shape.request,
+  ]),
+  ofPods(
+    'pod_limit_used_ratio',
+    "How much of the pod's nearest limit is used. The scope is pod, container, emptyDir or tmpfs.",
+    ['scope', 'subject'],
+    ({ nearestLimit: limit, nearestShare }) =>
+      limit && [[limit.tmpfs ? 'tmpfs' : limit.scope, limit.name ?? ''], Math.round(nearestShare * 1e4) / 1e4],
+  ),
+  ofNodes(
+    'node_disk_room_bytes',
+    'How much more can be written before the node is under disk pressure. Negative once it is.',
+    ['signal'],
+    ({ signals }) => signals.map(({ name, room }) => [[name], room]),
+  ),
+  ofNodes('node_disk_capacity_bytes', "The size of the signal's filesystem.", ['signal'], ({ signals }) =>
+    signals.map(({ name, capacity }) => [[name], capacity]),
+  ),
+  ofNodes('kubelet_up', "1 if the last read of the node's kubelet worked, and 0 if not.", [], (node, sampler) => {
+    const outcome = sampler.outcomeOf(node);
+    return outcome === undefined ? [] : [[[], Number(outcome === 'up')]];
+  }),
+  ofNodes(
+    'kubelet_failure',
+    '1 while the kubelet cannot be read. The reason is timeout, unreachable, forbidden, certificate or bad-reply.',
+    ['reason'],
+    (node, sampler) => {
+      const outcome = sampler.outcomeOf(node) ?? 'up';
+      return outcome === 'up' ? [] : [[[outcome], 1]];
+    },
+  ),
+  {
+    name: 'evictions_total',
+    type: 'counter',
+    help: 'Pods that the kubelet evicted over disk. The cause is limit or node-pressure.',
+    labelNames: ['namespace', 'workload', 'cause'],
+    samples: ({ evictions, inventory }) => evictions.scrape(inventory.allWorkloads()),
+  },
+];
+
+const CHUNK_LENGTH = 64 * 1024;
+const SPECIAL = /["\\\n]/;
+
+const escaped = (value: string): string =>
+  SPECIAL.test(value) ? value.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n') : value;
+
+/** Prometheus' text format, in chunks. A registry would hold every series, several times over, for the largest clusters. */
+export function* seriesText(prefix: string, sources: SeriesSources): Generator<string> {
+  let text = '';
+  for (const family of FAMILIES) {
+    const name = prefix + family.name;
+    text += `# HELP ${name} ${family.help}\n# TYPE ${name} ${family.type}\n`;
+    for (const [values, value] of family.samples(sources)) {
+      const labels = family.labelNames.map((label, index) => `${label}="${escaped(values[index] ?? '')}"`);
+      text += `${name}{${labels.join(',')}} ${value}\n`;
+      if (text.length < CHUNK_LENGTH) continue;
+      yield text;
+      text = '';
+    }
+  }
+  yield text;
+}

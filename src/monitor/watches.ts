@@ -1,0 +1,179 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { uidOf, type Inventory } from '../analysis/monitor/inventory.js';
+import { hasStatus } from '../cluster/api-error.js';
+import { Cache, type CacheOptions, type Store } from '../cluster/cache.js';
+import type { Connection } from '../cluster/connection.js';
+import { NODES, pathOf, PODS, RESOURCE_QUOTAS, type ApiResource } from '../cluster/resources.js';
+import { identityOf } from '../kube/identity.js';
+import { ownValue, valueAt, type JsonObject } from '../kube/json.js';
+import { DISK } from '../kube/resources.js';
+import { EPHEMERAL_USAGES } from '../policy/usage/format.js';
+
+const POLL_MS = 20;
+
+interface Mirror {
+  keyOf(object: JsonObject): string;
+  put(object: JsonObject, source: 'list' | 'update'): void;
+  remove(object: JsonObject): void;
+  /** Called after a list, to remove whatever the list did not have. */
+  keepOnly(keys: ReadonlySet<string>): void;
+}
+
+/** A new list is applied in place, so that what was measured of each object survives it. */
+function storeFor(mirror: Mirror): Store {
+  return {
+    put: (object) => mirror.put(object, 'update'),
+    remove: (object) => mirror.remove(object),
+    rebuild() {
+      const listed = new Set<string>();
+      const add = (object: JsonObject): void => {
+        listed.add(mirror.keyOf(object));
+        mirror.put(object, 'list');
+      };
+      return { add, commit: () => mirror.keepOnly(listed) };
+    },
+  };
+}
+
+const nodeMirror = (inventory: Inventory): Mirror => ({
+  keyOf: (object) => identityOf(object).name,
+  put: (object) => inventory.putNode(object),
+  remove: (object) => inventory.removeNode(identityOf(object).name),
+  keepOnly(names) {
+    for (const name of inventory.nodes.keys()) if (!names.has(name)) inventory.removeNode(name);
+  },
+});
+
+const podMirror = (inventory: Inventory): Mirror => ({
+  keyOf: uidOf,
+  put: (object) => inventory.putPod(object),
+  remove(object) {
+    // Its last state may be the only one that shows an eviction.
+    inventory.putPod(object);
+    inventory.removePod(uidOf(object));
+  },
+  keepOnly(uids) {
+    for (const uid of [...inventory.pods.keys(), ...inventory.evicted]) if (!uids.has(uid)) inventory.removePod(uid);
+    inventory.starting = false;
+  },
+});
+
+const usageMirror = (inventory: Inventory): Mirror => ({
+  keyOf: uidOf,
+  put: (object, source) => inventory.putUsage(object, source),
+  remove: (object) => inventory.removeUsage(object),
+  keepOnly(uids) {
+    for (const workload of inventory.allWorkloads()) {
+      if (workload.stored !== undefined && !uids.has(workload.stored.uid)) workload.reset();
+    }
+  },
+});
+
+/** The ResourceQuotas that count disk requests. */
+class DiskQuotas implements Store {
+  private byNamespace = new Map<string, readonly string[]>();
+
+  firstIn(namespace: string): string | undefined {
+    return this.byNamespace.get(namespace)?.[0];
+  }
+
+  put(object: JsonObject): void {
+    this.remove(object);
+    const { namespace = '', name } = identityOf(object);
+    const hard = valueAt(object, ['spec', 'hard']);
+    if ((ownValue(hard, DISK) ?? ownValue(hard, `requests.${DISK}`)) === undefined) return;
+    this.byNamespace.set(namespace, [...(this.byNamespace.get(namespace) ?? []), name].sort());
+  }
+
+  remove(object: JsonObject): void {
+    const { namespace = '', name } = identityOf(object);
+    const others = this.byNamespace.get(namespace)?.filter((other) => other !== name) ?? [];
+    if (others.length === 0) this.byNamespace.delete(namespace);
+    else this.byNamespace.set(namespace, others);
+  }
+
+  rebuild(): ReturnType<Store['rebuild']> {
+    const next = new DiskQuotas();
+    return { add: (object) => next.put(object), commit: () => (this.byNamespace = next.byNamespace) };
+  }
+}
+
+function remedyFor(resource: string, error: unknown): string | undefined {
+  if (hasStatus(error, 403)) return `allow the monitor to list and watch ${resource} in all namespaces`;
+  const isMissing = hasStatus(error, 404) && resource === EPHEMERAL_USAGES.resource;
+  return isMissing ? 'install the EphemeralUsage CRD, which the chart does with monitor.enabled=true' : undefined;
+}
+
+/** Keeps an Inventory up to date. */
+export class Watches {
+  readonly quotas = new DiskQuotas();
+  private readonly failing = new Set<string>();
+  private readonly nodeCache: Cache;
+  private readonly usageCache: Cache;
+  private readonly quotaCache: Cache;
+  private podCache: Cache;
+  private podWatch = new AbortController();
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly inventory: Inventory,
+    private readonly log: Logger,
+  ) {
+    this.nodeCache = this.cache(NODES, storeFor(nodeMirror(inventory)));
+    this.usageCache = this.cache(EPHEMERAL_USAGES, storeFor(usageMirror(inventory)));
+    this.quotaCache = this.cache(RESOURCE_QUOTAS, this.quotas);
+    this.podCache = this.newPodCache();
+  }
+
+  get caches(): Cache[] {
+    return [this.nodeCache, this.podCache, this.usageCache, this.quotaCache];
+  }
+
+  /** Without them, a write could pass a cap or a quota that it does not know of. */
+  get knowsObjectsAndQuotas(): boolean {
+    return this.usageCache.confirmedAt !== undefined && this.quotaCache.confirmedAt !== undefined;
+  }
+
+  /** Resolves when there is enough to start sampling. Events and metrics need only the nodes and the pods. */
+  async start(stop: AbortSignal): Promise<void> {
+    const until = async (holds: () => boolean): Promise<void> => {
+      while (!holds() && !stop.aborted) await sleep(POLL_MS);
+    };
+    const wasTried = ({ confirmedAt, resource }: Cache): boolean =>
+      confirmedAt !== undefined || this.failing.has(resource);
+    for (const cache of [this.nodeCache, this.usageCache, this.quotaCache]) void cache.run(stop);
+    // Pods come last: how one is read depends on its node's version, and on what is stored of its workload.
+    await until(() => this.nodeCache.confirmedAt !== undefined);
+    await until(() => wasTried(this.usageCache) && wasTried(this.quotaCache));
+    stop.addEventListener('abort', () => this.podWatch.abort());
+    if (!stop.aborted) void this.podCache.run(this.podWatch.signal);
+    await until(() => this.podCache.confirmedAt !== undefined);
+  }
+
+  /** Pods' labels are not kept, so grouping them anew takes a new list. */
+  relistPods(): void {
+    this.podWatch.abort();
+    this.podWatch = new AbortController();
+    this.podCache = Object.assign(this.newPodCache(), { confirmedAt: this.podCache.confirmedAt });
+    void this.podCache.run(this.podWatch.signal);
+  }
+
+  private newPodCache(): Cache {
+    return this.cache(PODS, storeFor(podMirror(this.inventory)), { fieldSelector: 'spec.nodeName!=' });
+  }
+
+  private cache(type: ApiResource, store: Store, query: CacheOptions['query'] = {}): Cache {
+    const { resource } = type;
+    const onContact = (reason: string | undefined, error?: unknown): void => {
+      if (reason === undefined) {
+        this.failing.delete(resource);
+        this.log.info({ resource }, 'the watch is up to date again');
+      } else {
+        this.failing.add(resource);
+        this.log.warn({ resource, reason, remedy: remedyFor(resource, error) }, 'cannot watch; retrying');
+      }
+    };
+    return new Cache(this.connection, { resource, path: pathOf(type), query, store, onContact });
+  }
+}
