@@ -1,7 +1,7 @@
 import { formatPath } from '../kube/json.js';
-import { describe, isContainer } from '../kube/pod.js';
 import { exact } from '../kube/resources.js';
-import type { About, EditedFile, FixResult, Leftover } from '../manifest/edit/fixer.js';
+import type { FixResult, Leftover } from '../manifest/edit/fixer.js';
+import type { About, Change } from '../manifest/edit/sites.js';
 import { formatPlace } from '../manifest/source.js';
 import { printable } from '../text/escape.js';
 import { count } from '../text/words.js';
@@ -17,8 +17,6 @@ export interface FixReport extends FixResult {
   readonly unmatched: number | undefined;
 }
 
-type Change = EditedFile['changes'][number];
-
 const nameOf = ({ identity: { kind, name }, namespace }: About): string => printable(`${kind} ${namespace}/${name}`);
 
 /** A base that ten overlays use leaves the same problem ten times. */
@@ -29,10 +27,9 @@ export function distinct(leftovers: readonly Leftover[]): Leftover[] {
 }
 
 function changeLine(change: Change, style: Style): string {
-  const { subject, size, replaces, basis } = change;
+  const { key, description, size, replaces, basis } = change.proposal;
   const value = `${replaces === undefined ? '' : `${exact(replaces)} -> `}${style.bold(exact(size))}`;
-  const field = isContainer(subject) ? 'request' : 'sizeLimit';
-  return `  ${nameOf(change)}, ${describe(subject)}: ${field} ${value} ${style.dim(`(${basis})`)}\n`;
+  return `  ${nameOf(change)}, ${description}: ${key} ${value} ${style.dim(`(${basis})`)}\n`;
 }
 
 function leftoverText(leftover: Leftover, style: Style): string {
@@ -49,7 +46,7 @@ function closingLines({ files, leftovers, isDryRun, inputErrors, excluded, unmat
   const changes = files.flatMap((file) => file.changes);
   const wrote = `${isDryRun ? 'Would write' : 'Wrote'} ${count(changes.length, 'value')} in ${count(files.length, 'file')}.`;
   const left = leftovers.length === 0 ? '' : ` ${count(leftovers.length, 'problem')} left to fix by hand.`;
-  const hasDefaults = changes.some(({ basis }) => basis === 'default');
+  const hasDefaults = changes.some(({ proposal }) => proposal.basis === 'default');
   const lines = [
     (changes.length === 0 ? 'Nothing to write.' : wrote) + left,
     inputErrors > 0 && `${count(inputErrors, 'input error')}, which may hide more to fix.`,
@@ -76,13 +73,13 @@ export function fixText(report: FixReport, style: Style): string {
 export function fixJson({ files, leftovers, isDryRun, inputErrors, excluded }: FixReport): Record<string, unknown> {
   const aboutJson = ({ identity: { kind, name }, namespace }: About): object => ({ kind, namespace, name });
   const changes = files.flatMap(({ source, changes: inFile }) =>
-    inFile.map((change) => ({
-      ...aboutJson(change),
-      subject: change.subject.name,
-      path: formatPath(change.path),
-      value: exact(change.size),
-      previous: change.replaces === undefined ? null : exact(change.replaces),
-      basis: change.basis,
+    inFile.map(({ proposal, ...about }) => ({
+      ...aboutJson(about),
+      subject: proposal.name,
+      path: formatPath(proposal.path),
+      value: exact(proposal.size),
+      previous: proposal.replaces === undefined ? null : exact(proposal.replaces),
+      basis: proposal.basis,
       file: source.file,
     })),
   );

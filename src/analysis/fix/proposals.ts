@@ -2,6 +2,7 @@ import type { Footprint } from '../../kube/footprint.js';
 import type { Identity } from '../../kube/identity.js';
 import { formatPath, type FieldPath, type JsonObject } from '../../kube/json.js';
 import {
+  describe,
   emptyDirPath,
   isContainer,
   resourcePath,
@@ -36,7 +37,11 @@ export interface Slot {
 }
 
 export interface Proposal {
-  readonly subject: Subject;
+  readonly key: 'request' | 'sizeLimit';
+  /** The container's or the volume's. */
+  readonly name: string;
+  /** As in `init container "setup"`. */
+  readonly description: string;
   readonly path: FieldPath;
   readonly size: Quantity;
   readonly basis: 'default' | 'measured';
@@ -46,6 +51,7 @@ export interface Proposal {
   readonly obstacle: string | undefined;
 }
 
+const NO_ROOM = 'that leaves the process no room under its memory limit, so raise that too';
 // Besides these, a tmpfs size depends on memory limits.
 const BEARS_ON_SIZES = /^(?:ephemeral-storage|resources|requests|limits|overhead|sizeLimit|medium|restartPolicy)$/;
 
@@ -96,20 +102,30 @@ export function obstacleTo(size: Quantity, { subject, amount }: Slot): string | 
   return `that would lower the request of ${exact(amount.quantity)} that its limit or a LimitRange gives it`;
 }
 
-function measuredProposal(slot: Slot, measurements: readonly Measurement[]): Proposal[] {
-  const { subject, path, amount } = slot;
+function proposalOf(
+  { subject, path, amount }: Slot,
+  size: Quantity,
+  basis: Proposal['basis'],
+  obstacle: string | undefined,
+): Proposal {
+  const key = isContainer(subject) ? 'request' : 'sizeLimit';
+  const replaces = amount?.origin === 'written' ? amount.quantity : undefined;
+  return { key, name: subject.name, description: describe(subject), path, size, basis, replaces, obstacle };
+}
+
+function measuredProposal(slot: Slot, measurements: readonly Measurement[]): Proposal | undefined {
+  const { subject, amount } = slot;
   const current = amount?.origin === 'defaults' ? undefined : amount;
   const size = measurements
     .flatMap((each) => (isContainer(subject) ? each.requests : each.sizeLimits).get(subject.name) ?? [])
     .reduce((largest, each) => (each.exceeds(largest) ? each : largest), Quantity.ZERO);
-  if (!size.exceeds(current?.quantity ?? Quantity.ZERO)) return [];
+  if (!size.exceeds(current?.quantity ?? Quantity.ZERO)) return undefined;
   const namespaces = firstFew(measurements, 3, ({ namespace }) => quote(namespace));
   const obstacle =
     (measurements.length > 1 ? `it was measured in the namespaces ${namespaces}; choose one with -n` : undefined) ??
     measurements[0]?.blocked ??
     (!isContainer(subject) && nonZero(current) !== undefined ? 'fix never raises a limit' : obstacleTo(size, slot));
-  const replaces = current?.origin === 'written' ? current.quantity : undefined;
-  return [{ subject, path, size, basis: 'measured', replaces, obstacle }];
+  return proposalOf(slot, size, 'measured', obstacle);
 }
 
 /** Whether the volumes are full before the containers that write to them run out of memory. */
@@ -135,28 +151,26 @@ function leavesRoom({ footprint, subject }: Slot): boolean {
 }
 
 /**
- * The values to write into an object: those that were measured, and the webhook's own defaults for what is then still
- * missing. `defaulted` is the object's evaluation with defaults.
+ * The value to write into each slot, if any: the measured one, or else the webhook's own default. The slots are those
+ * of the object's evaluation with defaults.
  */
-export function propose(candidate: Candidate, defaulted: Evaluation, measurements: readonly Measurement[]): Proposal[] {
-  const measured =
-    measurements.length === 0 ? [] : slotsOf(defaulted).flatMap((slot) => measuredProposal(slot, measurements));
-  const usable = measured.filter(({ obstacle }) => obstacle === undefined);
-  const slots = slotsOf(usable.length === 0 ? defaulted : evaluateWith(candidate, usable, true));
-  const byPath = new Map(measured.map((proposal) => [proposal.path.join(), proposal]));
-  const proposals = slots.flatMap((slot): Proposal[] => {
-    const { subject, path, amount } = slot;
-    if (isUnknown(candidate, path)) return [];
-    const proposal = byPath.size === 0 ? undefined : byPath.get(path.join());
-    if (proposal === undefined) {
-      if (amount?.origin !== 'defaults' || !leavesRoom(slot)) return [];
-      return [{ subject, path, size: amount.quantity, basis: 'default', replaces: undefined, obstacle: undefined }];
+export function propose(
+  candidate: Candidate,
+  slots: readonly Slot[],
+  measurements: readonly Measurement[],
+): (Proposal | undefined)[] {
+  const measured = measurements.length === 0 ? [] : slots.map((slot) => measuredProposal(slot, measurements));
+  const usable = measured.filter((each): each is Proposal => each !== undefined && each.obstacle === undefined);
+  // A default depends on the values beside it.
+  const withMeasured = usable.length === 0 ? slots : slotsOf(evaluateWith(candidate, usable, true));
+  return slots.map(({ subject, path }, index) => {
+    const [slot, proposal] = [withMeasured[index], measured[index]];
+    if (slot?.subject.name !== subject.name || isUnknown(candidate, path)) return undefined;
+    const obstacle = placeholderObstacle(candidate, subject);
+    if (proposal !== undefined) {
+      return { ...proposal, obstacle: obstacle ?? proposal.obstacle ?? (leavesRoom(slot) ? undefined : NO_ROOM) };
     }
-    if (proposal.obstacle !== undefined || leavesRoom(slot)) return [proposal];
-    return [{ ...proposal, obstacle: 'that leaves the process no room under its memory limit, so raise that too' }];
+    if (slot.amount?.origin !== 'defaults' || !leavesRoom(slot)) return undefined;
+    return proposalOf(slot, slot.amount.quantity, 'default', obstacle);
   });
-  return proposals.map((each) => ({
-    ...each,
-    obstacle: placeholderObstacle(candidate, each.subject) ?? each.obstacle,
-  }));
 }

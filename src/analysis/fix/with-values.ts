@@ -1,4 +1,4 @@
-import { asList, asObject, childOf, type FieldPath } from '../../kube/json.js';
+import { asObject, childOf, type FieldPath } from '../../kube/json.js';
 
 /** A string for one field. */
 export interface FieldValue {
@@ -17,14 +17,23 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
   return groups;
 }
 
+type Collection = Record<string | number, unknown>;
+
 /** A copy with the fields set, and with the maps that lead to them. It shares all that stays the same. */
-export function withValues(root: unknown, fields: readonly FieldValue[], depth = 0): unknown {
-  const [first] = fields;
-  if (first === undefined) return root;
-  if (first.path.length === depth) return first.value;
-  const copy = typeof first.path[depth] === 'number' ? [...asList(root)] : { ...asObject(root) };
-  for (const [step, inner] of groupBy(fields, ({ path }) => path[depth] ?? '')) {
-    Object.assign(copy, { [step]: withValues(childOf(root, step), inner, depth + 1) });
+export function withValues(root: unknown, fields: readonly FieldValue[]): unknown {
+  const copies = new Set<unknown>();
+  const copyOf = (value: unknown): Collection => {
+    const copy = copies.has(value) ? value : Array.isArray(value) ? value.slice() : { ...asObject(value) };
+    copies.add(copy);
+    return copy as Collection;
+  };
+  const result = copyOf(root);
+  for (const { path, value } of fields) {
+    let holder = result;
+    path.forEach((step, depth) => {
+      if (depth === path.length - 1) holder[step] = value;
+      else holder = holder[step] = copyOf(childOf(holder, step));
+    });
   }
-  return copy;
+  return result;
 }

@@ -45,7 +45,7 @@ export async function fix(paths: readonly string[], flags: FixFlags): Promise<vo
     if (policy.excludes(workload.namespace)) excluded++;
     fixer.add(workload);
   });
-  const { files, leftovers } = await fixer.apply();
+  const { files, leftovers } = fixer.apply();
   const inputErrors = manifests.errors.length;
   const unmatched = measurements?.unmatched;
   const report: FixReport = { files, leftovers: distinct(leftovers), isDryRun, inputErrors, excluded, unmatched };

@@ -1,5 +1,5 @@
-import { isDeepStrictEqual } from 'node:util';
 import { withValues, type FieldValue } from '../../analysis/fix/with-values.js';
+import { isObject, ownValue } from '../../kube/json.js';
 import type { Document } from '../document.js';
 import { Kind, NONE } from '../yaml/outline.js';
 import { parseYaml } from '../yaml/parse.js';
@@ -23,12 +23,25 @@ export interface DocumentEdit<Field> {
 const SHARED = 'a YAML anchor shares this place with something else, which would change too';
 const UNSAFE = 'the value cannot be added to this layout without changing something else';
 
+const NONE_REFUSED = new Map<never, string>();
+
 // A search for the edits that are safe may parse this much text, or the document this many times if that is more.
 const MOST_PARSED_LENGTH = 64_000_000;
 const MOST_PARSES = 32;
 
 const inOrder = (edits: readonly Edit<FieldValue>[]): Splice[] =>
   edits.flatMap(({ splices }) => splices).sort((first, second) => first.start - second.start);
+
+/** For parsed documents, which have no cycles. `util.isDeepStrictEqual` looks for them, which is slow. */
+function isSame(first: unknown, second: unknown): boolean {
+  if (first === second) return true;
+  if (Array.isArray(first) && Array.isArray(second)) {
+    return first.length === second.length && first.every((item, index) => isSame(item, second[index]));
+  }
+  if (!isObject(first) || !isObject(second)) return false;
+  const keys = Object.keys(first);
+  return keys.length === Object.keys(second).length && keys.every((key) => isSame(first[key], ownValue(second, key)));
+}
 
 /** Whether the edited text reads as the document does, but for exactly these values. */
 function isExact(document: Document, edits: readonly Edit<FieldValue>[]): boolean {
@@ -37,7 +50,7 @@ function isExact(document: Document, edits: readonly Edit<FieldValue>[]): boolea
     edits.flatMap(({ fields }) => fields),
   );
   try {
-    return isDeepStrictEqual(parseYaml(spliced(document.outline.text, inOrder(edits))).value(0), expected);
+    return isSame(parseYaml(spliced(document.outline.text, inOrder(edits))).value(0), expected);
   } catch (error) {
     if (error instanceof YamlError) return false;
     throw error;
@@ -86,12 +99,13 @@ export function editDocument<Field extends FieldValue>(
   const edits = new Map<string, Edit<Field>>();
   for (const field of fields) {
     const splices = splicesFor(document, field);
-    const key = [splices[0]?.start, field.path.at(-1), field.value].join();
+    const key = `${splices[0]?.start ?? ''} ${field.path.at(-1) ?? ''} ${field.value}`;
     const edit = edits.get(key) ?? { fields: [], splices };
     edits.set(key, edit);
     edit.fields.push(field);
   }
   const accepted = exactEdits(document, [...edits.values()]);
+  if (accepted.length === edits.size) return { splices: inOrder(accepted), refused: NONE_REFUSED };
   const written = new Set(accepted.flatMap((edit) => edit.fields));
   const refused = fields.filter((field) => !written.has(field));
   return {

@@ -1,8 +1,7 @@
 import type { Measurements } from '../../analysis/fix/measurements.js';
-import { propose, slotsOf, type Proposal } from '../../analysis/fix/proposals.js';
-import { remainingProblems, type Remaining } from '../../analysis/fix/remaining.js';
+import { propose, slotsOf, type Candidate, type Proposal } from '../../analysis/fix/proposals.js';
+import { remainingProblems, summaryOf, type Defaulted, type Remaining } from '../../analysis/fix/remaining.js';
 import { groupBy, type FieldValue } from '../../analysis/fix/with-values.js';
-import type { Identity } from '../../kube/identity.js';
 import { exact } from '../../kube/resources.js';
 import type { Workload } from '../manifests.js';
 import type { Place } from '../source.js';
@@ -10,7 +9,7 @@ import { editDocument } from './edit-document.js';
 import { EditableFiles } from './editable.js';
 import { lineMover } from './line-mover.js';
 import { save, type FileEdit } from './save.js';
-import { Site, Sites } from './sites.js';
+import { Site, Sites, type About, type Change } from './sites.js';
 import type { Splice } from './splice.js';
 
 interface FixOptions {
@@ -22,15 +21,10 @@ interface FixOptions {
   readonly isDryRun: boolean;
 }
 
-export interface About {
-  readonly identity: Identity;
-  readonly namespace: string;
-}
-
 export interface EditedFile extends FileEdit {
   /** The file's byte order mark. */
   readonly mark: string;
-  readonly changes: readonly (About & Proposal)[];
+  readonly changes: readonly Change[];
 }
 
 export interface Leftover extends About, Remaining {
@@ -43,20 +37,17 @@ export interface FixResult {
   readonly leftovers: readonly Leftover[];
 }
 
-interface Target {
-  readonly workload: Workload;
-  /** Each proposal's site, or why it has none. */
-  readonly sites: ReadonlyMap<Proposal, Site | string>;
+/** What is kept of a workload until the files are saved. Its evaluation is too large to keep for thousands. */
+interface Target extends Candidate, Pick<Workload, 'namespace' | 'locate'> {
+  readonly defaulted: Defaulted;
+  /** Each proposal with its site, or with the reason that it has none. */
+  readonly wishes: readonly (readonly [Proposal, Site | string])[];
 }
 
 interface SiteValue extends FieldValue {
   readonly site: Site;
-  readonly change: About & Proposal;
+  readonly change: Change;
 }
-
-const FILES_AT_ONCE = 16;
-
-const aboutOf = ({ identity, namespace }: Workload): About => ({ identity, namespace });
 
 /** Gathers workloads, which must have been evaluated with defaults, and then edits the files that define them. */
 export class Fixer {
@@ -68,71 +59,71 @@ export class Fixer {
   }
 
   add(workload: Workload): void {
-    const { measurements } = this.options;
-    const { identity, evaluation, origin } = workload;
-    const isExcluded = workload.context.policy.excludes(workload.namespace);
-    const measured = measurements?.find(identity, identity.namespace ?? this.options.namespace) ?? [];
-    const proposals = isExcluded ? [] : propose(workload, evaluation, measured);
-    const sites = new Map<Proposal, Site | string>();
-    const byPath = new Map(proposals.map((proposal) => [proposal.path.join(), proposal]));
-    for (const slot of slotsOf(evaluation)) {
-      const proposal = byPath.get(slot.path.join());
+    const { object, identity, namespace, context, unknown, locate, origin } = workload;
+    const isExcluded = context.policy.excludes(namespace);
+    const slots = slotsOf(workload.evaluation);
+    const measured = this.options.measurements?.find(identity, identity.namespace ?? this.options.namespace) ?? [];
+    const proposals = isExcluded ? [] : propose(workload, slots, measured);
+    const wishes: [Proposal, Site | string][] = [];
+    for (const [index, slot] of slots.entries()) {
+      const proposal = proposals[index];
       // Only a kustomization shares its files with other workloads.
       if (proposal === undefined && origin.type !== 'kustomization') continue;
-      const obstacle = proposal?.obstacle;
       const site = this.sites.find(workload, slot.path);
-      if (site instanceof Site) site.uses.push({ workload, slot, proposal: obstacle ? undefined : proposal });
-      if (proposal !== undefined) sites.set(proposal, obstacle ?? site);
+      if (proposal !== undefined) wishes.push([proposal, proposal.obstacle ?? site]);
+      if (!(site instanceof Site)) continue;
+      const usable = proposal?.obstacle === undefined ? proposal : undefined;
+      if (usable !== undefined) site.offer({ identity, namespace, proposal: usable });
+      if (origin.type === 'kustomization') site.overlays.push({ folder: origin.folder, slot, size: usable?.size });
     }
-    if (!isExcluded) this.targets.push({ workload, sites });
+    if (isExcluded) return;
+    const defaulted = summaryOf(workload.evaluation, slots);
+    if (wishes.length === 0 && defaulted.errors.length === 0 && defaulted.sizes.length === 0) return;
+    this.targets.push({ object, identity, namespace, context, unknown, locate, defaulted, wishes });
   }
 
-  async apply(): Promise<FixResult> {
-    const wanted = [...this.sites.all()].flatMap((site) => {
-      const { leader } = site;
-      if (leader === undefined) return [];
-      site.obstacle = site.conflictWith(leader.proposal.size);
-      const change = { ...aboutOf(leader.workload), ...leader.proposal };
-      return site.obstacle === undefined ? [{ site, change, path: site.path, value: exact(change.size) }] : [];
-    });
-    const byFile = [...groupBy(wanted, ({ site }) => site.realPath).values()];
-    const files: EditedFile[] = [];
-    for (let done = 0; done < byFile.length; done += FILES_AT_ONCE) {
-      const batch = byFile.slice(done, done + FILES_AT_ONCE).map((fields) => this.editFile(fields));
-      files.push(...(await Promise.all(batch)).flat());
+  apply(): FixResult {
+    const wanted: SiteValue[] = [];
+    for (const site of this.sites.all()) {
+      const { change, path } = site;
+      if (change === undefined) continue;
+      site.obstacle = site.conflictWith(change.proposal.size);
+      if (site.obstacle === undefined) wanted.push({ site, change, path, value: exact(change.proposal.size) });
     }
+    const files = [...groupBy(wanted, ({ site }) => site.realPath).values()].flatMap((fields) => this.editFile(fields));
     const moved = lineMover(this.options.isDryRun ? [] : files);
-    const leftovers = this.targets.flatMap((target) => this.leftoversOf(target, moved));
-    return { files, leftovers };
+    return { files, leftovers: this.targets.flatMap((target) => leftoversOf(target, moved)) };
   }
 
-  private async editFile(fields: readonly SiteValue[]): Promise<EditedFile[]> {
+  private editFile(fields: readonly SiteValue[]): EditedFile[] {
     const splices: Splice[] = [];
-    for (const [start, inDocument] of groupBy(fields, ({ site }) => site.document.start)) {
+    for (const [offset, inDocument] of groupBy(fields, ({ site }) => site.document.start)) {
       const edit = editDocument(inDocument[0].site.document, inDocument);
       for (const [{ site }, reason] of edit.refused) site.obstacle = reason;
-      for (const each of edit.splices) splices.push({ ...each, start: start + each.start, end: start + each.end });
+      for (const { start, end, text } of edit.splices) splices.push({ start: offset + start, end: offset + end, text });
     }
     const written = fields.filter(({ site }) => site.obstacle === undefined);
     if (written[0] === undefined) return [];
     const { realPath, document } = written[0].site;
     const edit = { realPath, source: document.source, splices: splices.sort((a, b) => a.start - b.start) };
-    const outcome = await save(edit, this.options.isDryRun);
+    const outcome = save(edit, this.options.isDryRun);
     if ('mark' in outcome) return [{ ...edit, ...outcome, changes: written.map(({ change }) => change) }];
     for (const { site } of written) site.obstacle = outcome.failure;
     return [];
   }
+}
 
-  private leftoversOf({ workload, sites }: Target, moved: (place: Place) => Place): Leftover[] {
-    const outcomes = Array.from(sites, ([proposal, site]): Proposal => {
-      if (!(site instanceof Site)) return { ...proposal, obstacle: site };
-      const size = site.obstacle === undefined ? site.leader?.proposal.size : undefined;
-      return { ...proposal, size: size ?? proposal.size, obstacle: site.obstacle };
-    });
-    return remainingProblems(workload, workload.evaluation, outcomes).map((remaining) => ({
-      ...aboutOf(workload),
-      ...remaining,
-      place: moved(workload.locate(remaining.field)),
-    }));
-  }
+function leftoversOf(target: Target, moved: (place: Place) => Place): Leftover[] {
+  const { identity, namespace, locate, defaulted, wishes } = target;
+  const outcomes = wishes.map(([proposal, site]): Proposal => {
+    const obstacle = site instanceof Site ? site.obstacle : site;
+    const written = site instanceof Site && obstacle === undefined ? site.change?.proposal.size : undefined;
+    return { ...proposal, size: written ?? proposal.size, obstacle };
+  });
+  return remainingProblems(target, defaulted, outcomes).map((remaining) => ({
+    ...remaining,
+    identity,
+    namespace,
+    place: moved(locate(remaining.field)),
+  }));
 }

@@ -1,23 +1,27 @@
 import { randomUUID } from 'node:crypto';
-import { realpathSync, statSync } from 'node:fs';
-import { chmod, chown, rename, rm, writeFile } from 'node:fs/promises';
+import { chmodSync, chownSync, lstatSync, realpathSync, renameSync, rmSync, writeFileSync, type Stats } from 'node:fs';
 import { dirname, join } from 'node:path';
 
-/** Writes a file whole or not at all. One that exists keeps its mode and owner, and a link to it stays a link. */
-export async function replaceFile(path: string, content: Buffer | string): Promise<void> {
-  const old = statSync(path, { throwIfNoEntry: false });
-  const target = old === undefined ? path : realpathSync(path);
-  const temporary = join(dirname(target), `.ephemeral-guard-${randomUUID()}`);
+function copyPermissions({ mode, uid, gid }: Stats, path: string): void {
   try {
-    await writeFile(temporary, content, { flag: 'wx', mode: old?.mode, flush: true });
-    if (old !== undefined) {
-      // Only root may give a file away. For anyone else it becomes theirs, as it does with git or an editor.
-      await chown(temporary, old.uid, old.gid).catch(() => undefined);
-      await chmod(temporary, old.mode);
-    }
-    await rename(temporary, target);
+    chownSync(path, uid, gid);
+  } catch {
+    // Only root may give a file away. For anyone else it becomes theirs, as it does with git or an editor.
+  }
+  chmodSync(path, mode);
+}
+
+/** Writes a file whole or not at all. One that exists keeps its mode and owner, and a link to it stays a link. */
+export function replaceFile(path: string, content: Buffer | string): void {
+  const old = lstatSync(path, { throwIfNoEntry: false });
+  if (old?.isSymbolicLink() === true) return replaceFile(realpathSync(path), content);
+  const temporary = join(dirname(path), `.ephemeral-guard-${randomUUID()}`);
+  try {
+    writeFileSync(temporary, content, { flag: 'wx', mode: old?.mode });
+    if (old !== undefined) copyPermissions(old, temporary);
+    renameSync(temporary, path);
   } catch (error) {
-    await rm(temporary, { force: true });
+    rmSync(temporary, { force: true });
     throw error;
   }
 }

@@ -23,7 +23,7 @@ export interface FileEdit {
 type Outcome = { readonly mark: string } | { readonly failure: string };
 
 /** Replaces the file in one step, with its encoding, mode and owner. A dry run does all but that step. */
-export async function save({ realPath, source, splices }: FileEdit, isDryRun: boolean): Promise<Outcome> {
+export function save({ realPath, source, splices }: FileEdit, isDryRun: boolean): Outcome {
   try {
     const bytes = readFileSync(realPath);
     const encoding = encodingOf(bytes);
@@ -35,7 +35,7 @@ export async function save({ realPath, source, splices }: FileEdit, isDryRun: bo
     }
     // A rename would replace even a file that is read-only.
     for (const path of [realPath, dirname(realPath)]) accessSync(path, constants.W_OK);
-    if (!isDryRun) await replaceFile(realPath, encode(mark + spliced(source.text, splices), encoding));
+    if (!isDryRun) replaceFile(realPath, encode(mark + spliced(source.text, splices), encoding));
     return { mark };
   } catch (error) {
     return { failure: `the file cannot be saved: ${printable(messageOf(error))}` };

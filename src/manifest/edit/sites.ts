@@ -1,5 +1,6 @@
 import { obstacleTo, type Proposal, type Slot } from '../../analysis/fix/proposals.js';
-import { asObject, valueAt, type FieldPath, type JsonObject } from '../../kube/json.js';
+import type { Identity } from '../../kube/identity.js';
+import { isObject, valueAt, type FieldPath, type JsonObject } from '../../kube/json.js';
 import { isContainer } from '../../kube/pod.js';
 import type { Quantity } from '../../kube/quantity.js';
 import { printable } from '../../text/escape.js';
@@ -8,17 +9,28 @@ import type { Workload } from '../manifests.js';
 import type { Definition } from '../origin.js';
 import { IN_CHART, type EditableFiles } from './editable.js';
 
-/** One workload's use of a site. */
-interface Use {
-  readonly workload: Workload;
-  readonly slot: Slot;
-  /** Undefined if this workload needs no change there, or may have none. */
-  readonly proposal: Proposal | undefined;
+export interface About {
+  readonly identity: Identity;
+  readonly namespace: string;
 }
 
-/** One field of one file. Every kustomization that includes the file has a use of it. */
+export interface Change extends About {
+  readonly proposal: Proposal;
+}
+
+/** The field as one kustomization builds it. */
+interface Overlay {
+  readonly folder: string;
+  readonly slot: Slot;
+  /** Undefined if this one needs no change there, or may have none. */
+  readonly size: Quantity | undefined;
+}
+
+/** One field of one file, which several kustomizations may share. */
 export class Site {
-  readonly uses: Use[] = [];
+  readonly overlays: Overlay[] = [];
+  /** The largest that was offered, which suffices for all. */
+  change: Change | undefined;
   /** Set once it is known that the field will not be written. */
   obstacle: string | undefined;
 
@@ -28,25 +40,16 @@ export class Site {
     readonly path: FieldPath,
   ) {}
 
-  /** The use with the largest proposal, whose size then suffices for all. */
-  get leader(): (Use & { readonly proposal: Proposal }) | undefined {
-    let leader: Site['leader'];
-    for (const { proposal, ...use } of this.uses) {
-      if (proposal !== undefined && (leader === undefined || proposal.size.exceeds(leader.proposal.size))) {
-        leader = { ...use, proposal };
-      }
-    }
-    return leader;
+  offer(change: Change): void {
+    if (this.change === undefined || change.proposal.size.exceeds(this.change.proposal.size)) this.change = change;
   }
 
   /** Why this size would harm a workload that is built from the same file. */
   conflictWith(size: Quantity): string | undefined {
-    for (const { workload, slot, proposal } of this.uses) {
-      const { origin } = workload;
-      if (origin.type !== 'kustomization') continue;
-      const suits = isContainer(slot.subject) || proposal?.size.equals(size) === true;
+    for (const { folder, slot, size: own } of this.overlays) {
+      const suits = isContainer(slot.subject) || own?.equals(size) === true;
       const obstacle = suits ? obstacleTo(size, slot) : 'that size does not suit the volume';
-      if (obstacle !== undefined) return `${printable(origin.folder)} uses the same file, and there ${obstacle}`;
+      if (obstacle !== undefined) return `${printable(folder)} uses the same file, and there ${obstacle}`;
     }
     return undefined;
   }
@@ -55,8 +58,7 @@ export class Site {
 /** Whether the object has what the file has in the field, and still has the maps that hold it there. */
 function reaches({ document, field }: Definition, object: JsonObject, path: FieldPath): boolean {
   const isKept = (end: number): boolean =>
-    Object.keys(asObject(valueAt(document.value, field.slice(0, end))) ?? {}).length === 0 ||
-    valueAt(object, path.slice(0, end)) != null;
+    !isObject(valueAt(document.value, field.slice(0, end))) || valueAt(object, path.slice(0, end)) != null;
   return (valueAt(document.value, field) ?? null) === (valueAt(object, path) ?? null) && isKept(-1) && isKept(-2);
 }
 
@@ -81,7 +83,8 @@ export class Sites {
     const { document, field } = definition;
     const permission = this.files.permission(document.source.file);
     if ('obstacle' in permission) return permission.obstacle;
-    if (!reaches(definition, workload.object, path)) return 'a patch or a variable replaces what the file has there';
+    if (!reaches(definition, workload.object, path))
+      return 'a patch or a variable replaces or removes what the file has there';
     const key = `${document.start} ${field.join()} ${permission.realPath}`;
     const site = this.byKey.get(key) ?? new Site(permission.realPath, document, field);
     this.byKey.set(key, site);

@@ -290,6 +290,19 @@ describe.skipIf(lacks('helm', 'kustomize'))('rendered input', () => {
     expect(await builtRequests(folder, 'prod')).toEqual({ app: '50Mi' });
   });
 
+  test('empty resources in a patched base are filled in', async () => {
+    const base = web({
+      containers: [container('app', { resources: { requests: {} } }), container('other', { resources: {} })],
+    });
+    const folder = folderWith({
+      ...BASE,
+      'base/web.yaml': base,
+      ...overlay('prod', mergePatch(container('app'), container('other'))),
+    });
+    expect(await runFix(folder, '.')).toMatchObject({ status: 0, left: [] });
+    expect(await builtRequests(folder, 'prod')).toEqual({ app: '50Mi', other: '50Mi' });
+  });
+
   test('a shared base gets the largest measured request', async () => {
     const usage = usageOf(
       { namespace: 'dev', requests: { app: '1Gi' } },
@@ -323,7 +336,7 @@ describe.skipIf(lacks('helm', 'kustomize'))('rendered input', () => {
     ],
     [
       'a patch or a variable replaces',
-      { 'base/web.yaml': web({ containers: [container('app', requests('1', 'cpu'))] }), ...overlay('prod', removal) },
+      { 'base/web.yaml': web({ containers: [container('app', { resources: {} })] }), ...overlay('prod', removal) },
       ['.'],
     ],
   ])('it lists the value and says: %s', async (reason, files, args) => {
