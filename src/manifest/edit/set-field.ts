@@ -35,7 +35,9 @@ class FieldWriter extends Layout {
     const final = entries.at(-1);
     if (final === undefined) return [this.fillBraces(mapping)];
     if (this.isFlow(mapping)) return this.appendInBraces(mapping, final);
-    return [this.blockLines(this.entryEnd(final), this.blockIndent(final.key))];
+    return [
+      this.blockLines(this.entryEnd(final), this.blockIndent(final.key), this.indentStep([...this.trail, final])),
+    ];
   }
 
   /** The entry has a scalar, an alias or nothing for its value. */
@@ -45,7 +47,8 @@ class FieldWriter extends Layout {
     const hasText = value !== NONE && this.outline.kind(value) !== Kind.empty;
     const afterColon = this.outline.end(key) + this.colonAfter(key).trimEnd().length;
     if (!this.isInBraces(key) && this.missing.length > 0) {
-      const lines = this.blockLines(end, this.blockIndent(key) + this.indentStep(this.trail));
+      const step = this.indentStep(this.trail);
+      const lines = this.blockLines(end, this.blockIndent(key) + step, step);
       return [{ start: afterColon, end, text: '' }, lines];
     }
     const quote = hasText ? this.quoteOf(value) : '';
@@ -55,8 +58,8 @@ class FieldWriter extends Layout {
   }
 
   /** New lines after the one that holds the offset. A `<<` overrides the keys above it, so new keys come last. */
-  private blockLines(offset: number, indent: string): Splice {
-    const [lineBreak, step] = [this.lineBreakAt(offset), this.indentStep(this.trail)];
+  private blockLines(offset: number, indent: string, step: string): Splice {
+    const lineBreak = this.lineBreakAt(offset);
     const lines = this.missing.map((name, depth) => `${lineBreak}${indent}${step.repeat(depth)}${this.key(name)}:`);
     return insertion(this.lineEnd(offset), `${lines.join('')} ${this.scalar()}`);
   }

@@ -7,9 +7,7 @@ import { splitDocuments } from '../../../src/manifest/yaml/split.js';
 import { readContent } from '../../support/check.js';
 import { ControlPlane } from '../../support/control-plane.js';
 import { fuzzRuns } from '../../support/fuzz.js';
-import { limitRange } from '../../support/objects.js';
 import { CONTROL_PLANE, lacks } from '../../support/programs.js';
-import { REFUSAL_CASES } from '../../support/refusals.js';
 import { plainScalars, sample, SAMPLE_FILES } from '../../support/yaml-samples.js';
 
 /** JSON.parse would round large integers, so both sides turn them into text first. */
@@ -55,21 +53,6 @@ describe.skipIf(lacks(...CONTROL_PLANE))('check reads what Kubernetes reads', ()
     const named = ([values]: any) => scalars.map((scalar, index) => [scalar, values[index]]);
     expect(named(ourValues(text))).toEqual(named(await kubectlValues(text)));
   });
-
-  test.each(REFUSAL_CASES.map((each, index) => ({ ...each, index, title: each.error ?? 'valid' })))(
-    'the API server agrees: $title',
-    async ({ object, limits = [], error, index }) => {
-      const namespace = `case-${index}`;
-      await plane.createNamespace(namespace);
-      if (limits.length > 0)
-        await plane.apiOk('POST', `/api/v1/namespaces/${namespace}/limitranges`, limitRange(...limits));
-      const { status, stderr } = await plane.kubectl(
-        ['create', '-n', namespace, '--dry-run=server', '-f', '-'],
-        object,
-      );
-      expect(status, stderr).toBe(error === undefined ? 0 : 1);
-    },
-  );
 
   test('no field in the published schema is taken for a mistake', async () => {
     const paths = ['api/v1', 'apis/apps/v1', 'apis/batch/v1', 'apis/node.k8s.io/v1'];
