@@ -11,7 +11,7 @@ export interface Permission {
 export interface Gap {
   /** `cronjobs.batch`, or `node "a1"`. */
   readonly missing: string;
-  /** What the result lacks for it: `their templates were not judged`. */
+  /** What the result lacks for it: `their templates are not checked`. */
   readonly effect: string;
   readonly reason: string;
   /** Set when access was refused. */

@@ -1,4 +1,4 @@
-import { asString, valueAt } from '../kube/json.js';
+import { asString, valueAt, type JsonObject } from '../kube/json.js';
 import type { Policy } from '../policy/policy.js';
 import { UserError } from '../text/errors.js';
 import { quote } from '../text/escape.js';
@@ -10,9 +10,13 @@ const NAME = 'ephemeral-guard';
 const POLICY_KEY = 'policy.yaml';
 const SERVICE_NAMESPACE = ['webhooks', 0, 'clientConfig', 'service', 'namespace'];
 
+// A webhook that is called by URL names no namespace.
+const namespaceOf = (webhooks: JsonObject): string => asString(valueAt(webhooks, SERVICE_NAMESPACE)) ?? NAME;
+
 /** The webhook's namespace. Undefined if no webhook is registered, or if the user may not see it. */
 export async function findInstall(reader: ClusterReader): Promise<string | undefined> {
-  return asString(valueAt(await reader.get(VALIDATING_WEBHOOKS, NAME, { effect: undefined }), SERVICE_NAMESPACE));
+  const webhooks = await reader.get(VALIDATING_WEBHOOKS, NAME, { effect: undefined });
+  return typeof webhooks === 'object' ? namespaceOf(webhooks) : undefined;
 }
 
 /** Throws if it cannot be read, since a report on another policy would mislead. */
@@ -32,8 +36,7 @@ export async function readInstalledPolicy(reader: ClusterReader): Promise<{ poli
       `ephemeral-guard is not installed in this cluster: it has no ValidatingWebhookConfiguration "${NAME}"; leave out --installed-policy`,
     );
   }
-  // A webhook that is called by URL names no namespace.
-  const namespace = asString(valueAt(webhooks, SERVICE_NAMESPACE)) ?? NAME;
+  const namespace = namespaceOf(webhooks);
   const configMap = await reader.get(CONFIG_MAPS, NAME, { namespace, effect });
   if (configMap === undefined) throw unreadable();
   const text = asString(valueAt(configMap, ['data', POLICY_KEY]));

@@ -1,54 +1,40 @@
 import { Audit, type AuditResult } from '../analysis/audit/audit.js';
+import type { AuditContext } from '../analysis/audit/forecast.js';
+import type { GroupKind } from '../kube/workloads.js';
 import { ClusterState } from '../policy/cluster-state.js';
-import type { Policy } from '../policy/policy.js';
 import { followControllers } from './controllers.js';
 import { readState } from './read-state.js';
 import type { ClusterReader } from './reader.js';
 import { NAMESPACES, PODS, RESOURCE_QUOTAS } from './resources.js';
 import { eachWorkload } from './workloads.js';
 
+export type AuditTarget = Omit<AuditContext, 'now' | 'cluster'>;
+
 /** One namespace, which must exist, or with no `scope` all of them. */
-async function readNamespaces(
-  reader: ClusterReader,
-  scope: string | undefined,
-  { namespaces }: ClusterState,
-): Promise<void> {
+async function readNamespaces(reader: ClusterReader, scope: string | undefined, state: ClusterState): Promise<void> {
   if (scope === undefined) {
     const options = { metadataOnly: true, effect: 'their mode and defaults labels are unknown' };
-    await reader.each(NAMESPACES, options, (object) => namespaces.put(object));
+    await reader.each(NAMESPACES, options, (object) => state.namespaces.put(object));
   } else {
     const object = await reader.namespace(scope, 'its labels, and whether it exists, are unknown');
-    if (object !== undefined) namespaces.put(object);
+    if (object !== undefined) state.namespaces.put(object);
   }
 }
 
-/** Audits one namespace, or with no `namespace` all of them. */
-export async function readAudit(
-  reader: ClusterReader,
-  policy: Policy,
-  namespace: string | undefined,
-): Promise<AuditResult> {
+export async function readAudit(reader: ClusterReader, target: AuditTarget): Promise<AuditResult> {
+  const { scope: namespace, policy } = target;
+  const { catalog } = policy;
   const cluster = new ClusterState();
   await Promise.all([readNamespaces(reader, namespace, cluster), readState(reader, namespace, cluster)]);
-  const audit = new Audit({ policy, now: Date.now(), cluster }, namespace);
+  const audit = new Audit({ ...target, now: Date.now(), cluster });
+  const quotas = { namespace, effect: 'defaults are not compared with quotas' };
+  const workloads = { namespace, effect: 'their templates are not checked' };
   await Promise.all([
-    reader.each(
-      RESOURCE_QUOTAS,
-      { namespace, effect: 'defaults are not weighed against quotas' },
-      audit.addQuota.bind(audit),
-    ),
-    eachWorkload(
-      reader,
-      policy.catalog.kinds,
-      { namespace, effect: 'their templates are not judged' },
-      audit.addWorkload.bind(audit),
-    ),
+    reader.each(RESOURCE_QUOTAS, quotas, audit.addQuota.bind(audit)),
+    eachWorkload(reader, catalog.kinds, workloads, audit.addWorkload.bind(audit)),
   ]);
   await reader.each(PODS, { namespace, effect: 'running and evicted pods are missing' }, audit.addPod.bind(audit));
-  await followControllers(reader, audit.owners, {
-    catalog: policy.catalog,
-    namespace,
-    wanted: () => audit.owners.controllerKinds.filter((kind) => !policy.catalog.knows(kind)),
-  });
+  const wanted = (): GroupKind[] => audit.owners.controllerKinds.filter((kind) => !catalog.knows(kind));
+  await followControllers(reader, audit.owners, { catalog, namespace, wanted });
   return audit.result();
 }

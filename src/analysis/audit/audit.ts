@@ -6,14 +6,14 @@ import { isNode, ownerKey, Owners, uidOf } from '../owners.js';
 import { evictionCause } from './eviction-cause.js';
 import { Evictions, type Eviction } from './evictions.js';
 import { expiringExemptions, type ExpiringExemption } from './expiring-exemptions.js';
-import type { Setting } from './forecast.js';
+import { isExcluded, type AuditContext } from './forecast.js';
 import { auditNamespace, type AuditedNamespace } from './namespaces.js';
 import { OwnerTally, type AuditedOwner } from './owner-tally.js';
 import { PodGroup } from './pod-group.js';
 import { evaluateWorkload, type EvaluatedWorkload } from './templates.js';
 
 export interface AuditResult {
-  /** Every top owner that was judged, with findings or not, by namespace and name. */
+  /** Every top owner that was checked, with findings or not, by namespace and name. */
   readonly owners: readonly AuditedOwner[];
   readonly namespaces: readonly AuditedNamespace[];
   readonly evictions: readonly Eviction[];
@@ -42,11 +42,7 @@ export class Audit {
   private readonly quotas = new Map<string, JsonObject[]>();
   private readonly evictions = new Evictions();
 
-  constructor(
-    private readonly setting: Setting,
-    /** The one namespace that is audited, or undefined for all. */
-    private readonly scope: string | undefined,
-  ) {}
+  constructor(private readonly context: AuditContext) {}
 
   addQuota(quota: JsonObject, { namespace = '' }: Identity): void {
     appendTo(this.quotas, namespace, quota);
@@ -54,8 +50,8 @@ export class Audit {
 
   addWorkload(object: JsonObject, identity: Identity): void {
     this.owners.add(object, identity);
-    if (this.setting.policy.excludes(identity.namespace ?? '')) return;
-    this.workloads.set(uidOf(object), evaluateWorkload(object, identity, this.setting));
+    if (isExcluded(identity.namespace ?? '', this.context)) return;
+    this.workloads.set(uidOf(object), evaluateWorkload(object, identity, this.context));
   }
 
   addPod(pod: JsonObject, identity: Identity): void {
@@ -64,29 +60,28 @@ export class Audit {
     this.owners.noteKind(identity);
     const cause = evictionCause(pod, workload?.subjects ?? []);
     if (cause !== undefined) this.evictions.add(pod, identity, cause);
-    if (hasFinished(pod) || isBeingDeleted(pod) || isMirror(pod, identity) || this.setting.policy.excludes(namespace))
+    if (hasFinished(pod) || isBeingDeleted(pod) || isMirror(pod, identity) || isExcluded(namespace, this.context))
       return;
 
     const key = controller === undefined || isNode(controller) ? uidOf(pod) : `${namespace}/${controller.uid}`;
     const group = this.groups.get(key) ?? new PodGroup(identity, workload);
     this.groups.set(key, group);
-    group.add(pod, identity, this.setting);
+    group.add(pod, identity, this.context);
   }
 
   result(): AuditResult {
-    const { policy, cluster, now } = this.setting;
+    const { cluster, scope } = this.context;
     const owners = this.byTopOwner();
     const byNamespace = new Map<string, AuditedOwner[]>();
-    for (const name of this.scope === undefined ? cluster.namespaces.all.keys() : [this.scope])
-      byNamespace.set(name, []);
+    for (const name of scope === undefined ? cluster.namespaces.all.keys() : [scope]) byNamespace.set(name, []);
     for (const audited of owners) appendTo(byNamespace, audited.owner.namespace, audited);
     return {
       owners,
       namespaces: [...byNamespace]
-        .map(([name, own]) => auditNamespace(name, own, this.quotas.get(name) ?? [], this.setting))
+        .map(([name, own]) => auditNamespace(name, own, this.quotas.get(name) ?? [], this.context))
         .sort((first, second) => compare(first.name, second.name)),
       evictions: this.evictions.result(this.owners),
-      exemptions: expiringExemptions(policy, this.scope, now),
+      exemptions: expiringExemptions(this.context),
     };
   }
 
@@ -99,7 +94,7 @@ export class Audit {
       return tally;
     };
     const workloads = [...this.workloads]
-      .filter(([, { retired, harmless }]) => !retired || harmless.length > 0)
+      .filter(([, { retired, harmless, exempted }]) => !retired || harmless.length + exempted.length > 0)
       .map(([uid, workload]) => ({ uid, workload, depth: this.owners.chainOf(workload.identity).length }))
       .sort(
         (first, second) =>

@@ -1,6 +1,6 @@
 import type { Exemption } from '../../policy/exemption.js';
-import type { Policy } from '../../policy/policy.js';
 import { DAY_MILLISECONDS } from '../../text/duration.js';
+import type { AuditContext } from './forecast.js';
 
 export interface ExpiringExemption {
   readonly exemption: Exemption;
@@ -10,9 +10,9 @@ export interface ExpiringExemption {
 
 const NOTICE_DAYS = 30;
 
-/** Those that have expired or will within 30 days, the earliest first. `scope` is one namespace, or undefined for all. */
-export function expiringExemptions(policy: Policy, scope: string | undefined, now: number): ExpiringExemption[] {
-  return (scope === undefined ? policy.exemptions : policy.in(scope).exemptions.all)
+/** Those that have expired or will within 30 days, the earliest first. */
+export function expiringExemptions({ policy, cluster, scope, now }: AuditContext): ExpiringExemption[] {
+  return (scope === undefined ? policy.exemptions : policy.in(scope, cluster.in(scope).labels).exemptions.all)
     .map((exemption) => ({ exemption, daysLeft: Math.ceil((exemption.endsAt - now) / DAY_MILLISECONDS) - 1 }))
     .filter(({ daysLeft }) => daysLeft <= NOTICE_DAYS)
     .sort((first, second) => first.daysLeft - second.daysLeft);

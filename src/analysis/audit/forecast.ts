@@ -7,13 +7,20 @@ import { evaluateObject, type Evaluation } from '../../policy/pipeline.js';
 import type { Policy } from '../../policy/policy.js';
 
 /** What an audit knows before it sees the first workload. */
-export interface Setting {
+export interface AuditContext {
   readonly policy: Policy;
   /** Milliseconds since the epoch. */
   readonly now: number;
   /** It has each namespace that could be read. */
   readonly cluster: ClusterState;
+  /** The one namespace that is audited, or undefined for all. */
+  readonly scope: string | undefined;
+  /** Where the webhook runs, if that is known. It never checks its own namespace. */
+  readonly webhookNamespace?: string | undefined;
 }
+
+export const isExcluded = (namespace: string, { policy, webhookNamespace }: AuditContext): boolean =>
+  namespace === webhookNamespace || policy.excludes(namespace);
 
 /** What the next pods made from an object will be like. */
 interface Forecast {
@@ -26,7 +33,7 @@ interface Forecast {
 }
 
 /** One finding of one workload or group of pods, before those of an owner are merged. */
-export interface Sighting {
+export interface Occurrence {
   readonly finding: Finding;
   /** The running pods that have it. */
   pods: number;
@@ -41,10 +48,10 @@ export const requestedBytes = ({ pods }: Evaluation): bigint =>
 export function forecast(
   object: JsonObject,
   identity: Identity,
-  setting: Setting,
+  context: AuditContext,
   namespace: NamespaceState,
 ): Forecast {
-  const { policy, now } = setting;
+  const { policy, now } = context;
   const evaluate = (defaults: boolean): Evaluation =>
     evaluateObject(object, { policy, namespace, now, stage: 'decoded', defaults }, identity);
   const [without, withDefaults] = [evaluate(false), evaluate(true)];

@@ -3,7 +3,7 @@ import { valueAt, type JsonObject } from '../../kube/json.js';
 import { Quantity } from '../../kube/quantity.js';
 import { DISK, readQuantities } from '../../kube/resources.js';
 import { DEFAULTS_LABEL, labelRefusal, MODE_LABEL, type Mode, type NamespaceLabels } from '../../policy/modes.js';
-import type { Setting } from './forecast.js';
+import { isExcluded, type AuditContext } from './forecast.js';
 import type { AuditedOwner } from './owner-tally.js';
 
 /** A ResourceQuota's bound on ephemeral-storage requests. */
@@ -28,7 +28,9 @@ export interface AuditedNamespace extends OwnerCount {
   readonly defaults: boolean | undefined;
   readonly labelProblems: readonly string[];
   readonly wouldDeny: OwnerCount;
-  readonly mendedByDefaults: OwnerCount;
+  readonly fixedByDefaults: OwnerCount;
+  /** How many findings exemptions hide. */
+  readonly exempted: number;
   /** To the ephemeral-storage requests, once the pods have been created again. */
   readonly defaultsAdd: Quantity;
   /** The one with the least room left. */
@@ -71,10 +73,11 @@ export function auditNamespace(
   name: string,
   owners: readonly AuditedOwner[],
   quotas: readonly JsonObject[],
-  { policy, cluster }: Setting,
+  context: AuditContext,
 ): AuditedNamespace {
+  const { policy, cluster } = context;
   const own = cluster.namespaces.get(name);
-  const excluded = policy.excludes(name);
+  const excluded = isExcluded(name, context);
   const defaultsAdd = bytesOf(owners, 'addedBytes');
   return {
     name,
@@ -84,7 +87,8 @@ export function auditNamespace(
     labelProblems: labelProblemsOf(own),
     ...countOf(owners),
     wouldDeny: countOf(owners.filter(({ wouldDeny }) => wouldDeny)),
-    mendedByDefaults: countOf(owners.filter(({ mendedByDefaults }) => mendedByDefaults)),
+    fixedByDefaults: countOf(owners.filter(({ fixedByDefaults }) => fixedByDefaults)),
+    exempted: owners.reduce((total, { exempted }) => total + exempted, 0),
     defaultsAdd,
     quota: excluded ? undefined : tightestQuota(quotas, bytesOf(owners, 'requestedBytes'), defaultsAdd),
   };

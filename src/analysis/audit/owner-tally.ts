@@ -1,7 +1,7 @@
 import type { Identity } from '../../kube/identity.js';
 import { findingKey, type Finding } from '../../policy/findings.js';
 import type { TopOwner } from '../owners.js';
-import type { Sighting } from './forecast.js';
+import type { Occurrence } from './forecast.js';
 import type { PodGroup } from './pod-group.js';
 import type { EvaluatedWorkload } from './templates.js';
 
@@ -11,11 +11,13 @@ export interface AuditFinding extends Finding {
   readonly source: Pick<Identity, 'kind' | 'name'>;
   /** The running pods that have it. */
   readonly pods: number;
-  /** Whether new pods will have it. Not if only old pods do, or if another webhook mends it. */
+  /** Whether new pods will have it. Not if only old pods do, or if another webhook fixes it. */
   readonly recurs: boolean;
   readonly wouldDeny: boolean;
+  /** The workloads whose new pods will have it, named as admission sees them. */
+  readonly deniedWorkloads: readonly string[];
   /** Whether it would go away if the namespace had defaults enabled. */
-  readonly mendedByDefaults: boolean;
+  readonly fixedByDefaults: boolean;
 }
 
 export interface AuditedOwner {
@@ -25,33 +27,38 @@ export interface AuditedOwner {
   /** Whether `enforce` would deny some of its new pods. */
   readonly wouldDeny: boolean;
   /** Whether it would deny none of them if defaults were enabled. */
-  readonly mendedByDefaults: boolean;
+  readonly fixedByDefaults: boolean;
+  /** How many findings exemptions hide. */
+  readonly exempted: number;
   /** What our defaults would add to the ephemeral-storage requests of its pods. */
   readonly addedBytes: bigint;
   readonly requestedBytes: bigint;
 }
 
-interface Entry extends Sighting {
+interface Entry extends Occurrence {
   readonly source: Identity;
-  readonly canDeny: boolean;
+  /** Empty if it cannot deny a pod. */
+  readonly workloads: string[];
 }
 
-function auditFinding({ finding, source, pods, recurs, recursWithDefaults, canDeny }: Entry): AuditFinding {
+function auditFinding({ finding, source, pods, recurs, recursWithDefaults, workloads }: Entry): AuditFinding {
   return {
     ...finding,
-    fix: recurs || pods === 0 ? finding.fix : 'have the pods created again',
+    fix: recurs || pods === 0 ? finding.fix : 'recreate the pods',
     source: { kind: source.kind, name: source.name },
     pods,
     recurs,
-    wouldDeny: canDeny && recurs && finding.severity === 'error',
-    mendedByDefaults: recurs && !recursWithDefaults,
+    wouldDeny: workloads.length > 0 && recurs && finding.severity === 'error',
+    deniedWorkloads: workloads,
+    fixedByDefaults: recurs && !recursWithDefaults,
   };
 }
 
-/** Merges all that was seen under one top owner. The first sighting gives the words, so add the owner's own first. */
+/** Merges all that was seen under one top owner. The first occurrence gives the words, so add the owner's own first. */
 export class OwnerTally {
   private readonly entries = new Map<string, Entry>();
-  private readonly mendedByOthers = new Map<string, boolean>();
+  private readonly fixedByOthers = new Map<string, boolean>();
+  private readonly exempted = new Set<string>();
   private top: EvaluatedWorkload | undefined;
   private pods = 0;
   private addedBytes = 0n;
@@ -60,11 +67,12 @@ export class OwnerTally {
   constructor(private readonly owner: TopOwner) {}
 
   addWorkload(workload: EvaluatedWorkload): void {
-    const { identity, sightings, harmless } = workload;
+    const { identity, name, occurrences, harmless } = workload;
+    for (const key of workload.exempted) this.exempted.add(key);
     this.top ??= workload;
-    for (const sighting of sightings) this.merge(sighting, identity, true);
+    for (const occurrence of occurrences) this.merge(occurrence, identity, name);
     for (const finding of harmless) {
-      this.merge({ finding, pods: 0, recurs: true, recursWithDefaults: true }, identity, false);
+      this.merge({ finding, pods: 0, recurs: true, recursWithDefaults: true }, identity, undefined);
     }
   }
 
@@ -72,15 +80,16 @@ export class OwnerTally {
     this.pods += group.pods;
     this.addedBytes += group.addedBytes;
     this.requestedBytes += group.requestedBytes;
-    for (const sighting of group.sightings.values()) this.merge(sighting, group.identity, true);
-    for (const [key, isMended] of group.mendedByOthers) {
-      this.mendedByOthers.set(key, isMended && this.mendedByOthers.get(key) !== false);
+    for (const occurrence of group.occurrences.values()) this.merge(occurrence, group.identity, group.name);
+    for (const key of group.exempted) this.exempted.add(key);
+    for (const [key, isFixed] of group.fixedByOthers) {
+      this.fixedByOthers.set(key, isFixed && this.fixedByOthers.get(key) !== false);
     }
   }
 
   result(): AuditedOwner {
     const findings = [...this.entries].map(([key, entry]) =>
-      auditFinding(this.mendedByOthers.get(key) === true ? { ...entry, recurs: false } : entry),
+      auditFinding(this.fixedByOthers.get(key) === true ? { ...entry, recurs: false } : entry),
     );
     const denying = findings.filter(({ wouldDeny }) => wouldDeny);
     // Replicas that are wanted and missing, perhaps because they are being denied, will take their share too.
@@ -90,22 +99,29 @@ export class OwnerTally {
       pods: this.pods,
       findings,
       wouldDeny: denying.length > 0,
-      mendedByDefaults: denying.length > 0 && denying.every(({ mendedByDefaults }) => mendedByDefaults),
+      fixedByDefaults: denying.length > 0 && denying.every(({ fixedByDefaults }) => fixedByDefaults),
+      exempted: this.exempted.size,
       addedBytes: this.addedBytes + missing * (this.top?.addedBytes ?? 0n),
       requestedBytes: this.requestedBytes,
     };
   }
 
-  private merge(sighting: Sighting, source: Identity, canDeny: boolean): void {
-    const key = findingKey(sighting.finding);
+  private merge(occurrence: Occurrence, source: Identity, workload: string | undefined): void {
+    const workloads = workload !== undefined && occurrence.recurs ? [workload] : [];
+    const key = findingKey(occurrence.finding);
     const entry = this.entries.get(key);
     // One object may have the same fault in two templates, and each needs its own fix.
     if (entry === undefined || entry.source === source) {
-      this.entries.set(entry === undefined ? key : `${key} ${sighting.finding.path}`, { ...sighting, source, canDeny });
+      this.entries.set(entry === undefined ? key : `${key} ${occurrence.finding.path}`, {
+        ...occurrence,
+        source,
+        workloads,
+      });
       return;
     }
-    entry.pods += sighting.pods;
-    entry.recurs ||= sighting.recurs;
-    entry.recursWithDefaults ||= sighting.recursWithDefaults;
+    entry.workloads.push(...workloads.filter((name) => !entry.workloads.includes(name)));
+    entry.pods += occurrence.pods;
+    entry.recurs ||= occurrence.recurs;
+    entry.recursWithDefaults ||= occurrence.recursWithDefaults;
   }
 }

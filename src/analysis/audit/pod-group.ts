@@ -1,12 +1,12 @@
 import { isUpToDate } from '../../kube/activity.js';
 import { NO_ADMISSION_INPUTS } from '../../kube/defaulting.js';
 import type { Identity } from '../../kube/identity.js';
-import { valueAt, type JsonObject } from '../../kube/json.js';
+import type { JsonObject } from '../../kube/json.js';
 import { limitRangerNotes } from '../../kube/limit-ranger-notes.js';
-import { DEFAULTED_ANNOTATION } from '../../policy/defaults/annotation.js';
+import { readDefaulted } from '../../policy/defaults/annotation.js';
 import { findingKey, type Finding } from '../../policy/findings.js';
 import { evaluateObject, type Evaluation } from '../../policy/pipeline.js';
-import { forecast, requestedBytes, type Setting, type Sighting } from './forecast.js';
+import { forecast, requestedBytes, type AuditContext, type Occurrence } from './forecast.js';
 import { subjectKey, subjectsOf, type EvaluatedWorkload } from './templates.js';
 
 /**
@@ -15,27 +15,30 @@ import { subjectKey, subjectsOf, type EvaluatedWorkload } from './templates.js';
  */
 function speaksFor(pod: Evaluation, workload: EvaluatedWorkload | undefined): (finding: Finding) => boolean {
   if (workload === undefined || workload.subjects.length === 0) return () => true;
-  const subjects = pod.pods.flatMap(({ footprint }) => subjectsOf(footprint.pod));
-  const injected = subjects.filter((subject) => !workload.subjects.includes(subject));
+  const injected = subjectsOf(pod).filter((subject) => !workload.subjects.includes(subject));
   return ({ subject, subjectKind }) =>
     subject === undefined ? injected.length > 0 : injected.includes(subjectKey(subjectKind, subject));
 }
 
 /** Defaults that have been turned off, or a LimitRange that is gone, will not help the next pod. */
 function hadPastHelp(pod: JsonObject, { resource }: Finding): boolean {
-  const wasDefaulted = valueAt(pod, ['metadata', 'annotations', DEFAULTED_ANNOTATION]) !== undefined;
+  const wasDefaulted = readDefaulted(pod.metadata).size > 0;
   return wasDefaulted || limitRangerNotes(pod).some(({ resources }) => resources.includes(resource ?? ''));
 }
 
 /** The running pods of one controller, or one pod that has none. It keeps each distinct finding, and no pod. */
 export class PodGroup {
+  /** The workload that admission sees in these pods. */
+  name = '';
   pods = 0;
   requestedBytes = 0n;
   /** What our defaults would add to the ephemeral-storage requests, were the pods created again. */
   addedBytes = 0n;
-  readonly sightings = new Map<string, Sighting>();
-  /** By the key of each of the template's findings: whether every pod lacks it, so that another webhook must mend it. */
-  readonly mendedByOthers = new Map<string, boolean>();
+  readonly occurrences = new Map<string, Occurrence>();
+  /** The keys of the findings that exemptions hide. */
+  readonly exempted: string[] = [];
+  /** By the key of each of the template's findings: whether every pod lacks it, so that another webhook must fix it. */
+  readonly fixedByOthers = new Map<string, boolean>();
 
   constructor(
     /** Of its first pod. */
@@ -43,13 +46,14 @@ export class PodGroup {
     private readonly workload: EvaluatedWorkload | undefined,
   ) {}
 
-  add(pod: JsonObject, identity: Identity, setting: Setting): void {
-    const { policy, now } = setting;
-    const namespace = setting.cluster.in(identity.namespace ?? '');
+  add(pod: JsonObject, identity: Identity, context: AuditContext): void {
+    const { policy, now } = context;
+    const namespace = context.cluster.in(identity.namespace ?? '');
     const asItIs = evaluateObject(pod, { policy, namespace, now, stage: 'admitted' }, identity);
-    this.pods++;
+    if (this.pods++ === 0) this.name = asItIs.pods[0]?.workload() ?? '';
     this.requestedBytes += requestedBytes(asItIs);
-    for (const finding of asItIs.findings) this.sighting(finding).pods++;
+    for (const finding of asItIs.findings) this.occurrence(finding).pods++;
+    for (const key of asItIs.exempted.map(findingKey)) if (!this.exempted.includes(key)) this.exempted.push(key);
 
     const { workload } = this;
     if (workload?.retired === true) return;
@@ -60,29 +64,29 @@ export class PodGroup {
     }
     // It has had its RuntimeClass, but it may be older than the namespace's LimitRanges.
     const withoutClasses = { ...namespace, runtimeClasses: NO_ADMISSION_INPUTS.runtimeClasses };
-    const { next, leftByDefaults, addedBytes } = forecast(pod, identity, setting, withoutClasses);
+    const { next, leftByDefaults, addedBytes } = forecast(pod, identity, context, withoutClasses);
     this.addedBytes += addedBytes;
     if (upToDate === true) this.compareWithTemplate(pod, next);
     if (next.findings.length === 0) return;
     for (const finding of next.findings.filter(speaksFor(next, workload))) {
-      const sighting = this.sighting(finding);
-      sighting.recurs = true;
-      sighting.recursWithDefaults ||= leftByDefaults.has(findingKey(finding));
+      const occurrence = this.occurrence(finding);
+      occurrence.recurs = true;
+      occurrence.recursWithDefaults ||= leftByDefaults.has(findingKey(finding));
     }
   }
 
   private compareWithTemplate(pod: JsonObject, next: Evaluation): void {
-    for (const { finding } of this.workload?.sightings ?? []) {
+    for (const { finding } of this.workload?.occurrences ?? []) {
       const key = findingKey(finding);
-      const isMended = !next.findings.some((other) => findingKey(other) === key) && !hadPastHelp(pod, finding);
-      this.mendedByOthers.set(key, isMended && this.mendedByOthers.get(key) !== false);
+      const isFixed = !next.findings.some((other) => findingKey(other) === key) && !hadPastHelp(pod, finding);
+      this.fixedByOthers.set(key, isFixed && this.fixedByOthers.get(key) !== false);
     }
   }
 
-  private sighting(finding: Finding): Sighting {
+  private occurrence(finding: Finding): Occurrence {
     const key = findingKey(finding);
-    const sighting = this.sightings.get(key) ?? { finding, pods: 0, recurs: false, recursWithDefaults: false };
-    this.sightings.set(key, sighting);
-    return sighting;
+    const occurrence = this.occurrences.get(key) ?? { finding, pods: 0, recurs: false, recursWithDefaults: false };
+    this.occurrences.set(key, occurrence);
+    return occurrence;
   }
 }

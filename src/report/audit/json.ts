@@ -7,8 +7,8 @@ import type { JsonObject } from '../../kube/json.js';
 import { gapsJson } from '../gaps.js';
 
 function namespaceJson(namespace: AuditedNamespace): JsonObject {
-  const { mode = null, defaults = null, quota = null } = namespace;
-  return { ...namespace, mode, defaults, quota };
+  const { mode = null, defaults = null, quota = null, fixedByDefaults, ...rest } = namespace;
+  return { ...rest, mode, defaults, mendedByDefaults: fixedByDefaults, quota };
 }
 
 function evictionJson({ owner, pods, cause, description, limit, resource, latest }: Eviction): JsonObject {
@@ -21,8 +21,8 @@ function evictionJson({ owner, pods, cause, description, limit, resource, latest
 }
 
 function exemptionJson({ exemption: { document, index }, daysLeft }: ExpiringExemption): JsonObject {
-  const { reason, namespaces, expires } = document;
-  return { index, reason, namespaces, expires, daysLeft, expired: daysLeft < 0 };
+  const { reason, namespaces = ['*'], namespaceSelector = null, workloads = null, expires } = document;
+  return { index, reason, namespaces, namespaceSelector, workloads, expires, daysLeft, expired: daysLeft < 0 };
 }
 
 /** The keys that `audit -o json` has beside `findings` and `summary`. */

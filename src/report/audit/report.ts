@@ -11,14 +11,17 @@ import { auditJson } from './json.js';
 
 const MOST_NAMED = 5;
 
+const sumOf = <Key extends string>(items: readonly Record<Key, number>[], key: Key): number =>
+  items.reduce((total, item) => total + item[key], 0);
+
 function podsOf({ pods: having }: AuditFinding, { pods }: AuditedOwner): string {
   if (pods === 0) return 'no pods now';
   return having === pods ? count(pods, 'pod') : `${having} of ${count(pods, 'pod')}`;
 }
 
-function outlookOf({ pods, recurs, wouldDeny, mendedByDefaults }: AuditFinding): string[] {
-  if (!recurs) return [pods === 0 ? 'another webhook mends it in the pods' : 'new pods will not have it'];
-  return [...(wouldDeny ? ['enforce would deny'] : []), ...(mendedByDefaults ? ['defaults would mend'] : [])];
+function outlookOf({ pods, recurs, wouldDeny, fixedByDefaults }: AuditFinding): string[] {
+  if (!recurs) return [pods === 0 ? 'another webhook fixes it in the pods' : 'new pods will not have it'];
+  return [...(wouldDeny ? ['enforce would deny'] : []), ...(fixedByDefaults ? ['defaults would fix'] : [])];
 }
 
 function detailOf(finding: AuditFinding, audited: AuditedOwner): string {
@@ -28,37 +31,44 @@ function detailOf(finding: AuditFinding, audited: AuditedOwner): string {
   return [podsOf(finding, audited), ...outlookOf(finding), ...seenIn].join('; ');
 }
 
-function judged(audited: AuditedOwner): CheckedObject {
+function checkedObject(audited: AuditedOwner): CheckedObject {
   const { kind, namespace, name } = audited.owner;
   const findings = audited.findings.map((finding) => {
-    const { pods, source, recurs, wouldDeny, mendedByDefaults } = finding;
+    const { pods, source, recurs, wouldDeny, fixedByDefaults } = finding;
     return {
       ...finding,
       detail: detailOf(finding, audited),
-      extra: { pods, source, recurs, wouldDeny, mendedByDefaults },
+      isSummarized: !recurs,
+      extra: { pods, source, recurs, wouldDeny, mendedByDefaults: fixedByDefaults },
     };
   });
   return { kind, namespace, name, findings };
 }
 
 function exemptionRemark({ exemption: { document, index }, daysLeft }: ExpiringExemption): string {
-  const date = document.expires ?? '';
-  let when = `ends on ${date}, in ${count(daysLeft, 'day')}`;
-  if (daysLeft === 0) when = `ends today, ${date} (UTC)`;
-  if (daysLeft < 0) when = `ended on ${date}, and no longer holds`;
-  return `exemptions[${index}] for ${firstFew(document.namespaces ?? ['*'], MOST_NAMED, quote)} ${when}: ${quote(document.reason)}.`;
+  const { expires = '', namespaces, reason } = document;
+  let when = `expires on ${expires}, in ${count(daysLeft, 'day')}`;
+  if (daysLeft === 0) when = `expires today, ${expires} (UTC)`;
+  if (daysLeft < 0) when = `expired on ${expires}`;
+  const where = namespaces === undefined ? '' : ` for ${firstFew(namespaces, MOST_NAMED, quote)}`;
+  return `exemptions[${index}]${where} ${when}: ${quote(reason)}.`;
 }
 
-function remarksOn({ namespaces, exemptions }: AuditResult, gaps: readonly Gap[]): string[] {
+function remarksOn({ owners, namespaces, exemptions }: AuditResult, gaps: readonly Gap[]): string[] {
   const excluded = namespaces.filter((namespace) => namespace.excluded).map(({ name }) => name);
   const where = `excluded namespace${excluded.length > 1 ? 's' : ''} ${firstFew(excluded, MOST_NAMED, quote)}`;
+  const exempt = owners.filter(({ exempted }) => exempted > 0);
+  const hidden = `${count(sumOf(exempt, 'exempted'), 'finding')} in ${count(exempt.length, 'workload')}`;
+  const unlisted = exemptions.length - MOST_NAMED;
   return [
     ...(gaps.length === 0 ? [] : ['This audit is partial: some of the cluster could not be read.']),
     ...(excluded.length === 0 ? [] : [`Not checked: the ${where}.`]),
     ...namespaces.flatMap(({ name, labelProblems }) =>
       labelProblems.map((text) => `Namespace ${quote(name)}: ${text}.`),
     ),
-    ...exemptions.map(exemptionRemark),
+    ...(exempt.length === 0 ? [] : [`Exemptions hide ${hidden}.`]),
+    ...exemptions.slice(0, MOST_NAMED).map(exemptionRemark),
+    ...(unlisted > 0 ? [`-o json lists ${count(unlisted, 'more exemption')} with a past or near expiry date.`] : []),
   ];
 }
 
@@ -66,16 +76,18 @@ function remarksOn({ namespaces, exemptions }: AuditResult, gaps: readonly Gap[]
 export function auditReport(result: AuditResult, gaps: readonly Gap[], provenance: Provenance, failOn: FailOn): Report {
   const { owners, evictions } = result;
   return {
-    objects: owners.map(judged),
+    objects: owners.map(checkedObject),
     failOn,
     failures: gapSentences(gaps).map((message) => ({ message, fix: 'make it readable and run the audit again' })),
-    remarks: [...provenanceLines(provenance), ...remarksOn(result, gaps)],
-    extra: { ...provenanceJson(provenance), ...auditJson(result, gaps) },
+    provenance: { lines: provenanceLines(provenance), json: provenanceJson(provenance) },
+    remarks: remarksOn(result, gaps),
+    extra: auditJson(result, gaps),
     extraSummary: {
-      pods: owners.reduce((total, { pods }) => total + pods, 0),
+      pods: sumOf(owners, 'pods'),
       wouldDeny: owners.filter(({ wouldDeny }) => wouldDeny).length,
-      mendedByDefaults: owners.filter(({ mendedByDefaults }) => mendedByDefaults).length,
-      evicted: evictions.reduce((total, { pods }) => total + pods, 0),
+      mendedByDefaults: owners.filter(({ fixedByDefaults }) => fixedByDefaults).length,
+      exempted: sumOf(owners, 'exempted'),
+      evicted: sumOf(evictions, 'pods'),
       partial: gaps.length > 0,
     },
   };

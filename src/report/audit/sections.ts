@@ -1,13 +1,16 @@
 import type { AuditResult } from '../../analysis/audit/audit.js';
 import type { Eviction } from '../../analysis/audit/evictions.js';
 import type { AuditedNamespace, OwnerCount } from '../../analysis/audit/namespaces.js';
+import type { AuditedOwner } from '../../analysis/audit/owner-tally.js';
 import { divideAwayFromZero } from '../../kube/quantity.js';
 import { readable } from '../../kube/resources.js';
 import { printable, quote } from '../../text/escape.js';
-import { count } from '../../text/words.js';
+import { count, firstFew } from '../../text/words.js';
 import { titleOf } from '../findings/report.js';
 import type { Style } from '../style.js';
 import { table } from '../table.js';
+
+const MOST_NAMED = 3;
 
 const HEADS = [
   'NAMESPACE',
@@ -15,7 +18,7 @@ const HEADS = [
   'DEFAULTS',
   'WORKLOADS',
   'WOULD DENY',
-  'DEFAULTS MEND',
+  'DEFAULTS FIX',
   'DEFAULTS ADD',
   'QUOTA AFTER',
 ];
@@ -36,14 +39,14 @@ function quotaText({ quota, defaultsAdd }: AuditedNamespace, style: Style): stri
 }
 
 function namespaceRow(namespace: AuditedNamespace, style: Style): string[] {
-  const { name, mode = 'unknown', defaults, wouldDeny, mendedByDefaults, defaultsAdd } = namespace;
+  const { name, mode = 'unknown', defaults, wouldDeny, fixedByDefaults, defaultsAdd } = namespace;
   return [
     printable(name),
     mode,
     defaults === undefined ? 'unknown' : defaults ? 'enabled' : 'disabled',
     countText(namespace),
     (wouldDeny.owners === 0 ? style.green : style.red)(countText(wouldDeny)),
-    countText(mendedByDefaults),
+    countText(fixedByDefaults),
     readable(defaultsAdd),
     quotaText(namespace, style),
   ];
@@ -58,8 +61,8 @@ function quotaWarning({ name, quota, defaultsAdd }: AuditedNamespace): string[] 
 }
 
 function namespaceLines(namespaces: readonly AuditedNamespace[], style: Style): string[] {
-  const judged = namespaces.filter(({ excluded }) => !excluded);
-  const shown = namespaces.length === 1 ? judged : judged.filter(({ owners }) => owners > 0);
+  const checked = namespaces.filter(({ excluded }) => !excluded);
+  const shown = namespaces.length === 1 ? checked : checked.filter(({ owners }) => owners > 0);
   if (shown.length === 0) return [];
   return [
     '',
@@ -80,7 +83,31 @@ function evictionLines(evictions: readonly Eviction[], style: Style): string[] {
   });
 }
 
-/** What the text format prints after the findings. The table comes last, where a terminal leaves it in view. */
-export function auditSections({ namespaces, evictions }: AuditResult, style: Style): string {
-  return [...evictionLines(evictions, style), ...namespaceLines(namespaces, style)].map((line) => `${line}\n`).join('');
+/** Findings that need no change to a template, in one line for each namespace. */
+function passingLines(owners: readonly AuditedOwner[], style: Style): string[] {
+  const byNamespace = new Map<string, { findings: number; names: string[] }>();
+  for (const { owner, findings } of owners) {
+    const passing = findings.filter(({ recurs }) => !recurs).length;
+    if (passing === 0) continue;
+    const entry = byNamespace.get(owner.namespace) ?? { findings: 0, names: [] };
+    entry.findings += passing;
+    entry.names.push(`${owner.kind}/${owner.name}`);
+    byNamespace.set(owner.namespace, entry);
+  }
+  const lines = [...byNamespace].map(([namespace, { findings, names }]) =>
+    printable(`  ${namespace}: ${findings} in ${firstFew(names, MOST_NAMED, String)}`),
+  );
+  return lines.length === 0
+    ? []
+    : ['', style.bold('Findings that new pods will not have (-o json lists them):'), ...lines];
+}
+
+/** What the text format prints after the findings. */
+export function auditSections({ owners, namespaces, evictions }: AuditResult, style: Style): string {
+  const lines = [
+    ...evictionLines(evictions, style),
+    ...namespaceLines(namespaces, style),
+    ...passingLines(owners, style),
+  ];
+  return lines.map((line) => `${line}\n`).join('');
 }

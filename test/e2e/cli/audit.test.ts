@@ -3,7 +3,14 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { bindReadRole } from '../../support/cli-roles.js';
 import { ControlPlane } from '../../support/control-plane.js';
 import { DISK, pod } from '../../support/objects.js';
-import { allPods, API_SERVER_FLAGS, CONTROLLERS, NO_REQUEST, plantFaults, TYPO } from '../../support/planted-cluster.js';
+import {
+  allPods,
+  API_SERVER_FLAGS,
+  CONTROLLERS,
+  NO_REQUEST,
+  plantFaults,
+  TYPO,
+} from '../../support/planted-cluster.js';
 import { cli, eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks } from '../../support/programs.js';
 import { register, Webhook } from '../../support/webhook.js';
@@ -86,7 +93,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager'))('audit of a 
   test('prints text and the other formats of check', async () => {
     const { stdout } = await audit('reader', '-A');
     expect(stdout).toContain(
-      'in: Deployment shop/no-request (3 pods; enforce would deny; defaults would mend) at spec.template',
+      'in: Deployment shop/no-request (3 pods; enforce would deny; defaults would fix) at spec.template',
     );
     expect(stdout).toMatch(/^shop +disabled +disabled +12 \(15 pods\) +7 \(9 pods\) +5 \(7 pods\) +300Mi +-$/m);
     expect(stdout).toContain(
@@ -94,6 +101,15 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager'))('audit of a 
     );
     const sarif = JSON.parse((await audit('reader', '-n', 'legacy', '-o', 'sarif')).stdout);
     expect(sarif.runs[0].results).toMatchObject([{ ruleId: 'ephemeral-storage-request', properties: { pods: 1 } }]);
+    expect(sarif.runs[0].results[0].locations[0].physicalLocation).toEqual({
+      artifactLocation: { uri: 'cluster/legacy/Deployment/lapsed' },
+      region: { startLine: 1 },
+    });
+    expect(sarif.runs[0].properties).toMatchObject({ context: 'test', policy: { source: 'file' } });
+    expect(stdout).not.toContain('in: StatefulSet shop/db');
+    expect(stdout).toMatch(
+      /ranged: 1 in Deployment\/before-range\n  shop: 2 in StatefulSet\/db and Deployment\/patched\n$/,
+    );
     expect(await audit('reader', '-n', 'ml', '-o', 'junit')).toMatchObject({
       status: 0,
       stdout: expect.stringContaining('failures="0"'),
@@ -114,7 +130,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager'))('audit of a 
     expect(other.stderr).not.toContain('cluster-wide');
     expect(JSON.parse(other.stdout).gaps).toContainEqual({
       missing: 'cronjobs.batch',
-      effect: 'their templates are not judged',
+      effect: 'their templates are not checked',
       reason: 'forbidden',
       permission: { verb: 'list', group: 'batch', resource: 'cronjobs', namespace: 'ml' },
     });
@@ -198,7 +214,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager'))('audit of a 
     });
   });
 
-  test('defaults then mend just what it said', async () => {
+  test('defaults then fix just what it said', async () => {
     await label('defaults', 'enabled', ({ status }) => status === 201);
     await expectDeniedOnRestart(
       'defaulted',

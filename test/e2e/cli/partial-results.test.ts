@@ -27,7 +27,9 @@ it('a list that hangs is a gap, and the rest is still reported', async () => {
   const { status, stdout, stderr } = await auditWith({ cronjobs: () => {} }, '--request-timeout=3');
   expect(status).toBe(2);
   expect(stdout).toContain('This audit is partial');
-  expect(stderr).toMatch(/could not read cronjobs.batch \(.*no answer within 3 s\), so their templates are not judged/);
+  expect(stderr).toMatch(
+    /could not read cronjobs.batch \(.*no answer within 3 s\), so their templates are not checked/,
+  );
 });
 
 it('a throttled list is tried again, a few times', async () => {

@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { Audit } from '../../../src/analysis/audit/audit.js';
 import { evictionCause } from '../../../src/analysis/audit/eviction-cause.js';
 import { expiringExemptions } from '../../../src/analysis/audit/expiring-exemptions.js';
+import { NewExemptions } from '../../../src/analysis/audit/new-exemptions.js';
 import { Owners } from '../../../src/analysis/owners.js';
 import { identityOf } from '../../../src/kube/identity.js';
 import { ClusterState } from '../../../src/policy/cluster-state.js';
@@ -31,7 +32,7 @@ const evicted = (message: string, reason = 'Evicted') => ({ status: { phase: 'Fa
 function audit(objects: any[], policy = {}, { mode, defaults }: any = {}) {
   const cluster = new ClusterState();
   cluster.namespaces.put({ metadata: { name: 'team', labels: { [MODE_LABEL]: mode, [DEFAULTS_LABEL]: defaults } } });
-  const run = new Audit({ policy: new Policy(policy), now: 0, cluster }, 'team');
+  const run = new Audit({ policy: new Policy(policy), now: 0, cluster, scope: 'team' });
   const add = { Pod: run.addPod, ResourceQuota: run.addQuota };
   for (const object of objects) (add[object.kind] ?? run.addWorkload).call(run, object, identityOf(object));
   return run.result();
@@ -77,7 +78,7 @@ describe('what enforcing would deny', () => {
     ]);
   });
 
-  it("leaves out a mended CronJob's finished Jobs, but not one that still runs", () => {
+  it("leaves out a fixed CronJob's finished Jobs, but not one that still runs", () => {
     const top = stored(cronJob('nightly', GOOD_SPEC));
     expect(audit([top, stored(job('old'), top, complete)]).owners).toMatchObject([{ findings: [] }]);
     expect(audit([top, stored(job('running'), top)]).owners).toMatchObject([{ wouldDeny: true }]);
@@ -98,11 +99,11 @@ describe('what enforcing would deny', () => {
   it('lets the pods of an unknown controller speak for it', () => {
     const unknown = stored(ofKind('Workflow', 'build', {}, 'example.com/v1'));
     expect(audit([stored(pod('step', NO_REQUEST), unknown)]).owners).toMatchObject([
-      { owner: { kind: 'Workflow' }, wouldDeny: true, mendedByDefaults: true },
+      { owner: { kind: 'Workflow' }, wouldDeny: true, fixedByDefaults: true },
     ]);
   });
 
-  it('judges a pod that only claims to be a mirror', () => {
+  it('checks a pod that only claims to be a mirror', () => {
     const annotations = { 'kubernetes.io/config.mirror': 'x' };
     expect(audit([stored(pod('fake', NO_REQUEST, { annotations }))]).owners).toMatchObject([{ wouldDeny: true }]);
   });
@@ -115,7 +116,7 @@ describe('what enforcing would deny', () => {
     ],
     ['defaults that are now off', { 'ephemeral-guard/defaulted': 'container/app=100Mi' }, true],
     ['another webhook', {}, false],
-  ])('tells whether a template is denied whose pods were mended by %s', (_, annotations, wouldDeny) => {
+  ])('tells whether a template is denied whose pods were fixed by %s', (_, annotations, wouldDeny) => {
     const owner = stored(job('batch'));
     expect(audit([owner, stored(pod('p', GOOD_SPEC, { annotations }), owner)]).owners).toMatchObject([{ wouldDeny }]);
   });
@@ -225,8 +226,9 @@ it('names exemptions from 30 days before their last day, which lasts through its
   });
   for (const time of ['00:00:00', '23:59:59']) {
     const now = Date.parse(`2027-01-01T${time}Z`);
-    expect(expiringExemptions(policy, 'ml-1', now).map(({ daysLeft }) => daysLeft)).toEqual([-1, 0, 30]);
-    expect(expiringExemptions(policy, 'shop', now)).toEqual([]);
+    const expiringIn = (scope: string) => expiringExemptions({ policy, scope, now, cluster: new ClusterState() });
+    expect(expiringIn('ml-1').map(({ daysLeft }) => daysLeft)).toEqual([-1, 0, 30]);
+    expect(expiringIn('shop')).toEqual([]);
   }
 });
 
@@ -238,8 +240,38 @@ it("prints an object's text as text, and a bad label with the right one", () => 
     stored(pod('b', { nodeName: nasty }), owner, evicted('Pod was rejected: ', nasty)),
   ];
   const result = audit(pods, {}, { mode: 'enfroce', defaults: undefined });
-  const text = [...textReport(auditReport(result, [], 'error'), PLAIN), auditSections(result, PLAIN)].join('');
-  expect(text.split('x\\n\\u001b[2Jy')).toHaveLength(7);
+  const text = [
+    ...textReport(auditReport(result, [], { context: nasty, server: '', source: 'built-in' }, 'error'), PLAIN),
+    auditSections(result, PLAIN),
+  ].join('');
+  expect(text.split('x\\n\\u001b[2Jy')).toHaveLength(8);
   expect(text).not.toContain('\u001b');
   expect(text).toMatch(/Namespace "team": "enfroce" is not a value of ephemeral-guard\/mode.*enforce/);
+});
+
+describe('new exemptions', () => {
+  function exemptionsFor(objects: any[]) {
+    const found = new NewExemptions({ reason: 'old', expires: '2999-01-01' });
+    found.add(audit(objects).owners);
+    return { workloads: found.documents.flatMap(({ workloads }) => workloads), unnamed: found.unnamed.size };
+  }
+
+  it('cover the next Jobs of a kind that generates their names', () => {
+    const spec = { jobTargetRef: { template: { spec: NO_REQUEST } } };
+    const top = stored({ ...ofKind('ScaledJob', 'mail', {}, 'keda.sh/v1alpha1'), spec });
+    const job = stored(ofKind('Job', 'mail-x7k2p', NO_REQUEST, 'batch/v1'), top);
+    expect(exemptionsFor([top, job]).workloads).toEqual(['Job/mail-*', 'ScaledJob/mail']);
+  });
+
+  it("name a pod's own controller, which is all that admission sees, and a bare pod by its prefix", () => {
+    const top = stored(ofKind('Database', 'main', {}, 'example.com/v1'));
+    const set = stored(ofKind('StatefulSet', 'main-shard', NO_REQUEST), top);
+    const bare = stored(pod('build-x7k2p', NO_REQUEST, { generateName: 'build-' }));
+    expect(exemptionsFor([set, bare]).workloads).toEqual(['Pod/build-', 'StatefulSet/main-shard']);
+  });
+
+  it('leave out an owner whose name is a pattern', () => {
+    const owner = stored(ofKind('Deployment', '*', {}));
+    expect(exemptionsFor([stored(pod('p', NO_REQUEST), owner)])).toEqual({ workloads: [], unnamed: 1 });
+  });
 });
