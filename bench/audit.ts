@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
 import { ControlPlane } from '../test/support/control-plane.js';
 import { container, deployment } from '../test/support/objects.js';
 import { ownedBy } from '../test/support/planted-cluster.js';
-import { CLI } from '../test/support/processes.js';
+import { CLI, Daemon, freePorts } from '../test/support/processes.js';
 import { program } from '../test/support/programs.js';
+import type { Shape } from './audit-stand-in.js';
 import { timeCommand, type CommandSample } from './command.js';
 import { interleaved, median, type Measure } from './measure.js';
 
@@ -14,6 +16,10 @@ const OLD_REVISIONS = 3;
 /** Every fourth Deployment has one more container, with no request. */
 const FAULTY_EVERY = 4;
 const [FEW_PODS, MANY_PODS] = [2500, 10_000];
+const LARGE_CLUSTERS: Record<string, Shape> = {
+  'in 5,000 Deployments': { deployments: 5000, pods: 50_000 },
+  'that have no owner': { deployments: 0, pods: 50_000 },
+};
 const ROUNDS = 3;
 const WRITERS = 8;
 
@@ -70,6 +76,38 @@ function audit(plane: ControlPlane, pods: number): CommandSample {
   return sample;
 }
 
+/** Every pod has a finding. The objects are copies of those of the first Deployment, which is a faulty one. */
+async function largeCluster(plane: ControlPlane, name: string, shape: Shape): Promise<Measure> {
+  const get = (group: string, path = '') => plane.apiOk('GET', `${group}/namespaces/team-0${path}`);
+  const originals = {
+    namespace: await get('/api/v1'),
+    deployment: await get('/apis/apps/v1', '/deployments/app-0'),
+    replicaSet: await get('/apis/apps/v1', `/replicasets/app-0-${OLD_REVISIONS}`),
+    pod: await get('/api/v1', `/pods/app-0-${OLD_REVISIONS}-0`),
+  };
+  writeFileSync(plane.file('originals.json'), JSON.stringify({ shape, ...originals }));
+  const [port] = await freePorts(1);
+  const script = fileURLToPath(new URL('audit-stand-in.ts', import.meta.url));
+  const server = new Daemon(process.execPath, ['--import=tsx', script, `${port}`, plane.file('originals.json')]);
+  try {
+    await server.ready(() => server.output.includes('listening'));
+    const kubeconfig = plane.kubeconfigFor('admin', { server: `http://127.0.0.1:${port}` });
+    const sample = timeCommand(process.execPath, [CLI, 'audit', '-A', '-o', 'json', `--kubeconfig=${kubeconfig}`]);
+    const { summary } = JSON.parse(sample.stdout());
+    assert.deepEqual(
+      [sample.status, summary.pods, summary.wouldDeny],
+      [1, shape.pods, shape.deployments || shape.pods],
+    );
+    return {
+      name: `audit of 50,000 pods ${name}, peak memory`,
+      result: `${sample.peakMiB.toFixed(0)} MiB (${summary.errors + summary.warnings} findings)`,
+      target: { text: 'under 250 MiB', met: sample.peakMiB < 250 },
+    };
+  } finally {
+    await server.stop();
+  }
+}
+
 function kubectl(plane: ControlPlane): CommandSample {
   const flags = [`--kubeconfig=${plane.kubeconfig}`, `--cache-dir=${plane.file('kubectl-cache')}`];
   const sample = timeCommand(program('kubectl'), [...flags, 'get', 'pods', '-A', '-o', 'json']);
@@ -92,6 +130,9 @@ export async function measure(): Promise<Measure[]> {
       peer: () => kubectl(plane),
     });
 
+    const large: Measure[] = [];
+    for (const [name, shape] of Object.entries(LARGE_CLUSTERS)) large.push(await largeCluster(plane, name, shape));
+
     const [time, peerTime] = [middle(many, 'milliseconds'), middle(peer, 'milliseconds')];
     const [fewPeak, manyPeak] = [middle(few, 'peakMiB'), middle(many, 'peakMiB')];
     const highest = Math.max(...many.map(({ peakMiB }) => peakMiB));
@@ -104,13 +145,14 @@ export async function measure(): Promise<Measure[]> {
       {
         name: 'audit of 10,000 pods, peak memory',
         result: `${highest.toFixed(0)} MiB (kubectl: ${middle(peer, 'peakMiB').toFixed(0)} MiB)`,
-        target: { text: 'under 300 MiB', met: highest < 300 },
+        target: { text: 'under 250 MiB', met: highest < 250 },
       },
       {
         name: 'audit, peak memory with 4 times the pods and the same owners',
         result: `${(manyPeak / fewPeak).toFixed(2)} times (${manyPeak.toFixed(0)} MiB against ${fewPeak.toFixed(0)} MiB)`,
         target: { text: 'at most 1.25', met: manyPeak <= 1.25 * fewPeak },
       },
+      ...large,
     ];
   } finally {
     await plane.stop();
