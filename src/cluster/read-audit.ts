@@ -6,6 +6,7 @@ import { followControllers } from './controllers.js';
 import { readState } from './read-state.js';
 import type { ClusterReader } from './reader.js';
 import { NAMESPACES, PODS, RESOURCE_QUOTAS } from './resources.js';
+import { eachStoredUsage } from './stored-usage.js';
 import { eachWorkload } from './workloads.js';
 
 export type AuditTarget = Omit<AuditContext, 'now' | 'cluster'>;
@@ -24,8 +25,13 @@ async function readNamespaces(reader: ClusterReader, scope: string | undefined, 
 export async function readAudit(reader: ClusterReader, target: AuditTarget): Promise<AuditResult> {
   const { scope: namespace, policy } = target;
   const { catalog } = policy;
-  const cluster = new ClusterState();
-  await Promise.all([readNamespaces(reader, namespace, cluster), readState(reader, namespace, cluster)]);
+  const cluster = new ClusterState(Date.now);
+  const usage = { namespace, effect: 'requests and limits are not compared with measured use' };
+  await Promise.all([
+    readNamespaces(reader, namespace, cluster),
+    readState(reader, namespace, cluster),
+    eachStoredUsage(reader, usage, (object) => cluster.usage.put(object)),
+  ]);
   const audit = new Audit({ ...target, now: Date.now(), cluster });
   const quotas = { namespace, effect: 'defaults are not compared with quotas' };
   const workloads = { namespace, effect: 'their templates are not checked' };

@@ -12,6 +12,7 @@ const CHILD_WORKLOADS: Readonly<Record<string, readonly string[]>> = {
   'keda.sh/ScaledJob': ['Job/NAME-*'],
   'kubeflow.org/MPIJob': ['Job/NAME-launcher'],
   'leaderworkerset.x-k8s.io/LeaderWorkerSet': ['StatefulSet/NAME', 'StatefulSet/NAME-*'],
+  'ray.io/RayCronJob': ['RayCluster/NAME-*', 'Job/NAME-*'],
   'ray.io/RayJob': ['RayCluster/NAME-*', 'Job/NAME'],
   'ray.io/RayService': ['RayCluster/NAME-*'],
   'serving.knative.dev/Service': ['Deployment/NAME-*-deployment'],

@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { load, loadAll } from 'js-yaml';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { usageObjectName } from '../../../src/policy/usage/format.js';
 import { helmTemplate } from '../../support/chart.js';
 import { ControlPlane } from '../../support/control-plane.js';
 import { container, cronJob, deployment, emptyDir, GOOD_SPEC, limits, mounts, pod } from '../../support/objects.js';
@@ -70,13 +71,18 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager', 'helm'))('fro
     await eventually(async () => (await livePods('shop')).length === 5 && (await livePods('lab')).length === 2);
     await evict('import', 'Container app exceeded its local ephemeral storage limit "200Mi". ');
     await applyAll(plane, [workload('StatefulSet', 'shop', 'queue', GOOD_SPEC)]);
-    await plane.kubectlOk(['wait', '-n=shop', '--for=jsonpath={.status.observedGeneration}=2', 'statefulset/queue']);
+    await plane.kubectlOk([
+      'wait',
+      '--namespace=shop',
+      '--for=jsonpath={.status.observedGeneration}=2',
+      'statefulset/queue',
+    ]);
   });
 
   afterAll(() => Promise.all([webhook?.stop(), plane?.stop()]));
 
   test('before an install, the report names the built-in policy, and --installed-policy is an error', async () => {
-    const { stdout } = await audit('-n=lab');
+    const { stdout } = await audit('--namespace=lab');
     expect(stdout).toContain(`Context "test" (${plane.url}), with the built-in policy.`);
     expect(stdout).not.toContain('--installed-policy');
     const stderr = expect.stringMatching(/^error: ephemeral-guard is not installed in this cluster.*\n$/);
@@ -87,11 +93,11 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager', 'helm'))('fro
     const install = loadAll(await helmTemplate({ policy: POLICY }, ['--namespace=guard'])) as any[];
     const wanted = install.filter((object) => /^(ConfigMap|ValidatingWebhookConfiguration)$/.test(object?.kind));
     await applyAll(plane, wanted);
-    const report = JSON.parse((await audit('-A', '--installed-policy', '-o=json')).stdout);
+    const report = JSON.parse((await audit('-A', '--installed-policy', '--output=json')).stdout);
     expect(report).toMatchObject({ context: 'test', policy: { source: 'installed', installedIn: 'guard' } });
     expect(report.namespaces).toContainEqual(expect.objectContaining({ name: 'guard', excluded: true, owners: 0 }));
     for (const format of ['text', 'github', 'junit']) {
-      const { stdout } = await audit('-n=lab', '--installed-policy', `-o=${format}`);
+      const { stdout } = await audit('--namespace=lab', '--installed-policy', `--output=${format}`);
       expect(stdout).toContain('with the policy that is installed in namespace');
     }
   });
@@ -100,8 +106,8 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager', 'helm'))('fro
     [['--installed-policy'], 'ask for the ClusterRole ephemeral-guard-read-policy'],
     [['--installed-policy', '--policy=x'], "cannot be used with option '--policy <file>'"],
     [['--expires=30d'], '--expires needs -o exemptions'],
-    [['-o=exemptions', '--expires=2020-01-01'], 'Write a date that has not passed'],
-    [['-o=exemptions', '--expires=2999-02-30'], 'Write a date that has not passed'],
+    [['--output=exemptions', '--expires=2020-01-01'], 'Write a date that has not passed'],
+    [['--output=exemptions', '--expires=2999-02-30'], 'Write a date that has not passed'],
   ])('%s is refused', async (flags, message) => {
     expect(await auditAs('nobody', ...flags)).toEqual({
       status: 2,
@@ -123,7 +129,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager', 'helm'))('fro
     }
 
     const asTeam = ['audit', '--as=jane', '--as-group=shop-team', '--installed-policy'];
-    await eventually(async () => (await cli([...asTeam, '-n=shop'], options)).status === 1);
+    await eventually(async () => (await cli([...asTeam, '--namespace=shop'], options)).status === 1);
     let output = (await cli(asTeam, options)).stderr;
     for (const args of argumentsOf('ephemeral-guard')) {
       const { status, stdout, stderr } = await cli(args, options);
@@ -139,7 +145,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager', 'helm'))('fro
   });
 
   test('exemptions name just what would be denied, with an error that another was hiding', async () => {
-    const { status, stdout } = await audit('-A', '--installed-policy', '-o=exemptions', '--expires=2999-01-01');
+    const { status, stdout } = await audit('-A', '--installed-policy', '--output=exemptions', '--expires=2999-01-01');
     expect(status).toBe(0);
     ({ exemptions } = load(stdout) as any);
     expect(
@@ -153,7 +159,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager', 'helm'))('fro
 
   test('a partial list of exemptions says so, and exits with 2', async () => {
     const stdout = expect.stringContaining('# This list is partial');
-    expect(await auditAs('nobody', '-A', '-o=exemptions')).toMatchObject({ status: 2, stdout });
+    expect(await auditAs('nobody', '-A', '--output=exemptions')).toMatchObject({ status: 2, stdout });
   });
 
   test('with them nothing would be denied, and the report counts what they hide', async () => {
@@ -165,8 +171,29 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager', 'helm'))('fro
     const { status, stdout } = await withThem('--fail-on=denied');
     expect(status).toBe(0);
     expect(stdout).toContain('Exemptions hide 4 findings in 4 workloads.');
-    expect((await withThem('-o=junit', '--fail-on=denied')).stdout).not.toContain('<failure');
-    expect(load((await withThem('-o=exemptions')).stdout)).toEqual({ exemptions: [] });
+    expect((await withThem('--output=junit', '--fail-on=denied')).stdout).not.toContain('<failure');
+    expect(load((await withThem('--output=exemptions')).stdout)).toEqual({ exemptions: [] });
+  });
+
+  test("the monitor's history adds warnings, and is a gap for a user who may not read it", async () => {
+    await plane.kubectlOk(['apply', '-f', join(ROOT, 'manifests/chart/ephemeral-usage-crd.yaml')]);
+    const time = new Date(Date.now() - 3_600_000).toISOString().replace(/\.\d+/, '');
+    const used = { app: 420 * 2 ** 20 };
+    const peaks = { podBytes: used.app, containerBytes: used, chargedBytes: used };
+    const usage = {
+      apiVersion: 'usage.ephemeral-guard/v1alpha1',
+      kind: 'EphemeralUsage',
+      metadata: { name: usageObjectName('Deployment/good') },
+      spec: { workload: 'Deployment/good' },
+      status: { buckets: [{ start: time, firstSample: time, lastSample: time, ...peaks }] },
+    };
+    const path = '/apis/usage.ephemeral-guard/v1alpha1/namespaces/lab/ephemeralusages';
+    await eventually(() => plane.apiOk('POST', path, usage));
+    const { findings } = JSON.parse((await audit('--namespace=lab', '--output=json')).stdout);
+    expect(findings.filter(({ name }: any) => name === 'good')).toMatchObject([
+      { rule: 'request-below-use', severity: 'warning', wouldDeny: false, pods: 1, fix: 'set at least 504Mi' },
+    ]);
+    expect((await auditAs('nobody', '--namespace=lab')).stderr).toContain('not compared with measured use');
   });
 
   describe('under enforce', () => {
@@ -201,10 +228,12 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager', 'helm'))('fro
     });
 
     test('an old Deployment scales and rolls', async () => {
-      await plane.kubectlOk(['scale', '-n=shop', 'deployment/web', '--replicas=3']);
+      await plane.kubectlOk(['scale', '--namespace=shop', 'deployment/web', '--replicas=3']);
       await eventually(async () => (await uidsOf('web')).length === 3);
-      await expectReplaced('web', 3, () => plane.kubectlOk(['set', 'image', '-n=shop', 'deployment/web', 'app=web:2']));
-      const restart = () => plane.kubectlOk(['rollout', 'restart', '-n=lab', 'deployment/typo']);
+      await expectReplaced('web', 3, () =>
+        plane.kubectlOk(['set', 'image', '--namespace=shop', 'deployment/web', 'app=web:2']),
+      );
+      const restart = () => plane.kubectlOk(['rollout', 'restart', '--namespace=lab', 'deployment/typo']);
       await expectReplaced('typo', 1, restart, 'lab');
     });
 
