@@ -1,4 +1,5 @@
 import { commandReference } from './commands.js';
+import { metricReference } from './metrics.js';
 import { policyReference } from './policy.js';
 import { ruleReference } from './rules.js';
 import { valueReference } from './values.js';
@@ -7,6 +8,7 @@ import { valueReference } from './values.js';
 export const referencePages = (): Record<string, string> => ({
   'rules.md': ruleReference(),
   'reference/commands.md': commandReference(),
+  'reference/metrics.md': metricReference(),
   'reference/policy.md': policyReference(),
   'reference/chart-values.md': valueReference(),
 });
