@@ -8,7 +8,8 @@ interface LimitRangerNote {
   readonly resources: readonly string[];
 }
 
-const NOTE = /^(.*) (request|limit) for (?:init )?container (\S+)$/;
+// Anyone can write the annotation, and the name is repeated for each resource, so only a valid length is taken.
+const NOTE = /^(.*) (request|limit) for (?:init )?container (\S{1,63})$/;
 
 /** Reads the API server's `LimitRanger plugin set: cpu request for container a; cpu, memory limit for container a`. */
 export function limitRangerNotes(pod: JsonObject): LimitRangerNote[] {
