@@ -66,6 +66,7 @@ export class Workload {
 
   record(pod: WatchedPod, stats: PodStats, allocatable: bigint, moment: Moment): void {
     const use = sampledUse(stats, pod.shape.emptyDirs);
+    if (use.pod === undefined && use.containers.size + use.volumes.size === 0) return;
     this.observe(use, allocatable, moment);
     pod.charged = mergeSizes(pod.charged, chargeToContainers(pod.shape, use));
   }
