@@ -4,7 +4,10 @@ const USUAL_INDENT = '  ';
 // An anchor or a tag, with the blanks and comments after it.
 const PROPERTIES = /(?:[&!]\S*\s+(?:#.*\s+)*)*/y;
 const REST_OF_LINE = /[^\r\n]*/y;
+const LINE_BREAK = /\r\n?|\n/y;
 const COLON = /\s*:[ \t]*/y;
+
+const isLineBreak = (character: string | undefined): boolean => character === '\n' || character === '\r';
 
 /** How a document is laid out, so that new text can look like its neighbours. */
 export class Layout {
@@ -43,17 +46,18 @@ export class Layout {
   }
 
   lineStart(offset: number): number {
-    return offset === 0 ? 0 : this.text.lastIndexOf('\n', offset - 1) + 1;
+    let start = offset;
+    while (start > 0 && !isLineBreak(this.text[start - 1])) start--;
+    return start;
   }
 
   lineEnd(offset: number): number {
     return offset + this.matchAt(REST_OF_LINE, offset).length;
   }
 
-  /** The line break that ends the line above, since a file may mix both kinds. */
+  /** The line break that ends this line, or else the one above. A file may mix several kinds. */
   lineBreakAt(offset: number): string {
-    const above = this.text.lastIndexOf('\n', offset);
-    return this.text[(above < 0 ? this.text.indexOf('\n') : above) - 1] === '\r' ? '\r\n' : '\n';
+    return this.matchAt(LINE_BREAK, this.lineEnd(offset)) || this.lineBreakBefore(this.lineStart(offset)) || '\n';
   }
 
   /** The blanks before a node that is the first on its line. */
@@ -61,7 +65,7 @@ export class Layout {
     const start = this.outline.start(node);
     let from = start;
     while (this.text[from - 1] === ' ' || this.text[from - 1] === '\t') from--;
-    return from === 0 || this.text[from - 1] === '\n' ? this.text.slice(from, start) : undefined;
+    return from === 0 || isLineBreak(this.text[from - 1]) ? this.text.slice(from, start) : undefined;
   }
 
   /** The indentation of a block map's keys. The first may follow a dash. */
@@ -104,11 +108,15 @@ export class Layout {
     // The parser stops in the line after a block scalar. The blank lines before that may belong to the string.
     const isBlockScalar = kind === Kind.scalar && /[|>]/.test(text.charAt(this.contentStart(node)));
     if (isBlockScalar && /(?:^|\s)\n$|[ \t]$/.test(String(outline.value(node)))) {
-      if (end < text.length || text.endsWith('\n')) end = this.lineStart(end) - this.lineBreakAt(end - 1).length;
-      return Math.min(end, text.length);
+      const next = this.lineStart(Math.min(end, text.length));
+      return end >= text.length && next < text.length ? text.length : next - this.lineBreakBefore(next).length;
     }
     while (end > text.length || /[ \t\r\n]/.test(text.charAt(end - 1))) end--;
     return end;
+  }
+
+  private lineBreakBefore(lineStart: number): string {
+    return this.text.endsWith('\r\n', lineStart) ? '\r\n' : this.text.charAt(lineStart - 1);
   }
 
   private matchAt(pattern: RegExp, offset: number): string {

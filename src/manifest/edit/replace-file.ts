@@ -14,7 +14,10 @@ function copyPermissions({ mode, uid, gid }: Stats, path: string): void {
 /** Writes a file whole or not at all. One that exists keeps its mode and owner, and a link to it stays a link. */
 export function replaceFile(path: string, content: Buffer | string): void {
   const old = lstatSync(path, { throwIfNoEntry: false });
-  if (old?.isSymbolicLink() === true) return replaceFile(realpathSync(path), content);
+  if (old?.isSymbolicLink() === true) {
+    replaceFile(realpathSync(path), content);
+    return;
+  }
   const temporary = join(dirname(path), `.ephemeral-guard-${randomUUID()}`);
   try {
     writeFileSync(temporary, content, { flag: 'wx', mode: old?.mode });

@@ -81,7 +81,7 @@ class FieldWriter extends Layout {
     if (indent === undefined) return [insertion(end, comma + this.colon().slice(1) + pair)];
     const line = this.lineBreakAt(end) + indent + pair;
     const rest = this.text.slice(end, this.outline.end(mapping));
-    const [, trailingComma] = /^[ \t]*(,?)[ \t]*(?:#.*)?\r?\n/.exec(rest) ?? [];
+    const [, trailingComma] = /^[ \t]*(,?)[ \t]*(?:#.*)?[\r\n]/.exec(rest) ?? [];
     if (trailingComma === ',') return [insertion(this.lineEnd(end), `${line},`)];
     return [insertion(end, comma), insertion(trailingComma === undefined ? end : this.lineEnd(end), line)];
   }

@@ -40,6 +40,7 @@ test.each([
   ['a tagged map', 'a: !!map\n  x: 1\n', 'a: !!map\n  x: 1\n  b:\n    c: 5Mi\n'],
   ['a key that is written twice', 'a: {x: 1}\na: {z: 1}\n', 'a: {x: 1}\na: {z: 1, b: {c: 5Mi}}\n'],
   ['mixed line endings', 'z: 1\na:\r\n  x: 1\r\nw: 1\n', 'z: 1\na:\r\n  x: 1\r\n  b:\r\n    c: 5Mi\r\nw: 1\n'],
+  ['lines that end in CR', '# c\ra:\r  x: 1\r', '# c\ra:\r  x: 1\r  b:\r    c: 5Mi\r'],
   ['compact JSON', '{"a":{"x":1}}', '{"a":{"x":1,"b":{"c":"5Mi"}}}'],
   [
     'formatted JSON',
