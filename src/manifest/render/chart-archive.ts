@@ -6,7 +6,7 @@ import { decode, Source } from '../source.js';
 import { firstValueIn } from './documents.js';
 
 /** Helm's own limit for an unpacked chart. Archives within an archive count towards it. */
-const LARGEST_ARCHIVE_MIB = 100;
+export const LARGEST_ARCHIVE_MIB = 100;
 
 export interface ChartArchive {
   /** The chart's name, which the file's name need not match. */

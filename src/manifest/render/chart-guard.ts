@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../text/errors.js';
-import { printable, quote } from '../../text/escape.js';
+import { printable } from '../../text/escape.js';
 import { decode, type InputError } from '../source.js';
-import { readArchive } from './chart-archive.js';
+import { quoteAddress } from './address.js';
+import { LARGEST_ARCHIVE_MIB, readArchive } from './chart-archive.js';
 import { familyOf, type Chart } from './chart.js';
 import { statOf, type Repository } from './repository.js';
 
@@ -53,13 +54,15 @@ export async function inspectChart(
         if (archive !== undefined) packedNames.set(file, archive.name);
         references = (archive?.schemas ?? [decode(bytes)]).flatMap(referencesOf);
       } catch (error) {
-        return refuse(file, `this file cannot be read (${printable(messageOf(error))})`, 'repair or replace it');
+        const isTooLarge = (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE';
+        const cause = isTooLarge ? `it unpacks to more than ${LARGEST_ARCHIVE_MIB} MiB` : printable(messageOf(error));
+        return refuse(file, `this file cannot be read (${cause})`, 'repair or replace it');
       }
       const isRemote = (address: string): boolean => /^https?:\/\//.test(address);
       const refused = references.find((address) => !allowRemote || !isRemote(address));
       if (refused === undefined) continue;
       const fix = `${isRemote(refused) ? 'pass --allow-remote, or ' : ''}copy what it refers to into the schema`;
-      return refuse(file, `a values schema refers to ${quote(refused)}`, fix);
+      return refuse(file, `a values schema refers to ${quoteAddress(refused)}`, fix);
     }
   }
   return { refusal: undefined, packedNames };

@@ -3,6 +3,7 @@ import { isObject, ownValue, valueAt, type FieldPath } from '../../kube/json.js'
 import { quote } from '../../text/escape.js';
 import type { Document } from '../document.js';
 import { Source, type InputError } from '../source.js';
+import { quoteAddress } from './address.js';
 import { isChart } from './chart.js';
 import { documentsIn, documentsOfFile } from './documents.js';
 import { FILE_FIELDS, fieldsAt, textsAt, type TextField } from './kustomization-fields.js';
@@ -220,7 +221,7 @@ export class KustomizationReader {
     if (URL.test(text) || (role !== 'file' && !isFile && GIT_ADDRESS.test(text))) {
       node.hasRemoteBase ||= role !== 'file';
       const fix = 'pass --allow-remote, or copy it into the repository';
-      if (!allowRemote) this.refuse(node, entry, `${quote(text)} is remote`, fix);
+      if (!allowRemote) this.refuse(node, entry, `${quoteAddress(text)} is remote`, fix);
     } else if (real === undefined) {
       // A plain kustomization is not built, so a generator's file that is kept out of Git does no harm.
       const fix = 'correct the path, or create it before the check';

@@ -7,6 +7,7 @@ import type { Matcher } from '../../text/glob.js';
 import { findFiles, readFile, type FoundFile } from '../files.js';
 import type { Input } from '../origin.js';
 import { Source, type InputError } from '../source.js';
+import { withoutCredentials } from './address.js';
 import { CHART_FILE } from './chart.js';
 import { renderChart } from './helm.js';
 import { inertKeysUnder } from './kustomization-fields.js';
@@ -52,7 +53,7 @@ function causeOf(printed: string, { repository }: RenderContext): string {
   const innermost = error
     .split(/recursed accumulation of path '[^']*': |accumulating (?:resources|components): /)
     .at(-1);
-  const line = (innermost ?? '')
+  const line = withoutCredentials(innermost ?? '')
     .replace(/Use --debug flag.*/, '')
     .replace(/\s+/g, ' ')
     .trim();

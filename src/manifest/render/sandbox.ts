@@ -1,4 +1,4 @@
-import { execFile, type ExecFileException } from 'node:child_process';
+import { execFile, type ChildProcess, type ExecFileException } from 'node:child_process';
 import { cpSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, delimiter, isAbsolute, join, parse } from 'node:path';
@@ -46,7 +46,7 @@ export interface SandboxOptions {
 export class Sandbox {
   private static readonly open = new Set<Sandbox>();
   readonly folder = realpathSync.native(mkdtempSync(join(tmpdir(), 'ephemeral-guard-')));
-  private readonly stop = new AbortController();
+  private running: ChildProcess | undefined;
 
   private constructor(private readonly options: SandboxOptions) {}
 
@@ -81,13 +81,14 @@ export class Sandbox {
   /** Returns what the program printed on stdout. No shell is involved. */
   run(program: string, args: readonly string[]): Promise<string> {
     const limits = { timeout: this.options.timeoutMs, maxBuffer: LARGEST_RENDER_MIB * MIB };
-    const settings = { cwd: this.folder, env: this.environment(), signal: this.stop.signal, ...limits };
+    const settings = { cwd: this.folder, env: this.environment(), ...limits };
     return new Promise((resolve, reject) => {
       const child = execFile(program, args, { ...settings, killSignal: 'SIGKILL' }, (error, stdout, stderr) => {
         if (error === null) resolve(stdout);
         else reject(this.failureOf(error, stderr));
       });
       child.stdin?.end();
+      this.running = child;
     });
   }
 
@@ -121,7 +122,7 @@ export class Sandbox {
   }
 
   private close(): void {
-    this.stop.abort();
+    this.running?.kill('SIGKILL');
     Sandbox.open.delete(this);
     if (Sandbox.open.size === 0) for (const signal of ENDING_SIGNALS) process.off(signal, Sandbox.interrupt);
     rmSync(this.folder, { recursive: true, force: true, maxRetries: 3 });

@@ -33,6 +33,8 @@ export interface CheckedObject extends Pick<Identity, 'kind' | 'name'> {
 export interface Report {
   readonly objects: readonly CheckedObject[];
   readonly failOn: FailOn;
+  /** The findings that a baseline records have been taken out. */
+  readonly hasBaseline?: boolean;
   /** What kept the job from being whole. Text leaves them to stderr; each other format has a place for them. */
   readonly failures: readonly (InputError | Pick<InputError, 'message' | 'fix'>)[];
   /** Printable sentences after the closing count, on what was not checked. */
@@ -83,5 +85,6 @@ export function closingCount(report: Report): string {
     ...(errors > 0 ? [count(errors, 'error')] : []),
     ...(warnings > 0 ? [count(warnings, 'warning')] : []),
   ];
-  return `${found.length === 0 ? 'No findings' : listOf(found)} in ${count(objects, 'workload')}.`;
+  const none = report.hasBaseline === true ? 'No new findings' : 'No findings';
+  return `${found.length === 0 ? none : listOf(found)} in ${count(objects, 'workload')}.`;
 }

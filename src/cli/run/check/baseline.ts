@@ -3,7 +3,7 @@ import { dirname, relative, resolve, sep } from 'node:path';
 import { matchBaseline, type BaselineEntry } from '../../../analysis/baseline.js';
 import { readBaseline, writeBaseline } from '../../../manifest/baseline-file.js';
 import { excluding } from '../../../manifest/inputs.js';
-import { isWithin, upFrom } from '../../../manifest/render/repository.js';
+import { isWithin, statOf, upFrom } from '../../../manifest/render/repository.js';
 import { STDIN, type InputError } from '../../../manifest/source.js';
 import type { Finding } from '../../../policy/findings.js';
 import type { ManifestFlags } from '../../flags/manifests.js';
@@ -22,6 +22,7 @@ export interface BaselineOutcome {
 }
 
 interface Baseline {
+  readonly file: string;
   apply(workloads: readonly CheckedWorkload[], errors: readonly InputError[]): Promise<BaselineOutcome>;
 }
 
@@ -71,9 +72,10 @@ export function openBaseline(paths: readonly string[], flags: ManifestFlags & Ba
   const file = flags.writeBaseline ?? flags.baseline;
   if (file === undefined) return undefined;
   const wasWritten = flags.writeBaseline !== undefined;
-  const isNew = wasWritten && (statSync(file, { throwIfNoEntry: false })?.size ?? 0) === 0;
+  const isNew = wasWritten && (statOf(file)?.size ?? 0) === 0;
   const entries = isNew ? [] : readBaseline(file);
   return {
+    file,
     async apply(workloads, errors) {
       const findings = new Map(
         workloads.flatMap((workload) => workload.findings.map((each) => [entryOf(workload, each), each] as const)),

@@ -1,3 +1,4 @@
+import { relative, resolve } from 'node:path';
 import { kindKey } from '../../../kube/workloads.js';
 import { loadPolicy } from '../../flags/common.js';
 import type { FindingFlags } from '../../flags/findings.js';
@@ -13,9 +14,14 @@ export type CheckFlags = ManifestFlags & FindingFlags & BaselineFlags;
 export async function check(paths: readonly string[], flags: CheckFlags): Promise<void> {
   const policy = await loadPolicy(flags.policy);
   const baseline = openBaseline(paths, flags);
+  // The baseline is often among the files of the folder, and is no manifest.
+  const exclude = [
+    ...(flags.exclude ?? []),
+    ...(baseline ? [relative('', baseline.file), resolve(baseline.file)] : []),
+  ];
   const workloads: CheckedWorkload[] = [];
   const excluded: string[] = [];
-  const manifests = await readManifests(paths, flags, policy, (workload) => {
+  const manifests = await readManifests(paths, { ...flags, exclude }, policy, (workload) => {
     if (policy.excludes(workload.namespace)) excluded.push(workload.namespace);
     else workloads.push(checkedWorkload(workload));
   });

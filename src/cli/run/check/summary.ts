@@ -80,10 +80,11 @@ function hidden({ exempted, baselined, outcome }: CheckTotals): string[] {
 }
 
 /** What was hidden and what was not checked, in sentences and for JSON. A key for a feature that is not in use is left out. */
-export function summarize(totals: CheckTotals): Pick<Report, 'remarks' | 'extra' | 'extraSummary'> {
+export function summarize(totals: CheckTotals): Pick<Report, 'hasBaseline' | 'remarks' | 'extra' | 'extraSummary'> {
   const { manifests, excluded, exempted, baselined, outcome } = totals;
   const { errors, unchecked, files, renders, skipped, placeholders, notRendered } = manifests;
   return {
+    hasBaseline: outcome !== undefined,
     remarks: [
       ...when(errors.length, `${count(errors.length, 'input error')}, which may hide more findings.`),
       ...hidden(totals),
