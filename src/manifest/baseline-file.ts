@@ -43,9 +43,10 @@ export async function writeBaseline(file: string, entries: readonly BaselineEntr
       const keys = ENTRY_KEYS.filter((key) => entry[key] !== '' || !OPTIONAL_KEYS.includes(key));
       return `\n    { ${keys.map((key) => `"${key}": ${printable(JSON.stringify(entry[key]))}`).join(', ')} }`;
     });
-  const { default: writeFileAtomic } = await import('write-file-atomic');
+  // It loads node:crypto, which a plain check need not wait for.
+  const { replaceFile } = await import('./edit/replace-file.js');
   try {
-    await writeFileAtomic(file, `{\n  "${VERSION_KEY}": ${VERSION},\n  "findings": [${lines.join(',')}\n  ]\n}\n`);
+    replaceFile(file, `{\n  "${VERSION_KEY}": ${VERSION},\n  "findings": [${lines.join(',')}\n  ]\n}\n`);
   } catch (error) {
     const cause = printable(messageOf(error).replace(/, \w+ '.*/s, ''));
     throw new UserError(`cannot write the baseline ${printable(file)} (${cause}); check its folder`);

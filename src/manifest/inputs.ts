@@ -60,6 +60,11 @@ export async function readInputs(
   const rendered =
     request && mayRender ? await (await import('./render/render.js')).render(paths, files, request) : undefined;
 
+  const hasValues = options !== undefined && options.values.length + options.set.length > 0;
+  if (hasValues && !options.changed && rendered?.hasCharts !== true) {
+    throw new UserError('--values and --set go to Helm, but the paths hold no chart to render; name its folder');
+  }
+
   for (const entry of entries) {
     if (!('real' in entry)) take(entry);
     else if (rendered?.isPlain(entry) ?? (entry.isNamed || MANIFEST_NAME.test(entry.path))) {

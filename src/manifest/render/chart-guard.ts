@@ -17,8 +17,9 @@ function referencesOf(schema: string): string[] {
   const references: string[] = [];
   JSON.parse(schema.trim() || '{}', (key, value: unknown) => {
     if (typeof value !== 'string' || value === '') return value;
-    const isOutside = REFERENCE_KEYS.has(key) ? !value.startsWith('#') : key === '$schema';
-    if (isOutside && !STANDARD_DIALECT.test(value)) references.push(value);
+    const isOutside =
+      key === '$schema' ? !STANDARD_DIALECT.test(value) : REFERENCE_KEYS.has(key) && !value.startsWith('#');
+    if (isOutside) references.push(value);
     return value;
   });
   return references;

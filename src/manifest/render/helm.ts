@@ -62,9 +62,11 @@ export async function renderChart(chart: Chart, context: RenderContext, sandbox:
   };
   const missing = missingFrom(chart, packedNames);
   const remote = missing.filter(({ local }) => local === undefined);
-  const canFetch = chart.dependencies.every(
-    ({ repository: url, local }) => local !== undefined || url === '' || REMOTE_REPOSITORY.test(url),
-  );
+  // With no repository, a dependency can only be in charts/.
+  const canFetch = chart.dependencies.every((dependency) => {
+    const { repository: url, local } = dependency;
+    return local !== undefined || REMOTE_REPOSITORY.test(url) || (url === '' && !missing.includes(dependency));
+  });
   let { folder } = chart;
   if (remote.length > 0 && allowRemote && canFetch) {
     folder = await withFetched(chart, helm, sandbox);

@@ -12,8 +12,9 @@ import { isWithin, realPath, statOf } from './repository.js';
 
 export const KUSTOMIZATION_FILES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 
-const URL = /^https?:/i;
+const URL = /(?:^|=)https?:/i;
 const GIT_ADDRESS = /^(?:[a-z][\w+.-]*:|[^/]*@|github\.com[/:])/i;
+const MERGE_KEY = /<<["']?\s*:|!!merge/;
 const CHART_NAME = /^\w[\w.+-]*$/;
 
 export interface Patch {
@@ -137,10 +138,10 @@ export class KustomizationReader {
   }
 
   /** A generator's file may be written as KEY=PATH. */
-  private addFile(node: Kustomization, entry: TextField): void {
+  private addFile(node: Kustomization, entry: TextField, shownAt = entry): void {
     const hasKey = /^files$/i.test(String(entry.field.at(-2)));
     const text = hasKey ? entry.text.slice(entry.text.indexOf('=') + 1) : entry.text;
-    if (!this.isInline(node, entry)) this.resolve(node, { ...entry, text }, 'file');
+    if (!this.isInline(node, entry)) this.resolve(node, { ...shownAt, text }, 'file');
   }
 
   /** The built-in transformers can load files and addresses too. Any other is a program. */
@@ -166,11 +167,11 @@ export class KustomizationReader {
         const { value, outline } = config;
         const kind = String(ownValue(value, 'kind'));
         // kustomize resolves merge keys in these files by other rules than we do.
-        if (ownValue(value, 'apiVersion') !== 'builtin' || /^Helm|List$/.test(kind) || outline.text.includes('<<:')) {
+        if (ownValue(value, 'apiVersion') !== 'builtin' || /^Helm|List$/.test(kind) || MERGE_KEY.test(outline.text)) {
           this.refuse(node, entry, `it needs the plugin ${quote(kind)}, and plugins are never run`, fix);
         }
         for (const found of textsAt(config, ['path', 'paths.*', 'files.*', 'envs.*', 'env', ...FILE_FIELDS])) {
-          this.addFile(node, file === '' ? { ...entry, text: found.text.replace(/^[^:]*=/, '') } : found);
+          this.addFile(node, found, file === '' ? entry : found);
         }
       }
     }

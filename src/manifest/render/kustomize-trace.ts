@@ -3,7 +3,7 @@ import { asList, asString, childOf, isObject, ownValue, valueAt, type FieldPath 
 import { Document, readDocument, type FieldPlace } from '../document.js';
 import { readFile } from '../files.js';
 import { contentsOf } from '../objects.js';
-import type { Definition, Provenance, Tracer } from '../origin.js';
+import type { Provenance, Tracer } from '../origin.js';
 import { Source } from '../source.js';
 import { splitDocuments } from '../yaml/split.js';
 import { documentsIn, firstValueIn } from './documents.js';
@@ -100,22 +100,24 @@ export class KustomizeTracer implements Tracer {
 
   trace(document: Document, path: FieldPath): Provenance {
     const object = valueAt(document.value, path);
-    const { file, layers } = this.layersOf(object);
-    const find = (field: FieldPath): (Definition & { layer: Layer }) | undefined =>
-      findDefinition(layers, object, field);
+    const { repository, top } = this;
+    // Most objects hold no pods, so their files are never parsed.
+    let traced: { file: string; layers: Layer[] } | undefined;
+    const sources = (): { file: string; layers: Layer[] } => (traced ??= this.layersOf(object));
+    const find = (field: FieldPath): ReturnType<typeof findDefinition> =>
+      findDefinition(sources().layers, object, field);
     return {
-      origin: { type: 'kustomization', folder: this.repository.show(this.top.folder) },
-      file: this.repository.show(file),
+      origin: { type: 'kustomization', folder: repository.show(top.folder) },
+      get file() {
+        return repository.show(sources().file);
+      },
       locate: (field): FieldPlace => {
         const found = find(field);
         const entry = found?.layer.writtenAt;
         if (entry !== undefined) return { ...entry.document.locate(entry.field), missing: [] };
         if (found !== undefined) return found.document.locate(found.field);
-        return {
-          file: this.repository.show(layers.length > 0 ? this.top.file : file),
-          position: undefined,
-          missing: [],
-        };
+        const { file, layers } = sources();
+        return { file: repository.show(layers.length > 0 ? top.file : file), position: undefined, missing: [] };
       },
       definitionOf: (field) => {
         const found = find(field);
@@ -134,8 +136,9 @@ export class KustomizeTracer implements Tracer {
       return written === undefined ? undefined : realPath(this.fileOf(written));
     };
     // A patch that replaces all annotations removes the origin too. Only files that were inspected are opened.
+    const [originPath, configuredPath] = [originFile('path'), originFile('configuredIn')];
     const listed = this.top.family.flatMap(({ resources }) => resources);
-    const files = annotation === undefined ? listed : listed.filter((file) => file === originFile('path'));
+    const files = annotation === undefined ? listed : listed.filter((file) => file === originPath);
     const objects = files.flatMap((file) => this.files.objectsOf(file, kind).map((layer) => ({ file, layer })));
     // An overlay adds a prefix or a suffix to a name, or now and then replaces it.
     const named = objects.filter(({ layer }) => name.includes(layer.name));
@@ -146,7 +149,7 @@ export class KustomizeTracer implements Tracer {
       valueAt(layer.document.value, [...layer.root, 'metadata', 'namespace']) === namespace;
     const [base, other] = candidates.length > 1 ? candidates.filter(inNamespace) : candidates;
     if (base === undefined || other !== undefined) {
-      const configuredIn = this.top.family.find(({ file }) => file === originFile('configuredIn'))?.file;
+      const configuredIn = this.top.family.find(({ file }) => file === configuredPath)?.file;
       return { file: (files.length === 1 ? files[0] : configuredIn) ?? this.top.file, layers: [] };
     }
 

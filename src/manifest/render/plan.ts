@@ -28,6 +28,8 @@ export class Plan {
   private readonly chartFolders = new Set<string>();
   private readonly reader: KustomizationReader;
   private readonly visited = new Set<Kustomization>();
+  /** What some overlay needs kustomize for, if that is installed. */
+  private built: ReadonlySet<Kustomization> = new Set();
   private readonly given: ReadonlySet<string>;
 
   /** `nearby` holds the files to look among for charts and kustomizations. */
@@ -55,6 +57,36 @@ export class Plan {
     return this.chartFolders.size === 0 ? [] : [...upFrom(file)].filter((folder) => this.chartFolders.has(folder));
   }
 
+  /** Plans to check a kustomization's own files as they are, and each of its bases by itself. */
+  takeApart({ file, resources, children }: Kustomization): void {
+    const isWanted = (path: string): boolean => !this.context.changed || this.given.has(path) || this.given.has(file);
+    for (const path of resources.filter(isWanted)) this.listed.add(path);
+    for (const child of children) this.add(child);
+  }
+
+  private add(node: Kustomization): void {
+    const { isExcluded } = this.context;
+    if (this.visited.has(node) || isExcluded(node.folder)) return;
+    this.visited.add(node);
+    const { family } = node;
+    const refusal = family.flatMap(({ refusals }) => refusals)[0];
+    // A plain overlay is built too if others patch its base, so that a finding names all the overlays that have it.
+    const isShared =
+      refusal === undefined &&
+      family.some((member) => this.built.has(member)) &&
+      !family.some(({ folder }) => isExcluded(folder));
+    const needsFetching = node.hasRemoteBase && node.refusals.length === 0;
+    if (node.isPlain && !isShared && !needsFetching) {
+      this.errors.push(...node.refusals.slice(0, 1));
+      if (node.refusals.length > 0) this.included.add(node.file);
+      this.takeApart(node);
+      return;
+    }
+    for (const file of family.flatMap(({ files }) => files)) this.included.add(file);
+    if (refusal === undefined) this.kustomizations.push(node);
+    else this.errors.push(refusal);
+  }
+
   /** Returns the folders of the charts that kustomize inflates. */
   private planKustomizations(files: readonly FoundFile[], nearby: readonly FoundFile[]): Set<string> {
     const folders = nearby.filter(({ path }) => isKustomizationFile(path)).map(folderOf);
@@ -74,28 +106,9 @@ export class Plan {
 
     const needsBuild = ({ family }: Kustomization): boolean =>
       family.some(({ isPlain, hasRemoteBase }) => !isPlain || hasRemoteBase);
-    const built = new Set(tops.filter(needsBuild).flatMap(({ family }) => family));
-    const canBuild = built.size > 0 && findKustomize() !== undefined;
-    const visit = (node: Kustomization): void => {
-      if (this.visited.has(node)) return;
-      this.visited.add(node);
-      const refusals = node.family.flatMap((member) => member.refusals);
-      // A plain overlay is built too if others patch its base, so that a finding names all the overlays that have it.
-      const isShared = canBuild && refusals.length === 0 && node.family.some((member) => built.has(member));
-      if (!node.isPlain || isShared || (node.hasRemoteBase && node.refusals.length === 0)) {
-        for (const member of node.family) for (const file of member.files) this.included.add(file);
-        if (refusals.length === 0) this.kustomizations.push(node);
-        else this.errors.push(...refusals.slice(0, 1));
-      } else {
-        this.errors.push(...node.refusals.slice(0, 1));
-        if (node.refusals.length > 0) this.included.add(node.file);
-        const isListed = (file: string): boolean =>
-          !this.context.changed || this.given.has(file) || this.given.has(node.file);
-        for (const file of node.resources.filter(isListed)) this.listed.add(file);
-        node.children.forEach(visit);
-      }
-    };
-    tops.forEach(visit);
+    const patched = tops.filter(needsBuild).flatMap(({ family }) => family);
+    if (patched.length > 0 && findKustomize() !== undefined) this.built = new Set(patched);
+    for (const node of tops) this.add(node);
     return new Set(all.flatMap(({ charts }) => charts));
   }
 
@@ -129,11 +142,11 @@ export class Plan {
     for (const chart of charts) {
       const { folder, isLibrary } = chart;
       const family = familyOf(chart);
-      if (isSubchart(folder) || (!hasHelm && !inflated.has(folder) && isStatic(chart))) continue;
+      const isReadAsFiles = isExcluded(join(folder, 'templates')) || (!hasHelm && isStatic(chart));
+      if (isSubchart(folder) || (isReadAsFiles && !inflated.has(folder))) continue;
       for (const member of family) this.chartFolders.add(member.folder);
       const isWanted = !changed || family.some((member) => this.holdsGivenFile(member.folder));
-      if (isWanted && !isLibrary && !inflated.has(folder) && !isExcluded(join(folder, 'templates')))
-        this.charts.push(chart);
+      if (isWanted && !isLibrary && !inflated.has(folder)) this.charts.push(chart);
     }
   }
 }

@@ -1,14 +1,14 @@
 import { availableParallelism } from 'node:os';
 import { dirname, join, sep } from 'node:path';
 import type { Policy } from '../../policy/policy.js';
-import { messageOf } from '../../text/errors.js';
+import { messageOf, UserError } from '../../text/errors.js';
 import { printable, truncate } from '../../text/escape.js';
 import type { Matcher } from '../../text/glob.js';
 import { findFiles, readFile, type FoundFile } from '../files.js';
 import type { Input } from '../origin.js';
 import { Source, type InputError } from '../source.js';
 import { withoutCredentials } from './address.js';
-import { CHART_FILE } from './chart.js';
+import { CHART_FILE, type Chart } from './chart.js';
 import { renderChart } from './helm.js';
 import { inertKeysUnder } from './kustomization-fields.js';
 import type { Kustomization } from './kustomization.js';
@@ -22,6 +22,7 @@ import { LimitReached, ProgramFailure, Sandbox } from './sandbox.js';
 /** A render can take several hundred MiB. */
 const MOST_AT_ONCE = 4;
 const LONGEST_CAUSE = 400;
+const NOTHING_TO_PATCH = /no (?:resource )?matches|nothing selected|failed to find|does not exist; cannot merge/;
 
 export interface RenderRequest extends RenderOptions {
   readonly policy: Policy;
@@ -35,6 +36,7 @@ export interface Rendered {
   readonly isPlain: (file: FoundFile) => boolean;
   readonly isInChart: (file: FoundFile) => boolean;
   readonly inputs: readonly (Input | InputError)[];
+  readonly hasCharts: boolean;
   /** The folders of components that nothing includes, and that cannot be built alone. */
   readonly unusedComponents: readonly string[];
 }
@@ -45,6 +47,11 @@ interface Job {
   readonly fix: (cause: string) => string;
   readonly kustomization?: Kustomization;
   readonly run: (sandbox: Sandbox) => Promise<Input>;
+}
+
+interface Outcome {
+  readonly node: Kustomization | undefined;
+  readonly result: Input | InputError;
 }
 
 /** The program's complaint in one line, without its warnings and the path that led to the fault. */
@@ -76,27 +83,55 @@ async function attempt(job: Job, context: RenderContext): Promise<Input | InputE
   }
 }
 
-function jobsOf({ charts, kustomizations }: Plan, context: RenderContext): Job[] {
-  const sourceFiles = new SourceFiles(context.repository);
-  const shown = (folder: string): string => printable(context.repository.show(folder));
-  return [
-    ...charts.map((chart) => ({
-      file: join(chart.folder, CHART_FILE),
-      failure: 'the chart was not rendered',
-      fix: (cause: string) =>
-        /execution error|nil pointer|specifications of the schema/.test(cause)
-          ? 'give the values that it needs with --values or --set, or --exclude the chart'
-          : `see "helm template ${shown(chart.folder)}", or --exclude the chart`,
-      run: (sandbox: Sandbox) => renderChart(chart, context, sandbox),
-    })),
-    ...kustomizations.map((kustomization) => ({
-      file: kustomization.file,
-      failure: 'the kustomization was not built',
-      fix: () => `see "kustomize build ${shown(kustomization.folder)}", or --exclude the folder`,
-      kustomization,
-      run: (sandbox: Sandbox) => buildKustomization(kustomization, context, sandbox, sourceFiles),
-    })),
-  ];
+function chartJob(chart: Chart, context: RenderContext): Job {
+  return {
+    file: join(chart.folder, CHART_FILE),
+    failure: 'the chart was not rendered',
+    fix: (cause) =>
+      /execution error|nil pointer|specifications of the schema/.test(cause)
+        ? 'give the values that it needs with --values or --set, or --exclude the chart'
+        : `see "helm template ${printable(context.repository.show(chart.folder))}", or --exclude the chart`,
+    run: (sandbox) => renderChart(chart, context, sandbox),
+  };
+}
+
+function kustomizeJob(kustomization: Kustomization, context: RenderContext, files: SourceFiles): Job {
+  const folder = printable(context.repository.show(kustomization.folder));
+  return {
+    file: kustomization.file,
+    failure: 'the kustomization was not built',
+    fix: () => `see "kustomize build ${folder}", or --exclude the folder`,
+    kustomization,
+    run: (sandbox) => buildKustomization(kustomization, context, sandbox, files),
+  };
+}
+
+/** The results are in the order of the jobs, however long each takes. */
+async function runAll(jobs: readonly Job[], context: RenderContext, { onProgress }: RenderRequest): Promise<Outcome[]> {
+  const outcomes: Outcome[] = [];
+  const queue = jobs.entries();
+  const work = async (): Promise<void> => {
+    for (const [index, job] of queue) {
+      onProgress?.(() => `Rendering ${index + 1} of ${jobs.length}: ${printable(context.repository.show(job.file))}`);
+      outcomes[index] = { node: job.kustomization, result: await attempt(job, context) };
+    }
+  };
+  await Promise.all(Array.from({ length: Math.min(availableParallelism(), MOST_AT_ONCE) }, work));
+  return outcomes;
+}
+
+function planOf(files: readonly FoundFile[], context: RenderContext, request: RenderRequest): Plan {
+  const nearby = request.changed ? findFiles(['.'], request.isExcluded).filter((entry) => 'real' in entry) : files;
+  try {
+    return new Plan(
+      context,
+      files.filter(({ real }) => real !== ''),
+      nearby,
+    );
+  } catch (error) {
+    if (!(error instanceof Error && 'syscall' in error)) throw error;
+    throw new UserError(`cannot read a chart or kustomization (${printable(error.message)}); --exclude it`);
+  }
 }
 
 function contextOf(paths: readonly string[], request: RenderRequest): RenderContext {
@@ -119,36 +154,31 @@ export async function render(
   request: RenderRequest,
 ): Promise<Rendered> {
   const context = contextOf(paths, request);
-  const nearby = request.changed ? findFiles(['.'], request.isExcluded).filter((entry) => 'real' in entry) : files;
-  const plan = new Plan(
-    context,
-    files.filter(({ real }) => real !== ''),
-    nearby,
-  );
-  const jobs = jobsOf(plan, context);
-  const results: (Input | InputError)[] = [];
-  const queue = jobs.entries();
-  const work = async (): Promise<void> => {
-    for (const [index, job] of queue) {
-      request.onProgress?.(
-        () => `Rendering ${index + 1} of ${jobs.length}: ${printable(context.repository.show(job.file))}`,
-      );
-      results[index] = await attempt(job, context);
-    }
-  };
-  await Promise.all(Array.from({ length: Math.min(availableParallelism(), MOST_AT_ONCE) }, work));
-
-  // A component patches what includes it, so one that fails alone is no mistake. Its own resources are still checked.
-  const unused = new Map<number, Kustomization>();
+  const plan = planOf(files, context, request);
+  const sourceFiles = new SourceFiles(context.repository);
+  const takeBuilds = (): Job[] => plan.kustomizations.splice(0).map((node) => kustomizeJob(node, context, sourceFiles));
   const named = new Set(paths.map(realPath));
-  for (const [index, { kustomization: node }] of jobs.entries()) {
-    const result = results[index];
-    if (node?.isComponent !== true || result === undefined || 'source' in result || named.has(node.folder)) continue;
-    if (!/no (?:resource )?matches|nothing selected|failed to find|does not exist; cannot merge/.test(result.message))
-      continue;
-    unused.set(index, node);
-    for (const file of node.resources) plan.listed.add(file);
+  const unusedComponents: string[] = [];
+  const outcomes: Outcome[] = [];
+  let jobs = [...plan.charts.map((chart) => chartJob(chart, context)), ...takeBuilds()];
+  for (; jobs.length > 0; jobs = takeBuilds()) {
+    for (const { node, result } of await runAll(jobs, context, request)) {
+      const failed = 'source' in result ? undefined : node;
+      // A component patches what includes it, so finding nothing to patch when it is built alone is no mistake.
+      const isUnused =
+        failed?.isComponent === true &&
+        !named.has(failed.folder) &&
+        'message' in result &&
+        NOTHING_TO_PATCH.test(result.message);
+      if (isUnused) unusedComponents.push(context.repository.show(failed.folder));
+      else outcomes.push({ node, result });
+      // One broken application must not hide the others that the same kustomization lists.
+      if (isUnused || failed?.isPlain === true) plan.takeApart(failed);
+    }
   }
+  const failures = new Set(outcomes.flatMap(({ node, result }) => ('source' in result ? [] : (node ?? []))));
+  const isExplained = ({ node }: Outcome): boolean =>
+    node?.isPlain === true && failures.has(node) && node.family.slice(1).some((member) => failures.has(member));
   const found = new Set(files.map(({ real }) => real));
   const listed = [...plan.listed]
     .filter((file) => !found.has(file) && !context.isExcluded(file))
@@ -157,7 +187,12 @@ export async function render(
   return {
     isPlain: (file) => plan.isPlain(file),
     isInChart: ({ real }) => plan.chartsAbove(real).length > 0,
-    inputs: [...listed, ...plan.errors, ...results.filter((_, index) => !unused.has(index))],
-    unusedComponents: [...unused.values()].map(({ folder }) => context.repository.show(folder)),
+    inputs: [
+      ...listed,
+      ...plan.errors,
+      ...outcomes.filter((outcome) => !isExplained(outcome)).map(({ result }) => result),
+    ],
+    hasCharts: plan.charts.length > 0,
+    unusedComponents,
   };
 }

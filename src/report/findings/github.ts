@@ -30,6 +30,5 @@ export function* githubReport(report: Report): Generator<string> {
       yield annotation(finding.severity, finding.place, finding.rule, sentenceOf(object, finding));
     }
   }
-  // The runner also obeys `##[command]` in the middle of an ordinary line.
-  yield `${[closingCount(report), ...(report.provenance?.lines ?? []), ...report.remarks].join(' ').replaceAll('##[', '## [')}\n`;
+  yield `${[closingCount(report), ...(report.provenance?.lines ?? []), ...report.remarks].join(' ')}\n`;
 }

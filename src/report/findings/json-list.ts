@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { jsonText } from '../json.js';
 import type { CheckedObject, PlacedFinding } from './report.js';
 
@@ -8,7 +7,8 @@ export function* jsonOfFindings(
   item: (object: CheckedObject, finding: PlacedFinding) => unknown,
   wrap: (list: readonly unknown[]) => unknown,
 ): Generator<string> {
-  const marker = randomUUID();
+  // No input can guess it. Loading node:crypto for a UUID would slow every start.
+  const marker = `findings-${Math.random()}`;
   const [before = '', after = ''] = jsonText(wrap([marker])).split(`"${marker}"`);
   const newLine = before.slice(before.lastIndexOf('\n'));
   yield before.trimEnd();

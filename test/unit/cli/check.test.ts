@@ -1,5 +1,6 @@
 import { dump } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
+import { RULES } from '../../../src/policy/rules/index.js';
 import { folderWith, listOf, packagesLoadedBy, type Content } from '../../support/check.js';
 import { BAD_SPEC, container, deployment, GOOD_SPEC, limits, pod } from '../../support/objects.js';
 import { CLI, cli } from '../../support/processes.js';
@@ -23,7 +24,7 @@ describe('check', () => {
     7 |     - name: app
       |       ^^^^^^^^^ no resources.requests.ephemeral-storage
     in: Pod default/bad
-   fix: set resources.requests.ephemeral-storage
+   fix: set resources.requests.ephemeral-storage to 50Mi or more
 
 1 error in 2 workloads.
 1 input error, which may hide more findings.
@@ -73,7 +74,7 @@ Not checked: 1 document that is not a Kubernetes object.
     });
   });
 
-  test('says by name what it did not judge', async () => {
+  test('says by name what it did not check', async () => {
     const runner = { ...deployment('ci', BAD_SPEC), apiVersion: 'example.com/v1', kind: 'Runner' };
     const { status, stdout, stderr } = await check(['.'], {
       'a.json': listOf(pod('dns', BAD_SPEC, { namespace: 'kube-system' }), runner),
@@ -120,7 +121,7 @@ describe('formats', () => {
       ...{ subject: 'app', resource: 'ephemeral-storage', file: 'bad.yaml', line: 7, column: 7 },
       path: 'spec.containers[0].resources.requests.ephemeral-storage',
       message: 'container "app" has no ephemeral-storage request',
-      fix: 'set resources.requests.ephemeral-storage',
+      fix: 'set resources.requests.ephemeral-storage to 50Mi or more',
     });
     expect(inputErrors).toEqual([
       { message: '"1GB" is not a quantity', fix: 'write 1G', file: 'unit.yaml', line: 11, column: 11 },
@@ -157,10 +158,27 @@ describe('formats', () => {
   test('github', async () => {
     expect((await output('github')).split('\n').slice(0, 2)).toEqual([
       '::error file=unit.yaml,line=11,col=11,endColumn=32,title=input error::"1GB" is not a quantity. Fix: write 1G.',
-      '::error file=bad.yaml,line=7,col=7,endColumn=15,title=ephemeral-storage-request::Pod default/bad: container "app" has no ephemeral-storage request. Fix: set resources.requests.ephemeral-storage.',
+      '::error file=bad.yaml,line=7,col=7,endColumn=15,title=ephemeral-storage-request::Pod default/bad: container "app" has no ephemeral-storage request. Fix: set resources.requests.ephemeral-storage to 50Mi or more.',
     ]);
   });
 });
+
+test.each(['text', 'json', 'sarif', 'junit', 'github'])(
+  'no text from a file starts a CI command in %s',
+  async (format) => {
+    const commands = '##[error]a ##vso[task.setvariable]b ##teamcity[c]';
+    const { stdout, stderr } = await check(['.', '-o', format], {
+      '::error::a.yaml': dump(pod(commands, BAD_SPEC)).replace('name: app', `name: app # ${commands}`),
+      ' ::warning::##[error].yaml': dump(pod('p', { containers: [container('a', limits(commands))] })),
+      // The mark ends between "##" and "[".
+      'split.yaml': 'a: "b"##[error]\n c: d\n',
+      'kind.json': { ...deployment('a', BAD_SPEC), apiVersion: 'example.com/v1', kind: commands },
+    });
+    expect(stdout + stderr).toContain('teamcity[c]');
+    expect(stdout + stderr).not.toMatch(/##\w*\[/);
+    expect(stdout.replace(/^::error file=.*/gm, '') + stderr).not.toMatch(/^\s*::/m);
+  },
+);
 
 describe('hostile names stay text', () => {
   const NAME = 'x\n::error::a\r\u001b[2J\u009b\u202e"\'<b>&]]>%0A,{0}[a](b)';
@@ -220,7 +238,7 @@ describe('rules', () => {
   const rules = (...args: string[]) => cli(['rules', ...args], { cwd: folderWith({ 'p.yaml': policy }) });
 
   test('lists all, with the severity that the policy gives', async () => {
-    expect(JSON.parse((await rules('-o', 'json')).stdout).rules).toHaveLength(17);
+    expect(JSON.parse((await rules('-o', 'json')).stdout).rules).toHaveLength(RULES.length);
     expect((await rules('--policy', 'p.yaml')).stdout).toMatch(/^job-ttl +warning\* +A Job that/m);
     expect(JSON.parse((await rules('job-ttl', '--policy', 'p.yaml', '-n', 'ci-1', '-o', 'json')).stdout)).toMatchObject(
       {
