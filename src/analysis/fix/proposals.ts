@@ -51,7 +51,6 @@ export interface Proposal {
   readonly obstacle: string | undefined;
 }
 
-const NO_ROOM = 'that leaves the process no room under its memory limit, so raise that too';
 // Besides these, a tmpfs size depends on memory limits.
 const BEARS_ON_SIZES = /^(?:ephemeral-storage|resources|requests|limits|overhead|sizeLimit|medium|restartPolicy)$/;
 
@@ -167,10 +166,9 @@ export function propose(
     const [slot, proposal] = [withMeasured[index], measured[index]];
     if (slot?.subject.name !== subject.name || isUnknown(candidate, path)) return undefined;
     const obstacle = placeholderObstacle(candidate, subject);
-    if (proposal !== undefined) {
-      return { ...proposal, obstacle: obstacle ?? proposal.obstacle ?? (leavesRoom(slot) ? undefined : NO_ROOM) };
-    }
-    if (slot.amount?.origin !== 'defaults' || !leavesRoom(slot)) return undefined;
-    return proposalOf(slot, slot.amount.quantity, 'default', obstacle);
+    if (proposal?.obstacle !== undefined) return proposal;
+    if (!leavesRoom(slot)) return undefined;
+    if (proposal !== undefined) return { ...proposal, obstacle };
+    return slot.amount?.origin === 'defaults' ? proposalOf(slot, slot.amount.quantity, 'default', obstacle) : undefined;
   });
 }

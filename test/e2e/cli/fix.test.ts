@@ -54,20 +54,22 @@ describe.skipIf(lacks(...CONTROL_PLANE))('fix, read by Kubernetes', () => {
   });
 
   test('it writes what recommend proposes, and the API server accepts the result', async () => {
-    const object = pod('web', {
-      nodeName: 'worker',
-      containers: [container('app', { ...requests('10Mi'), ...mounts('work', 'shm') })],
-      volumes: [emptyDir('work'), tmpfs('shm')],
-    });
+    const withSize = (size?: string) =>
+      pod('web', {
+        nodeName: 'worker',
+        containers: [container('app', { ...requests('10Mi'), ...mounts('work', 'shm') })],
+        volumes: [emptyDir('work'), tmpfs('shm', size)],
+      });
+    // The running pod's tmpfs has a default size, which it has nearly filled.
     await plane.createNamespace('shop');
-    const { metadata } = await plane.apiOk('POST', '/api/v1/namespaces/shop/pods', object);
+    const { metadata } = await plane.apiOk('POST', '/api/v1/namespaces/shop/pods', withSize('52Mi'));
     const { node, evictionHard } = truth('disk-pressure.json');
     const { volume } = podStats(metadata.uid, {}, { work: 320, shm: 50 });
     // A tmpfs is no part of the pod's disk use.
     const summary = summaryOf([{ ...podStats(metadata.uid, { app: 100 }, { work: 320 }), volume }]);
     await front.addNode('worker', node, (path) => (path === 'configz' ? { kubeletconfig: { evictionHard } } : summary));
     const usage = await cli(['recommend', '-n', 'shop', '-o', 'json', '--kubeconfig', front.kubeconfigFor('admin')]);
-    const folder = folderWith({ 'web.yaml': dump(object) });
+    const folder = folderWith({ 'web.yaml': dump(withSize()) });
     writeFileSync(join(folder, 'usage'), usage.stdout);
 
     expect(await runFix(folder, 'web.yaml', '--usage', 'usage')).toMatchObject({ status: 0, left: [] });

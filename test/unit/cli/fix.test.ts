@@ -140,7 +140,6 @@ describe('with --usage', () => {
   test.each([
     [capped, [{ requests: { app: '1Gi' } }], "the request would be above the container's limit of 100Mi"],
     [sized, [{ sizeLimits: { work: '1Gi' } }], 'fix never raises a limit'],
-    [withMemory('1Gi', 'shm'), [{ sizeLimits: { shm: '1Gi' } }], 'that leaves the process no room'],
     [BARE, [{ requests: { app: '1Gi' }, blocked: 'above the \u001b quota' }], 'above the \\u001b quota'],
     [variable, [{ requests: { app: '1Gi' } }], 'a patch or a variable replaces'],
     [BARE, twice, 'it was measured in the namespaces "dev" and "prod"; choose one with -n'],
@@ -149,6 +148,15 @@ describe('with --usage', () => {
       status: 1,
       changes: [],
       left: [expect.stringContaining(`web.yaml 1Gi: ${reason}`)],
+    });
+  });
+
+  test('a measured tmpfs size that leaves no room is not written, and neither is a smaller default', async () => {
+    const files = { 'web.yaml': web(withMemory('1Gi', 'shm')), '.policy': { defaults: { memoryShare: 0.5 } } };
+    expect(await fixWith(files, usageOf({ sizeLimits: { shm: '1Gi' } }), '--policy', '.policy')).toEqual({
+      status: 1,
+      changes: [],
+      left: [expect.stringContaining('a size that leaves the process room')],
     });
   });
 
