@@ -1,21 +1,23 @@
 import type { LivePods, PastEviction } from '../analysis/explain/live-workload.js';
 import { uidOf } from '../analysis/owners.js';
 import { measurePod, readPlacedPod, type MeasuredPod, type PlacedPod } from '../analysis/usage/placed-pod.js';
-import { identityOf } from '../kube/identity.js';
 import { asObject, asString, valueAt, type JsonObject } from '../kube/json.js';
 import { hasFinished, readLabels, readNode } from '../kube/node.js';
 import { POD_KIND, type ObjectReference } from '../kube/object-reference.js';
-import { kubernetesVersion } from '../kube/version.js';
-import { ClusterState, type NamespaceState } from '../policy/cluster-state.js';
-import { evaluateObject, type Evaluation } from '../policy/pipeline.js';
+import { parseVersion, type KubernetesVersion } from '../kube/version.js';
+import { usageKey } from '../kube/workload-name.js';
+import { ClusterState } from '../policy/cluster-state.js';
+import { evaluateObject, versionIn, type Evaluation, type EvaluationContext } from '../policy/pipeline.js';
 import type { Policy } from '../policy/policy.js';
+import type { UsageRecord } from '../policy/usage/format.js';
 import { UserError } from '../text/errors.js';
 import { printable } from '../text/escape.js';
 import { readOwnersOf } from './controllers.js';
 import { fetchSummary } from './kubelets.js';
-import { readState } from './read-state.js';
+import { readState, readVersion } from './read-state.js';
 import type { ClusterReader } from './reader.js';
 import { fullName, NAMESPACES, NODES, PODS } from './resources.js';
+import { historyKey, podUsageKey, readHistories } from './stored-usage.js';
 import { resourceOf } from './workloads.js';
 
 interface LiveOptions {
@@ -28,28 +30,34 @@ interface LiveOptions {
 interface LiveObject extends LivePods {
   readonly object: JsonObject;
   readonly evaluation: Evaluation;
-  /** The oldest of the kubelets that run its pods, if any says. */
-  readonly kubeletMinor: number | undefined;
+  /** The oldest of the kubelets that run its pods, or else the API server's. */
+  readonly kubelet: KubernetesVersion;
 }
 
 interface FoundPod extends PlacedPod {
+  readonly usageKey: string;
   readonly finished: boolean;
   readonly evictionMessage: string | undefined;
 }
 
-function readFoundPod(object: JsonObject): FoundPod {
+function readFoundPod(object: JsonObject, policy: Policy): FoundPod {
   const { reason, message } = asObject(object.status) ?? {};
   const evictionMessage = reason === 'Evicted' ? (asString(message) ?? '').trim() : undefined;
-  return { ...readPlacedPod(object), finished: hasFinished(object), evictionMessage };
+  return {
+    ...readPlacedPod(object),
+    usageKey: podUsageKey(object, policy, Date.now()),
+    finished: hasFinished(object),
+    evictionMessage,
+  };
 }
 
-async function readNamespaceState(reader: ClusterReader, namespace: string): Promise<NamespaceState> {
-  const [state, object] = await Promise.all([
-    readState(reader, namespace),
+/** What admission would add to a workload's next pod. */
+async function readAdmissionInputs(reader: ClusterReader, namespace: string, state: ClusterState): Promise<void> {
+  const [object] = await Promise.all([
     reader.get(NAMESPACES, namespace, { effect: 'its defaults label is not counted' }),
+    readState(reader, namespace, state),
   ]);
   if (typeof object === 'object') state.namespaces.put(object);
-  return state.in(namespace);
 }
 
 /** Labels only narrow the list. Two workloads can share them, so it is ownership that decides. */
@@ -62,27 +70,26 @@ async function podsOf(
   const labelSelector = Array.from(labels, ([key, value]) => `${key}=${value}`).join(',');
   const pods: FoundPod[] = [];
   await reader.each(PODS, { namespace, labelSelector, effect: 'measured use is not shown' }, (pod, { controller }) => {
-    if (controller !== undefined) pods.push(readFoundPod(pod));
+    if (controller !== undefined) pods.push(readFoundPod(pod, policy));
   });
   const identities = pods.map(({ identity }) => identity);
   const owners = await readOwnersOf(reader, identities, policy.catalog, namespace);
   return pods.filter(({ identity }) => owners.chainOf(identity).some(({ uid }) => uid === uidOf(object)));
 }
 
+/** With a `history`, a kubelet that cannot be read is no gap: users of the monitor need no access to kubelets. */
 async function measureOn(
   reader: ClusterReader,
   node: string,
   pods: readonly FoundPod[],
-  assumedMinor: number,
-): Promise<{ measured: MeasuredPod[]; minor: number | undefined }> {
-  const running = pods.filter(({ finished }) => !finished);
+  { assumed, history }: { assumed: KubernetesVersion; history: UsageRecord | undefined },
+): Promise<{ measured: MeasuredPod[]; kubelet: KubernetesVersion }> {
+  const running = pods.filter((pod) => pod.node === node && !pod.finished);
   const object = await reader.get(NODES, node, { effect: undefined });
-  const minor = typeof object === 'object' ? readNode(object).kubeletMinor : undefined;
-  const isWorthAsking = node !== '' && running.length > 0;
-  const summary = isWorthAsking
-    ? await fetchSummary(reader, node, 'the use of the pods there is not shown')
-    : undefined;
-  return { measured: running.map((pod) => measurePod(pod, summary, kubernetesVersion(minor ?? assumedMinor))), minor };
+  const kubelet = parseVersion((typeof object === 'object' ? readNode(object).kubeletVersion : '') ?? '') ?? assumed;
+  const effect = history === undefined ? 'the use of the pods there is not shown' : undefined;
+  const summary = node !== '' && running.length > 0 ? await fetchSummary(reader, node, effect) : undefined;
+  return { measured: running.map((pod) => measurePod(pod, summary, kubelet)), kubelet };
 }
 
 function evictionsAmong(pods: readonly FoundPod[]): PastEviction[] {
@@ -106,34 +113,38 @@ export async function readLiveObject(
   const object = await reader.named(type, name, { namespace, effect: 'it is not explained' });
   if (object === undefined) return undefined;
 
-  const [state, pods] = isBarePod
-    ? [new ClusterState().in(namespace), [readFoundPod(object)]]
-    : await Promise.all([readNamespaceState(reader, namespace), podsOf(reader, object, options)]);
-  const nodes = await Promise.all(
-    Array.from(new Set(pods.map(({ node }) => node)), (node) =>
-      measureOn(
-        reader,
-        node,
-        pods.filter((pod) => pod.node === node),
-        policy.kubelet.minor,
-      ),
-    ),
+  const state = new ClusterState(Date.now);
+  const [pods, histories] = await Promise.all([
+    isBarePod ? [readFoundPod(object, policy)] : podsOf(reader, object, options),
+    readHistories(reader, namespace, policy, state),
+    isBarePod
+      ? readVersion(reader.connection).then((version) => (state.version = version))
+      : readAdmissionInputs(reader, namespace, state),
+  ]);
+  const context: EvaluationContext = {
+    policy,
+    namespace: state.in(namespace),
+    stage: isBarePod ? 'admitted' : 'decoded',
+    now: Date.now(),
+    defaults: options.forcesDefaults || undefined,
+  };
+  const evaluation = evaluateObject(object, context);
+  const templateKeys = evaluation.pods.map(({ footprint, workload }) => {
+    const labels = valueAt(object, [...footprint.pod.path.slice(0, -1), 'metadata', 'labels']);
+    return usageKey(workload(), labels, policy.usage.groupByLabels);
+  });
+  // An operator's pods, such as Knative's, are recorded under the Deployment that it makes.
+  const [history] = [...templateKeys, ...pods.map((pod) => pod.usageKey)].flatMap(
+    (key) => histories.get(historyKey(namespace, key)) ?? [],
   );
-  const minors = nodes.flatMap(({ minor }) => minor ?? []);
+  const assumed = versionIn(context);
+  const names = new Set(pods.map(({ node }) => node));
+  const nodes = await Promise.all(Array.from(names, (node) => measureOn(reader, node, pods, { assumed, history })));
   return {
     object,
-    evaluation: evaluateObject(
-      object,
-      {
-        policy,
-        namespace: state,
-        stage: isBarePod ? 'admitted' : 'decoded',
-        now: Date.now(),
-        defaults: options.forcesDefaults || undefined,
-      },
-      identityOf(object),
-    ),
-    kubeletMinor: minors.length === 0 ? undefined : Math.min(...minors),
+    evaluation,
+    stored: history,
+    kubelet: nodes.map(({ kubelet }) => kubelet).sort((first, second) => first.minor - second.minor)[0] ?? assumed,
     pods: nodes
       .flatMap(({ measured }) => measured)
       .sort((first, second) => Number((second.use?.total ?? -1n) - (first.use?.total ?? -1n))),

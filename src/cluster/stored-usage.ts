@@ -1,4 +1,7 @@
-import type { JsonObject } from '../kube/json.js';
+import { valueAt, type JsonObject } from '../kube/json.js';
+import { usageKey, workloadOfPod } from '../kube/workload-name.js';
+import type { ClusterState } from '../policy/cluster-state.js';
+import type { Policy } from '../policy/policy.js';
 import { mergeBuckets } from '../policy/usage/buckets.js';
 import { EPHEMERAL_USAGES, type UsageRecord } from '../policy/usage/format.js';
 import { readUsageObject } from '../policy/usage/read.js';
@@ -14,16 +17,30 @@ export async function eachStoredUsage(
   await reader.each(EPHEMERAL_USAGES, options, visit);
 }
 
-/** The records that hold anything within the window, without their expired buckets. */
-export async function readStoredUsage(
+export const historyKey = (namespace: string | undefined, key: string): string => `${namespace ?? ''}/${key}`;
+
+/** What a pod's use is recorded under. */
+export const podUsageKey = (pod: JsonObject, policy: Policy, now: number): string =>
+  usageKey(workloadOfPod(pod, now), valueAt(pod, ['metadata', 'labels']), policy.usage.groupByLabels);
+
+/**
+ * The monitor's records in one namespace or all, by `historyKey`, without what has left the policy's window. A `state`
+ * gets the objects too, for learned requests.
+ */
+export async function readHistories(
   reader: ClusterReader,
-  { windowMs, now, ...options }: ListOptions & { readonly windowMs: number; readonly now: number },
-): Promise<UsageRecord[]> {
-  const records: UsageRecord[] = [];
-  await eachStoredUsage(reader, options, (object) => {
+  namespace: string | undefined,
+  policy: Policy,
+  state?: ClusterState,
+): Promise<Map<string, UsageRecord>> {
+  const records = new Map<string, UsageRecord>();
+  const now = Date.now();
+  await eachStoredUsage(reader, { namespace, effect: "the monitor's history is not used" }, (object) => {
+    state?.usage.put(object);
     const record = readUsageObject(object, now);
-    const buckets = mergeBuckets(record?.buckets ?? [], now, windowMs);
-    if (record !== undefined && buckets.length > 0) records.push({ ...record, buckets });
+    const buckets = mergeBuckets(record?.buckets ?? [], now, policy.usage.windowMs);
+    if (record && buckets.length > 0)
+      records.set(historyKey(record.namespace, record.workload), { ...record, buckets });
   });
   return records;
 }

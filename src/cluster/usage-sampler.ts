@@ -1,26 +1,27 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ownerKey, type TopOwner } from '../analysis/owners.js';
+import type { TopOwner } from '../analysis/owners.js';
 import { readPlacedPod, type PlacedPod } from '../analysis/usage/placed-pod.js';
-import { recommend, type Recommendation } from '../analysis/usage/recommendation.js';
-import type { SizingOptions } from '../analysis/usage/sizing.js';
-import { UsageHistory } from '../analysis/usage/usage-history.js';
-import type { JsonObject } from '../kube/json.js';
-import { OCCUPYING_PODS } from '../kube/node.js';
-import { ClusterState } from '../policy/cluster-state.js';
+import { UsageHistory, type Sighting } from '../analysis/usage/usage-history.js';
+import { hasFinished } from '../kube/node.js';
 import type { Policy } from '../policy/policy.js';
+import { BUCKETS_PER_WINDOW } from '../policy/usage/buckets.js';
+import type { UsageRecord } from '../policy/usage/format.js';
+import { diskEviction } from '../policy/usage/observed.js';
 import { readOwnersOf } from './controllers.js';
 import { fetchSummary } from './kubelets.js';
 import type { ClusterReader } from './reader.js';
-import { LIMIT_RANGES, PODS } from './resources.js';
+import { PODS } from './resources.js';
 import { Slots } from './slots.js';
-import { eachWorkload } from './workloads.js';
+import { historyKey, podUsageKey } from './stored-usage.js';
 
 interface SamplerOptions {
   /** Undefined for all. */
   readonly namespace: string | undefined;
   readonly selector: string | undefined;
   readonly policy: Policy;
+  /** The monitor's history, by `historyKey`. */
+  readonly stored: ReadonlyMap<string, UsageRecord>;
   readonly durationMs: number;
   readonly intervalMs: number;
   /** Ends the sampling early, with what there is. */
@@ -32,7 +33,7 @@ export interface Coverage {
   readonly rounds: number;
   /** From the start of the first round to the start of the last. */
   readonly spanMs: number;
-  /** Pods that had no figures in the last round. */
+  /** Pods that had neither a sample in the last round nor a history. */
   readonly unmeasuredPods: number;
   readonly droppedWorkloads: number;
   readonly interrupted: boolean;
@@ -43,12 +44,20 @@ const NODES_AT_ONCE = 6;
 // A timer cannot wait longer.
 const LONGEST_SLEEP_MS = 2 ** 31 - 1;
 
-/** Samples what the pods in one scope use, and turns that into recommendations. */
+/** With evicted pods, which show that a limit was reached. */
+const STARTED_PODS = 'spec.nodeName!=,status.phase!=Succeeded';
+
+type ListedPod = Omit<Sighting, 'workload'>;
+
+/** Gathers what the pods in one scope use: from the monitor's history where there is one, and else from the kubelets. */
 export class UsageSampler {
-  private readonly history = new UsageHistory();
+  readonly history = new UsageHistory();
   private readonly slots = new Slots(NODES_AT_ONCE);
   /** By `statsUid`, for the pods of the last round. */
   private owners = new Map<string, TopOwner>();
+  /** What this round has found so far. */
+  private readonly sightings: Sighting[] = [];
+  private hasSample = false;
   private rounds = 0;
   private spanMs = 0;
   private unmeasuredPods = 0;
@@ -74,43 +83,19 @@ export class UsageSampler {
         await sleep(Math.min(due - elapsed, LONGEST_SLEEP_MS), undefined, { signal: stop }).catch(() => undefined);
         continue;
       }
-      await this.unlessStopped(this.round(this.rounds === 0 ? 0 : elapsed));
+      const now = Date.now();
+      await this.unlessStopped(this.round(this.rounds === 0 ? 0 : elapsed, now));
+      this.history.addRound(this.sightings.splice(0), now);
+      this.history.keepOnly(new Set(this.owners.keys()));
       // What fails at the start, such as a missing permission, is not worth a long wait.
       if (elapsed >= durationMs || (due === 0 && this.hasFailed())) return;
       due = Math.min(elapsed + intervalMs, durationMs);
     }
   }
 
-  async recommendations(sizing: SizingOptions): Promise<Recommendation[]> {
-    const { namespace, policy } = this.options;
-    const usages = this.history.results();
-    if (usages.length === 0) return [];
-    const objects = new Map(
-      usages.map(({ workload }): [string, JsonObject | undefined] => [ownerKey(workload), undefined]),
-    );
-    const kinds = policy.catalog.kinds.filter(({ group, kind }) =>
-      usages.some(({ workload }) => workload.group === group && workload.kind === kind),
-    );
-    const cluster = new ClusterState();
-    await Promise.all([
-      eachWorkload(this.reader, kinds, { namespace, effect: 'they get no patch' }, (object, identity) => {
-        const key = ownerKey({ ...identity, namespace: identity.namespace ?? '', uid: '' });
-        if (objects.has(key)) objects.set(key, object);
-      }),
-      this.reader.each(LIMIT_RANGES, { namespace, effect: 'the requests may not meet them' }, (object) =>
-        cluster.limitRanges.put(object),
-      ),
-    ]);
-    return usages.map((usage) => {
-      const { limits } = cluster.in(usage.workload.namespace);
-      return recommend(usage, { object: objects.get(ownerKey(usage.workload)), limits, policy }, sizing);
-    });
-  }
-
   private hasFailed(): boolean {
-    const { gaps } = this.reader;
-    const measuredNone = this.unmeasuredPods === this.owners.size;
-    return this.rounds === 0 || (measuredNone && gaps.some(({ permission }) => permission?.resource === 'nodes/proxy'));
+    const isForbidden = this.reader.gaps.some(({ permission }) => permission?.resource === 'nodes/proxy');
+    return this.rounds === 0 || (isForbidden && !this.hasSample);
   }
 
   private stopped(): boolean {
@@ -127,35 +112,75 @@ export class UsageSampler {
     }
   }
 
-  private async round(time: number): Promise<void> {
-    const { namespace, selector } = this.options;
-    const pods: PlacedPod[] = [];
+  private async listPods(now: number): Promise<ListedPod[] | undefined> {
+    const { namespace, selector, policy, stored } = this.options;
+    const pods: ListedPod[] = [];
     const query = {
       namespace,
       labelSelector: selector,
-      fieldSelector: OCCUPYING_PODS,
+      fieldSelector: STARTED_PODS,
       effect: 'samples of them are missing',
     };
-    const complete = await this.reader.each(PODS, query, (object) => pods.push(readPlacedPod(object)));
+    const complete = await this.reader.each(PODS, query, (object, identity) => {
+      const eviction = diskEviction(object, now);
+      if (hasFinished(object) && (eviction?.time ?? 0) <= now - policy.usage.windowMs) return;
+      const key = historyKey(identity.namespace, podUsageKey(object, policy, now));
+      pods.push({ pod: readPlacedPod(object), eviction, stored: stored.get(key) });
+    });
+    return complete ? pods : undefined;
+  }
+
+  /** A history that the monitor keeps up to date needs no sample, unless the user asks to watch for a while. */
+  private needsSample({ stored, eviction }: ListedPod, now: number): boolean {
+    const { durationMs, policy } = this.options;
+    // While use is steady, the monitor writes only once for each bucket.
+    const staleBefore = now - (2 * policy.usage.windowMs) / BUCKETS_PER_WINDOW;
+    return eviction === undefined && (durationMs > 0 || (stored?.buckets.at(-1)?.lastSample ?? 0) < staleBefore);
+  }
+
+  private async round(time: number, now: number): Promise<void> {
+    const pods = await this.listPods(now);
     // A list that failed says nothing about which pods have gone.
-    if (!complete) return;
-    await this.traceOwners(pods);
+    if (pods === undefined) return;
+    await this.traceOwners(pods.map(({ pod }) => pod));
     if (this.stopped()) return;
 
-    const byNode = new Map<string, PlacedPod[]>();
-    for (const pod of pods) byNode.set(pod.node, [...(byNode.get(pod.node) ?? []), pod]);
+    const byNode = new Map<string, ListedPod[]>();
+    for (const listed of pods) {
+      if (!this.needsSample(listed, now)) this.sight(listed);
+      else if (byNode.get(listed.pod.node)?.push(listed) === undefined) byNode.set(listed.pod.node, [listed]);
+    }
     const round = this.rounds + 1;
-    let unmeasured = pods.length;
-    const measure = async (node: string, placed: readonly PlacedPod[]): Promise<void> => {
-      const measured = await this.measure(node, placed, time);
-      unmeasured -= measured;
-      // A round that is cut short counts only if it brought something.
-      if (measured > 0) [this.rounds, this.spanMs] = [round, time];
+    // Users of the monitor need no access to kubelets, so a pod that it has yet to record is only counted.
+    const isOptional = this.options.durationMs === 0 && this.options.stored.size > 0;
+    const measure = async (node: string, onNode: readonly ListedPod[]): Promise<void> => {
+      if (this.stopped()) return;
+      const summary = await fetchSummary(
+        this.reader,
+        node,
+        isOptional ? undefined : 'samples of the pods there are missing',
+      );
+      if (this.stopped()) return;
+      for (const listed of onNode) {
+        const stats = summary?.pods.get(listed.pod.statsUid);
+        // A pod that is still being set up is listed with no containers, and says nothing of what it will use.
+        const isMeasured = stats !== undefined && stats.containers.size > 0;
+        this.sight(isMeasured ? { ...listed, stats } : listed);
+        // A round that is cut short counts only if it brought something.
+        if (isMeasured) [this.rounds, this.spanMs, this.hasSample] = [round, time, true];
+      }
     };
-    await Promise.all(Array.from(byNode, ([node, placed]) => this.slots.run(() => measure(node, placed))));
+    await Promise.all(Array.from(byNode, ([node, onNode]) => this.slots.run(() => measure(node, onNode))));
     if (this.stopped()) return;
-    [this.rounds, this.spanMs, this.unmeasuredPods] = [round, time, unmeasured];
-    this.history.keepOnly(new Set(this.owners.keys()));
+    const unmeasured = this.sightings.filter(
+      ({ stats, stored, eviction }) => (stats ?? stored ?? eviction) === undefined,
+    );
+    [this.rounds, this.spanMs, this.unmeasuredPods] = [round, time, unmeasured.length];
+  }
+
+  private sight(listed: ListedPod): void {
+    const workload = this.owners.get(listed.pod.statsUid);
+    if (workload !== undefined) this.sightings.push({ ...listed, workload });
   }
 
   /** Workloads are listed again only when a pod turns up that has not been seen before. */
@@ -166,21 +191,5 @@ export class UsageSampler {
     this.owners = new Map(
       pods.map(({ statsUid, identity }) => [statsUid, this.owners.get(statsUid) ?? owners.topOf({}, identity)]),
     );
-  }
-
-  /** Returns how many of the pods the node had figures for. */
-  private async measure(node: string, pods: readonly PlacedPod[], time: number): Promise<number> {
-    if (this.stopped()) return 0;
-    const summary = await fetchSummary(this.reader, node, 'samples of the pods there are missing');
-    if (this.stopped()) return 0;
-    let measured = 0;
-    for (const pod of pods) {
-      const [stats, owner] = [summary?.pods.get(pod.statsUid), this.owners.get(pod.statsUid)];
-      // A pod that is still being set up is listed with no containers, and says nothing of what it will use.
-      if (stats === undefined || stats.containers.size === 0 || owner === undefined) continue;
-      this.history.record(owner, pod, stats, time);
-      measured++;
-    }
-    return measured;
   }
 }

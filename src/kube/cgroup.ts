@@ -1,5 +1,6 @@
+import { asList, valueAt, type JsonObject } from './json.js';
 import type { Container, Pod } from './pod.js';
-import { CPU, nonZero } from './resources.js';
+import { CPU, nonZero, readQuantities, type ResourceList, type Side } from './resources.js';
 
 export const CPU_PERIOD_MICROS = 100_000;
 const SMALLEST_QUOTA_MICROS = 1000;
@@ -23,6 +24,27 @@ function curvedWeight(shares: number): number {
   // The runtimes compute this one in floating point too.
   const log = Math.log2(shares);
   return Math.ceil(10 ** ((log * log + 125 * log) / 612 - 7 / 34));
+}
+
+/** A stored Pod with the CPU and memory that its containers run with. During a resize, the spec has only what is wanted. */
+export function withActualResources(pod: Pod, object: JsonObject): Pod {
+  const statuses = ['initContainerStatuses', 'containerStatuses'].flatMap((key) =>
+    asList(valueAt(object, ['status', key])),
+  );
+  const actual = (container: Container, side: Side): ResourceList => {
+    const status = statuses.find((each) => valueAt(each, ['name']) === container.name);
+    const list = new Map(container[side]);
+    for (const [name, quantity] of readQuantities(valueAt(status, ['resources', side]))) {
+      if (list.get(name)?.quantity.equals(quantity) !== true) list.set(name, { quantity, origin: 'written' });
+    }
+    return list;
+  };
+  const containers = pod.containers.map((each) => ({
+    ...each,
+    requests: actual(each, 'requests'),
+    limits: actual(each, 'limits'),
+  }));
+  return { ...pod, containers };
 }
 
 /** Takes a pod that has had API defaulting. A container with no limit of its own gets the pod-level one. */

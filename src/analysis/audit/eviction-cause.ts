@@ -6,11 +6,12 @@ import { readPod } from '../../kube/read-pod.js';
 import { DISK, readable } from '../../kube/resources.js';
 import { podTotal } from '../../kube/totals.js';
 import { readDefaulted } from '../../policy/defaults/annotation.js';
+import { limitInMessage } from '../../policy/usage/observed.js';
 import { printable, quote, truncate } from '../../text/escape.js';
 import { firstFew } from '../../text/words.js';
 import { subjectKey } from './templates.js';
 
-/** Why the kubelet ended a pod. It holds no measured figure, so that pods with one cause can be counted together. */
+/** Why the kubelet ended a pod. It holds no measured size, so that pods with one cause can be counted together. */
 export interface EvictionCause {
   readonly cause: 'limit' | 'node-pressure' | 'refused' | 'other';
   /** For a limit: which one, its canonical value, and where it came from. */
@@ -25,14 +26,11 @@ export interface EvictionCause {
   readonly description: string;
 }
 
-const EMPTY_DIR_LIMIT = /^Usage of EmptyDir volume "([^"]*)" exceeds the limit "([^"]*)"/;
-const CONTAINER_LIMIT = /^Container (\S+) exceeded its local ephemeral storage limit "([^"]*)"/;
-const POD_LIMIT = /^Pod ephemeral local storage usage exceeds the total limit of containers (\S+?)\.?(?:\s|$)/;
 const NODE_PRESSURE = /^The node was low on resource: \[?([\w-]{1,40})/;
 const NODE_CONDITION = /The node had condition: \[([\w ]{1,80})\]/;
 const REFUSAL = 'Pod was rejected: ';
 
-/** Tells where the figures of one evicted pod came from. */
+/** Tells where the limits of one evicted pod came from. */
 class Origins {
   private readonly pod: Pod;
 
@@ -92,30 +90,22 @@ class Origins {
   }
 }
 
-function overLimit(what: string, limit: NonNullable<EvictionCause['limit']>): EvictionCause {
-  const value = parseQuantity(limit.value);
-  const figure = value === undefined ? quote(limit.value) : readable(value);
+function limitCause(message: string, origins: Origins): EvictionCause | undefined {
+  const passed = limitInMessage(message);
+  if (passed === undefined) return undefined;
+  const { scope, name = '', limit } = passed;
+  const [what, origin] =
+    scope === 'pod'
+      ? ['the pod passed its limit', origins.ofPod()]
+      : scope === 'container'
+        ? [`container ${quote(name)} passed its limit`, origins.ofContainer(name)]
+        : [`emptyDir ${quote(name)} passed its sizeLimit`, origins.ofEmptyDir(name)];
+  const value = parseQuantity(limit);
   return {
     cause: 'limit',
-    limit: { ...limit, value: value?.canonical() ?? limit.value },
-    description: `${what} of ${figure}: ${limit.origin}`,
+    limit: { scope, name: passed.name, value: value?.canonical() ?? limit, origin },
+    description: `${what} of ${value === undefined ? quote(limit) : readable(value)}: ${origin}`,
   };
-}
-
-function limitCause(message: string, origins: Origins): EvictionCause | undefined {
-  const [, volume, sizeLimit = ''] = EMPTY_DIR_LIMIT.exec(message) ?? [];
-  if (volume !== undefined) {
-    const limit = { scope: 'emptyDir', name: volume, value: sizeLimit, origin: origins.ofEmptyDir(volume) } as const;
-    return overLimit(`emptyDir ${quote(volume)} passed its sizeLimit`, limit);
-  }
-  const [, name, own = ''] = CONTAINER_LIMIT.exec(message) ?? [];
-  if (name !== undefined) {
-    const limit = { scope: 'container', name, value: own, origin: origins.ofContainer(name) } as const;
-    return overLimit(`container ${quote(name)} passed its limit`, limit);
-  }
-  const [, value] = POD_LIMIT.exec(message) ?? [];
-  if (value === undefined) return undefined;
-  return overLimit('the pod passed its limit', { scope: 'pod', name: undefined, value, origin: origins.ofPod() });
 }
 
 /** Undefined for a pod that the kubelet neither evicted nor refused. */

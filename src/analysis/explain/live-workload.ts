@@ -1,5 +1,9 @@
-import type { EvictionCheck } from '../../kube/eviction.js';
+import type { EvictionCheck, EvictionLimit } from '../../kube/eviction.js';
+import { overall } from '../../policy/usage/buckets.js';
+import type { UsageRecord } from '../../policy/usage/format.js';
+import { mergeSizes, NO_PEAKS } from '../../policy/usage/peaks.js';
 import type { MeasuredPod } from '../usage/placed-pod.js';
+import { checkPeaks } from '../usage/sizing-basis.js';
 
 export interface PastEviction {
   readonly pod: string;
@@ -13,14 +17,19 @@ export interface LivePods {
   readonly pods: readonly MeasuredPod[];
   /** The evicted pods that are still there, the newest first. */
   readonly evictions: readonly PastEviction[];
+  /** The monitor's history of the workload. */
+  readonly stored: UsageRecord | undefined;
 }
 
-/** For each limit, the highest use in any of the pods. */
-export function fullestChecks(pods: readonly MeasuredPod[]): EvictionCheck[] {
-  const fullest = new Map<string, EvictionCheck>();
-  for (const check of pods.flatMap(({ checks }) => checks)) {
-    const key = `${check.scope}/${check.name ?? ''}/${check.limit.nanos}`;
-    if (check.used >= (fullest.get(key)?.used ?? 0n)) fullest.set(key, check);
-  }
-  return [...fullest.values()];
+/** For each limit and volume, the highest use in any of the pods or in the history. */
+export function highestUse(
+  { pods, stored }: LivePods,
+  limits: readonly EvictionLimit[],
+): { checks: EvictionCheck[]; volumes: ReadonlyMap<string, bigint> } {
+  const { peaks = NO_PEAKS } = overall(stored?.buckets ?? []) ?? {};
+  const checks = [...pods.flatMap((pod) => pod.checks), ...checkPeaks(limits, peaks)];
+  return {
+    checks: checks.sort((first, second) => Number(second.used - first.used)),
+    volumes: pods.map(({ tmpfs }) => tmpfs).reduce(mergeSizes, peaks.volumes),
+  };
 }

@@ -1,7 +1,5 @@
 import { jsonPointer, valueAt, type FieldPath, type JsonObject } from '../../kube/json.js';
-import { containerPath, type Container, type Pod } from '../../kube/pod.js';
-import type { Quantity } from '../../kube/quantity.js';
-import { DISK, type Side } from '../../kube/resources.js';
+import { isBuiltIn, type GroupKind } from '../../kube/workloads.js';
 
 /** As `kubectl patch` takes it, in `--type` and `--patch`. */
 export interface Patch {
@@ -9,46 +7,56 @@ export interface Patch {
   readonly body: unknown;
 }
 
+/** A new value in one of a template's containers or volumes. */
 export interface Change {
-  /** The template's. */
-  readonly container: Container;
-  readonly request: Quantity;
-  readonly limit: Quantity | undefined;
+  /** From the object's root, through the list and the index of the container or volume. */
+  readonly field: FieldPath;
+  readonly value: string;
 }
 
 const nested = (path: FieldPath, leaf: unknown): unknown =>
   path.reduceRight<unknown>((value, key) => ({ [key]: value }), leaf);
 
-function resourcesOf({ request, limit }: Change): Partial<Record<Side, Record<typeof DISK, string>>> {
-  return { requests: { [DISK]: request.canonical() }, ...(limit && { limits: { [DISK]: limit.canonical() } }) };
+/** Sets a field, and returns what a JSON patch would add: the first part of the path that was missing, and its value. */
+function setField(root: unknown, field: FieldPath, value: string): { path: string; value: unknown } {
+  let depth = 1;
+  while (depth < field.length && valueAt(root, field.slice(0, depth)) != null) depth++;
+  Object.assign(valueAt(root, field.slice(0, depth - 1)) as object, nested(field.slice(depth - 1), value));
+  return { path: jsonPointer(field.slice(0, depth)), value: nested(field.slice(depth), value) };
 }
 
-/** For the built-in kinds. It finds containers by name, so it holds whatever else has changed since. */
-export function strategicPatch(template: Pod, changes: readonly Change[]): Patch {
-  const spec: Record<string, unknown[]> = {};
-  // In the template's order, since the API server sorts the merged list by the patch's.
-  for (const change of [...changes].sort((first, second) => first.container.index - second.container.index)) {
-    const list = (spec[change.container.role === 'app' ? 'containers' : 'initContainers'] ??= []);
-    list.push({ name: change.container.name, resources: resourcesOf(change) });
+/** It finds containers and volumes by name, so it holds whatever else has changed since. */
+function strategicPatch(object: JsonObject, specPath: FieldPath, changes: readonly Change[]): Patch {
+  const lists: Record<string, object[]> = {};
+  for (const { field, value } of changes) {
+    const [list = '', index = 0] = field.slice(specPath.length);
+    const entry = ((lists[list] ??= [])[Number(index)] ??= {
+      name: valueAt(object, [...specPath, list, index, 'name']),
+    });
+    setField(entry, field.slice(specPath.length + 2), value);
   }
-  return { type: 'strategic', body: nested(template.path, spec) };
+  // The entries stay in the template's order, since the API server sorts the merged list by the patch's.
+  const spec = Object.fromEntries(Object.entries(lists).map(([list, entries]) => [list, entries.flat()]));
+  return { type: 'strategic', body: nested(specPath, spec) };
 }
 
-/** For custom kinds, which have no strategic merge. It fails as a whole if a container has moved. */
-export function jsonPatch(object: JsonObject, template: Pod, changes: readonly Change[]): Patch {
-  const body = changes.flatMap((change) => {
-    const container = containerPath(template, change.container);
-    const resources = [...container, 'resources'];
-    const add = (path: FieldPath, value: unknown): unknown => ({ op: 'add', path: jsonPointer(path), value });
-    const bySide = Object.entries(resourcesOf(change)).map(([side, list]) =>
-      valueAt(object, [...resources, side]) == null
-        ? add([...resources, side], list)
-        : add([...resources, side, DISK], list[DISK]),
-    );
+/**
+ * The patch, and the object as it will then be. Custom kinds have no strategic merge, so they get a JSON patch, which
+ * fails as a whole if a container or volume has moved.
+ */
+export function patchWith(
+  object: JsonObject,
+  type: GroupKind,
+  specPath: FieldPath,
+  changes: readonly Change[],
+): { patch: Patch; patched: JsonObject } {
+  const patched = JSON.parse(JSON.stringify(object)) as JsonObject;
+  const body = changes.flatMap(({ field, value }) => {
+    const name = [...field.slice(0, specPath.length + 2), 'name'];
     return [
-      { op: 'test', path: jsonPointer([...container, 'name']), value: change.container.name },
-      ...(valueAt(object, resources) == null ? [add(resources, resourcesOf(change))] : bySide),
+      { op: 'test', path: jsonPointer(name), value: valueAt(object, name) },
+      { op: 'add', ...setField(patched, field, value) },
     ];
   });
-  return { type: 'json', body };
+  return { patched, patch: isBuiltIn(type) ? strategicPatch(object, specPath, changes) : { type: 'json', body } };
 }

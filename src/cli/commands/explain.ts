@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { outputOption } from '../flags/common.js';
-import type { ExplainFlags } from '../run/explain/explain.js';
 import { withManifestFlags } from '../flags/manifests.js';
-import { withReadingFlags } from '../read-cluster.js';
 import { parseUse } from '../flags/sizes.js';
+import { withReadingFlags } from '../read-cluster.js';
+import type { ExplainFlags } from '../run/explain/explain.js';
 
 const EXAMPLES = `
 A path can also be a live object, such as deploy/web or pod/web-0, which adds measured use.
@@ -16,9 +16,14 @@ Examples:
 export function registerExplain(program: Command): void {
   const command = program
     .command('explain')
-    .description('show the limits at which a pod is evicted, and where each figure comes from');
+    .description('show what would evict a pod: its limits, its request and its measured use');
   withManifestFlags(command)
-    .option('--use <what=size>', 'a what-if: container/NAME=SIZE or volume/NAME=SIZE; repeatable', parseUse)
+    .option(
+      '--use <what=size>',
+      'what if the pod used this much: container/NAME=SIZE or volume/NAME=SIZE; repeatable',
+      parseUse,
+    )
+    .option('--details', 'also show where each value comes from, the totals by stage, memory, and CPU cgroups')
     .addOption(outputOption('text', 'json'));
   withReadingFlags(command)
     .addHelpText('after', EXAMPLES)

@@ -28,7 +28,7 @@ export function parseUse(text: string, earlier: readonly Use[] = []): Use[] {
     throw new InvalidArgumentError('Write container/NAME=SIZE or volume/NAME=SIZE, such as volume/work=2Gi.');
   }
   if (earlier.some((use) => use.scope === scope && use.name === name)) {
-    throw new InvalidArgumentError(`This ${scope} already has a --use; give each one figure.`);
+    throw new InvalidArgumentError(`This ${scope} already has a --use; give each one size.`);
   }
   return [...earlier, { scope, name, bytes: parseSize(size) }];
 }

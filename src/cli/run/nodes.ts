@@ -1,7 +1,7 @@
 import { surveyNodes } from '../../cluster/node-survey.js';
-import { Policy } from '../../policy/policy.js';
 import { gapsJson } from '../../report/gaps.js';
 import { jsonText } from '../../report/json.js';
+import { provenanceJson } from '../../report/provenance.js';
 import { styleFor } from '../../report/style.js';
 import { nodeJson } from '../../report/usage/nodes-json.js';
 import { nodesText } from '../../report/usage/nodes-text.js';
@@ -17,11 +17,12 @@ export interface NodesFlags extends ReadingFlags, ScopeFlags {
 export async function showNodes(name: string | undefined, flags: NodesFlags): Promise<void> {
   const { selector } = flags;
   if (name !== undefined && selector !== undefined) throw new UserError('give a node name or --selector, not both');
-  const { usages, gaps } = await readCluster(flags, async (reader, progress) => ({
+  const { usages, gaps, provenance } = await readCluster(flags, async (reader, progress, { policy, provenance }) => ({
+    provenance,
     usages: await surveyNodes(reader, {
       name: name?.replace(/^(?:nodes?|no)\//, ''),
       selector,
-      assumedVersion: new Policy().kubelet.version,
+      assumedVersion: policy.kubelet.version,
       onProgress: (done, all) => progress.update(() => `Reading kubelets: ${done} of ${all}`),
     }),
     gaps: reader.gaps,
@@ -29,10 +30,14 @@ export async function showNodes(name: string | undefined, flags: NodesFlags): Pr
 
   const namespace = flags.allNamespaces === true ? undefined : flags.namespace;
   if (flags.output === 'json') {
-    const result = { nodes: usages.map((usage) => nodeJson(usage, namespace)), gaps: gapsJson(gaps) };
+    const result = {
+      ...provenanceJson(provenance),
+      nodes: usages.map((usage) => nodeJson(usage, namespace)),
+      gaps: gapsJson(gaps),
+    };
     process.stdout.write(jsonText(result));
   } else {
-    process.stdout.write(nodesText(usages, namespace, styleFor(process.stdout, process.env)));
+    process.stdout.write(nodesText(usages, namespace, provenance, styleFor(process.stdout, process.env)));
   }
   if (usages.length === 0 && gaps.length === 0) {
     process.stderr.write(selector === undefined ? 'The cluster has no nodes.\n' : 'No node matches the selector.\n');

@@ -1,13 +1,19 @@
 import type { LivePods } from '../../analysis/explain/live-workload.js';
 import type { MeasuredPod } from '../../analysis/usage/placed-pod.js';
+import { rankedRequest } from '../../kube/eviction-order.js';
 import type { Footprint } from '../../kube/footprint.js';
+import { isCritical } from '../../kube/pod.js';
 import { DISK, readable } from '../../kube/resources.js';
+import { overall } from '../../policy/usage/buckets.js';
+import type { UsageRecord } from '../../policy/usage/format.js';
 import { printable } from '../../text/escape.js';
+import { spanText } from '../../text/span.js';
 import { count, firstFew } from '../../text/words.js';
 import type { Style } from '../style.js';
 import { table } from '../table.js';
-import { cellName, paragraph } from '../usage/layout.js';
+import { cellName, paragraph, size } from '../usage/layout.js';
 import { USE_HEADINGS, useCells } from '../usage/measured-pods.js';
+import type { ExplainSubject } from './subject.js';
 
 const EVICTIONS_SHOWN = 3;
 const PODS_SHOWN = 10;
@@ -42,18 +48,38 @@ function differenceLines(template: Footprint, pods: readonly MeasuredPod[]): str
 
 function standing(pod: MeasuredPod, style: Style): string {
   if (pod.use === undefined) return style.dim(pod.node === '' ? 'not scheduled' : 'not measured');
-  return pod.use.total > pod.rankedRequest ? style.yellow('over its request') : '';
+  return pod.immunity === undefined && pod.use.total > pod.rankedRequest ? style.yellow('over its request') : '';
 }
 
-export function measuredLines(template: Footprint, { pods }: LivePods, hasBars: boolean, style: Style): string[] {
-  if (pods.length === 0) return [`${style.bold('Measured use')}: no pod is running`];
+function historyLines({ footprint, kubelet }: ExplainSubject, record: UsageRecord, style: Style): string[] {
+  const { firstSample = 0, lastSample = 0, peaks, evictionCount = 0 } = overall(record.buckets) ?? {};
+  const peak = peaks?.pod ?? 0n;
+  const isOver = !isCritical(footprint.pod) && peak > rankedRequest(footprint.pod, kubelet);
+  const sentences = [
+    `In ${spanText(lastSample - firstSample)} of history`,
+    peaks?.pod === undefined
+      ? 'no total was measured.'
+      : `the peak was ${size(peak)}${isOver ? ', which is over the request' : ''}.`,
+    evictionCount > 0 && `${count(evictionCount, 'pod was', 'pods were')} evicted.`,
+    record.proposal && `The monitor proposes a request of ${size(record.proposal.request)}.`,
+    record.leakSuspected === true && 'It looks like a leak.',
+    ...(record.notes ?? []),
+  ];
+  return paragraph(sentences.filter(Boolean).join(' '), '  ').map((line) => (isOver ? style.yellow(line) : line));
+}
+
+export function measuredLines(subject: ExplainSubject, { pods, stored }: LivePods, style: Style): string[] {
   const rows = pods
     .slice(0, PODS_SHOWN)
     .map((pod) => [cellName(pod.identity.name, 38), ...useCells(pod), standing(pod, style)]);
+  const hasSeveral = subject.usage === undefined && (pods.length > 1 || stored !== undefined);
   return [
-    style.bold('Measured use') + (hasBars && pods.length > 1 ? ': the bars above show the highest of these pods' : ''),
-    ...table([['', ...USE_HEADINGS].map(style.dim), ...rows], { indent: '  ', right: [1, 2, 3, 4, 5] }),
+    style.bold('Measured use') + (hasSeveral ? ': the bars above show the highest' : ''),
+    ...(stored === undefined ? [] : historyLines(subject, stored, style)),
+    ...(pods.length === 0
+      ? ['  No pod is running.']
+      : table([['', ...USE_HEADINGS].map(style.dim), ...rows], { indent: '  ', right: [1, 2, 3, 4, 5] })),
     ...(pods.length > PODS_SHOWN ? [`  and ${pods.length - PODS_SHOWN} more that use less`] : []),
-    ...differenceLines(template, pods).map(style.yellow),
+    ...differenceLines(subject.footprint, pods).map(style.yellow),
   ];
 }

@@ -1,11 +1,9 @@
 import { cpuSettings } from '../../kube/cgroup.js';
-import type { Footprint } from '../../kube/footprint.js';
 import type { Container, EmptyDir } from '../../kube/pod.js';
 import {
   CORE_RESOURCES,
   CPU,
   DISK,
-  nonZero,
   readable,
   type Amount,
   type Origin,
@@ -27,12 +25,16 @@ const ORIGINS: Readonly<Record<Origin, string>> = {
   defaults: 'our defaults',
 };
 
+export function originText({ origin, isLearned }: Amount): string {
+  return isLearned === true ? 'learned from use' : ORIGINS[origin];
+}
+
 const containerLabel = ({ name, role }: Container): string =>
   role === 'app' ? cellName(name) : `${cellName(name, 20)} (${role})`;
 
 function amountCell(amount: Amount | undefined, resource: string, stored: boolean, style: Style): string {
   if (amount === undefined) return style.dim('none');
-  const origin = stored && amount.origin === 'written' ? 'as stored' : ORIGINS[amount.origin];
+  const origin = stored && amount.origin === 'written' ? 'as stored' : originText(amount);
   return `${readable(amount.quantity, resource)} ${style.dim(`(${origin})`)}`;
 }
 
@@ -52,21 +54,17 @@ export function containerLines({ footprint: { pod }, stored }: ExplainSubject, s
   return [style.bold('Containers'), ...table([['', '', 'REQUEST', 'LIMIT'].map(style.dim), ...rows], { indent: '  ' })];
 }
 
-function mediumText(footprint: Footprint, volume: EmptyDir): string {
-  if (volume.medium === 'disk') return 'disk';
+function mediumText(volume: EmptyDir): string {
   if (volume.medium === 'huge-pages') return 'huge pages, which sizeLimit does not size';
   if (volume.medium === 'unknown') return `medium ${cellName(quote(volume.writtenMedium), 20)} never mounts`;
-  const mounted = footprint.tmpfsSize(volume);
-  if (mounted === undefined) return "tmpfs as large as the node's memory";
-  const isOwn = nonZero(volume.sizeLimit)?.equals(mounted) === true;
-  return `tmpfs of ${readable(mounted)}${isOwn ? '' : ", the pod's memory limit"}`;
+  return volume.medium;
 }
 
 export function emptyDirLines({ footprint, stored }: ExplainSubject, style: Style): string[] {
   const rows = footprint.pod.emptyDirs.map((volume) => [
     cellName(volume.name, 24),
     amountCell(volume.sizeLimit, DISK, stored, style),
-    mediumText(footprint, volume) + (footprint.mounters(volume).length === 0 ? style.dim(' (unused)') : ''),
+    mediumText(volume) + (footprint.mounters(volume).length === 0 ? style.dim(' (unused)') : ''),
   ]);
   if (rows.length === 0) return [];
   return [

@@ -2,17 +2,18 @@ import type { LivePods } from '../../analysis/explain/live-workload.js';
 import type { Usage } from '../../kube/eviction.js';
 import type { Footprint } from '../../kube/footprint.js';
 import type { Identity } from '../../kube/identity.js';
+import type { KubernetesVersion } from '../../kube/version.js';
 
 /** One pod spec to explain. */
 export interface ExplainSubject {
-  /** With the namespace that it is judged in. */
+  /** With the namespace that it is checked in. */
   readonly identity: Identity;
   readonly footprint: Footprint;
   /** Printable: the file and line, or the cluster, and the template's path where an object has several. */
   readonly source: string;
-  /** A Pod that has been through admission, which shows the origin of only some figures. */
+  /** A Pod that has been through admission, which shows the origin of only some values. */
   readonly stored: boolean;
-  readonly kubeletMinor: number;
+  readonly kubelet: KubernetesVersion;
   /** The names of its volumes that are not emptyDirs. */
   readonly otherVolumes: readonly string[];
   readonly live?: LivePods;

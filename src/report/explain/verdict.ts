@@ -1,13 +1,18 @@
 import { tmpfsWrites, type TmpfsWrite } from '../../analysis/explain/tmpfs-writes.js';
-import type { Outcome, Usage } from '../../kube/eviction.js';
-import type { Footprint } from '../../kube/footprint.js';
+import { rankedRequest } from '../../kube/eviction-order.js';
+import type { EvictionCheck, Outcome, Usage } from '../../kube/eviction.js';
 import { describe, isCritical } from '../../kube/pod.js';
-import { Quantity } from '../../kube/quantity.js';
-import { DISK, readable } from '../../kube/resources.js';
+import { NANO, Quantity } from '../../kube/quantity.js';
+import { readable } from '../../kube/resources.js';
 import { printable } from '../../text/escape.js';
+import { readableBytes } from '../../text/sizes.js';
 import { listOf } from '../../text/words.js';
 import type { Style } from '../style.js';
-import { checkSubject, paragraph, roomIn, size } from '../usage/layout.js';
+import { checkSubject, paragraph, size } from '../usage/layout.js';
+import { rankingCaveat } from '../usage/measured-pods.js';
+import type { ExplainSubject } from './subject.js';
+
+const roomIn = ({ limit, used }: EvictionCheck): bigint => limit.nanos / NANO - used;
 
 function tmpfsSentence({ volume, wanted, size: mounted, result, memoryLimit }: TmpfsWrite): string {
   const limit = memoryLimit && readable(memoryLimit);
@@ -22,25 +27,24 @@ function tmpfsSentence({ volume, wanted, size: mounted, result, memoryLimit }: T
   return `The ${size(wanted)} in ${describe(volume)} fits, and counts toward ${charged}, not toward disk.`;
 }
 
-function survivalSentence(footprint: Footprint, { checks }: Outcome, onDisk: bigint): string {
+function survivalSentence({ footprint, kubelet }: ExplainSubject, { checks }: Outcome, onDisk: bigint): string {
   if (isCritical(footprint.pod)) return 'No limit is enforced on a system-critical or static pod.';
-  // A tmpfs never holds more than its sizeLimit, so that check cannot fail.
-  const inMemory = new Set(footprint.pod.emptyDirs.filter(({ medium }) => medium === 'memory').map(({ name }) => name));
-  const reachable = checks.filter(
-    ({ scope, name = '', used }) => used > 0n && !(scope === 'emptyDir' && inMemory.has(name)),
-  );
+  const reachable = checks.filter(({ used, tmpfs }) => used > 0n && !tmpfs);
   const [tightest] = reachable.sort((first, second) => Number(roomIn(first) - roomIn(second)));
   const room =
     tightest === undefined
       ? 'No disk limit applies.'
       : `${size(roomIn(tightest))} is left before ${checkSubject(tightest)} reaches its limit of ${readable(tightest.limit)}.`;
-  const request = footprint.total('requests', DISK).value ?? Quantity.ZERO;
-  if (onDisk <= request.units) return room;
-  return `${room} It is above its request of ${readable(request)}, so it is among the first to go if the node's disk fills.`;
+  const request = rankedRequest(footprint.pod, kubelet);
+  if (onDisk <= request) return room;
+  const which =
+    rankingCaveat(footprint, kubelet) === undefined ? 'its request of' : 'the request that it is ranked by,';
+  return `${room} It is above ${which} ${readableBytes(request * NANO)}, so it is among the first to go if the node's disk fills.`;
 }
 
 /** The answer to a what-if, in the kubelet's own words where it evicts. */
-export function verdictLines(footprint: Footprint, usage: Usage, outcome: Outcome, style: Style): string[] {
+export function verdictLines(subject: ExplainSubject, usage: Usage, outcome: Outcome, style: Style): string[] {
+  const { footprint } = subject;
   const asked = (scope: string, bytesByName: ReadonlyMap<string, bigint>): string[] =>
     Array.from(bytesByName, ([name, bytes]) => `${readable(Quantity.ofBytes(bytes))} in ${scope} ${printable(name)}`);
   const disks = footprint.pod.emptyDirs.filter(({ medium }) => medium === 'disk');
@@ -48,7 +52,7 @@ export function verdictLines(footprint: Footprint, usage: Usage, outcome: Outcom
   const total = onDisk.reduce((sum, bytes) => sum + bytes, 0n);
   const verdict =
     outcome.message === undefined
-      ? paragraph(`Not evicted. ${survivalSentence(footprint, outcome, total)}`, '  ').map(style.green)
+      ? paragraph(`Not evicted. ${survivalSentence(subject, outcome, total)}`, '  ').map(style.green)
       : // Never wrapped, so that it can be searched for.
         [style.red(`  Evicted: ${printable(outcome.message)}`)];
   return [

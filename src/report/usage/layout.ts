@@ -1,5 +1,4 @@
 import type { EvictionCheck } from '../../kube/eviction.js';
-import { NANO } from '../../kube/quantity.js';
 import { printable, quote, truncate } from '../../text/escape.js';
 import { roundedBytes } from '../../text/sizes.js';
 import { wrap } from '../../text/wrap.js';
@@ -34,6 +33,3 @@ export const percent = (part: bigint, whole: bigint): string => (whole > 0n ? `$
 
 export const checkSubject = ({ scope, name = '' }: EvictionCheck): string =>
   scope === 'pod' ? 'the whole pod' : `${scope} ${quote(name)}`;
-
-/** What can still be written. Negative once the limit is passed. */
-export const roomIn = ({ limit, used }: EvictionCheck): bigint => limit.nanos / NANO - used;

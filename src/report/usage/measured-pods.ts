@@ -23,10 +23,8 @@ export function useCells({ use, footprint, kubelet, rankedRequest: request }: Me
 }
 
 export function starLines(pods: readonly MeasuredPod[]): string[] {
-  return pods.flatMap((pod) => {
-    const caveat = rankingCaveat(pod.footprint, pod.kubelet);
-    return caveat === undefined ? [] : paragraph(`${podName(pod)}: ${caveat}`, '* ');
-  });
+  const caveats = new Set(pods.flatMap(({ footprint, kubelet }) => rankingCaveat(footprint, kubelet) ?? []));
+  return [...caveats].flatMap((caveat) => paragraph(caveat, '* '));
 }
 
 /** A lone container's limit is also the pod's, which the kubelet checks first. */

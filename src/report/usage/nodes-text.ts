@@ -5,6 +5,7 @@ import { POD_COUNT, taintText } from '../../kube/node.js';
 import { NANO, type Quantity } from '../../kube/quantity.js';
 import { CPU, DISK, readable } from '../../kube/resources.js';
 import { printable } from '../../text/escape.js';
+import { provenanceLines, type Provenance } from '../provenance.js';
 import type { Style } from '../style.js';
 import { bar, table } from '../table.js';
 import { page, paragraph, percent, size } from './layout.js';
@@ -117,7 +118,12 @@ function orderLines(
 }
 
 /** `namespace` narrows the pods that are listed, and leaves their places in the order as they are. */
-export function nodesText(usages: readonly NodeUsage[], namespace: string | undefined, style: Style): string {
+export function nodesText(
+  usages: readonly NodeUsage[],
+  namespace: string | undefined,
+  provenance: Provenance,
+  style: Style,
+): string {
   const blocks = usages.flatMap((usage) => {
     const { resources, disks, evictionOrder: order } = usage;
     const headings = ['', 'ALLOCATABLE', 'REQUESTED', 'LIMITED', 'USED'].map(style.dim);
@@ -132,5 +138,5 @@ export function nodesText(usages: readonly NodeUsage[], namespace: string | unde
       nearLimitLines(shown ?? [], style),
     ];
   });
-  return page(blocks);
+  return page([provenanceLines(provenance).map(style.dim), ...blocks]);
 }

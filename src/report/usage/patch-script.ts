@@ -1,6 +1,7 @@
 import type { Recommendation } from '../../analysis/usage/recommendation.js';
+import { provenanceLines } from '../provenance.js';
+import { basisOf, declared, nameOf, notesOn, requestOf, type Advice } from './advice.js';
 import { page, paragraph, size } from './layout.js';
-import { basisOf, cautionsOf, nameOf, type Advice } from './recommendations.js';
 
 /** One word for a POSIX shell, whatever the text holds. */
 export function shellWord(text: string): string {
@@ -10,10 +11,10 @@ export function shellWord(text: string): string {
 const comment = (text: string): string[] => paragraph(text, '# ').map((line) => `#${line.slice(1)}`);
 
 function commandLines(recommendation: Recommendation, kubectlFlags: readonly string[]): string[] {
-  const { usage, request, patch, obstacle } = recommendation;
-  const about = `${nameOf(recommendation)}: peak ${size(usage.peaks.pod)}, request ${request.canonical()}.`;
+  const { usage, proposed, patch, obstacle } = recommendation;
+  const about = `${nameOf(recommendation)}: peak ${size(usage.measured.peaks.pod ?? 0n)}, request ${declared(requestOf(proposed)?.units)}.`;
   const status = patch !== undefined ? [] : [obstacle === undefined ? 'No change.' : `No patch: ${obstacle}.`];
-  const comments = comment([about, ...status, ...cautionsOf(recommendation)].join(' '));
+  const comments = comment([about, ...status, ...notesOn(recommendation)].join(' '));
   if (patch === undefined) return comments;
   const { group, kind, namespace, name } = usage.workload;
   const target = `${kind.toLowerCase()}${group === '' ? '' : `.${group}`}/${name}`;
@@ -23,5 +24,8 @@ function commandLines(recommendation: Recommendation, kubectlFlags: readonly str
 
 /** A shell script with one `kubectl patch` a line. `kubectlFlags` aim it at the cluster that was measured. */
 export function patchScript(advice: Advice, kubectlFlags: readonly string[]): string {
-  return page([comment(basisOf(advice)), ...advice.recommendations.map((each) => commandLines(each, kubectlFlags))]);
+  return page([
+    [...provenanceLines(advice.provenance), basisOf(advice)].flatMap(comment),
+    ...advice.recommendations.map((each) => commandLines(each, kubectlFlags)),
+  ]);
 }

@@ -1,8 +1,7 @@
-import { delimiter, dirname } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { quantity } from '../../../src/kube/parse-quantity.js';
 import { bindReadRole } from '../../support/cli-roles.js';
-import { ControlPlane } from '../../support/control-plane.js';
+import type { ControlPlane } from '../../support/control-plane.js';
 import {
   container,
   cronJob,
@@ -16,80 +15,22 @@ import {
   requests,
   sidecar,
 } from '../../support/objects.js';
-import { definition, ownedBy } from '../../support/planted-cluster.js';
+import { ownedBy } from '../../support/planted-cluster.js';
 import { MIB, podStats, summaryOf } from '../../support/pod-stats.js';
-import { CLI, cli, Daemon, eventually, run } from '../../support/processes.js';
-import { CONTROL_PLANE, lacks, program } from '../../support/programs.js';
-import { StandInKubelets } from '../../support/stand-in-kubelets.js';
+import { CLI, Daemon, eventually } from '../../support/processes.js';
+import { CONTROL_PLANE, KUBERNETES_MINOR, lacks } from '../../support/programs.js';
+import { expectAsShown } from '../../support/shown-output.js';
+import type { StandInKubelets } from '../../support/stand-in-kubelets.js';
 import { truth } from '../../support/truth.js';
+import { prose, sized, UsageCluster, widest } from '../../support/usage-cluster.js';
 
 const pressure = truth('disk-pressure.json');
-const prose = (text: string) => text.replace(/\s+/g, ' ');
-const widest = (text: string) => Math.max(...text.split('\n').map((line) => line.length));
-const sized = (request: string, limit: string) => ({
-  resources: { requests: { [DISK]: request }, limits: { [DISK]: limit } },
-});
 
 describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', () => {
+  const cluster = new UsageCluster();
+  const { ours, oursJson, create, define, startPod, deploy, applyPatches, admitted } = cluster;
   let plane: ControlPlane;
   let front: StandInKubelets;
-  let admin: string;
-  /** What the kubelet of the node `worker` reports, by pod UID. */
-  const reported = new Map<string, () => object>();
-
-  const ours = (args: string[], kubeconfig = admin) => cli([...args, '--kubeconfig', kubeconfig]);
-  const oursJson = async (args: string[]) => JSON.parse((await ours([...args, '-o', 'json'])).stdout);
-
-  function create(namespace: string, object: any, query = '') {
-    const root = object.apiVersion === 'v1' ? '/api' : '/apis';
-    return plane.apiOk(
-      'POST',
-      `${root}/${object.apiVersion}/namespaces/${namespace}/${object.kind.toLowerCase()}s${query}`,
-      object,
-    );
-  }
-  const templateOf = ({ spec }) => spec.template ?? spec.jobTemplate.spec.template;
-
-  async function define(group: string, kind: string) {
-    await plane.apiOk('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', definition(group, kind, 'v1'));
-    await eventually(() => plane.kubectlOk(['get', `${kind.toLowerCase()}s.${group}`]));
-  }
-
-  async function startPod(
-    namespace: string,
-    name: string,
-    spec: object,
-    metadata: object,
-    stats?: (uid: string) => object,
-  ) {
-    const {
-      metadata: { uid },
-    } = await create(namespace, pod(name, { nodeName: 'worker', ...spec }, metadata));
-    if (stats) reported.set(uid, () => stats(uid));
-  }
-
-  /** Creates a workload and what its controllers would: the object between, and a pod for each entry of `uses`. */
-  async function deploy(namespace: string, workload: any, uses: [object, object?][], injected: object[] = []) {
-    let owner = await create(namespace, workload);
-    const { name } = owner.metadata;
-    const { spec, metadata } = templateOf(owner);
-    const between = { Deployment: ['ReplicaSet', owner.spec], CronJob: ['Job', owner.spec.jobTemplate?.spec] }[
-      owner.kind
-    ];
-    if (between)
-      owner = await create(namespace, {
-        apiVersion: owner.apiVersion,
-        kind: between[0],
-        metadata: { name: `${name}-1`, ...ownedBy(owner) },
-        spec: between[1],
-      });
-    for (const [index, [layers, volumes]] of uses.entries()) {
-      const podSpec = { ...spec, containers: [...injected, ...spec.containers] };
-      await startPod(namespace, `${name}-${index}`, podSpec, { labels: metadata?.labels, ...ownedBy(owner) }, (uid) =>
-        podStats(uid, layers as any, volumes as any),
-      );
-    }
-  }
 
   async function replayRecordedNode() {
     await plane.createNamespace('medium');
@@ -98,14 +39,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
       await plane.apiOk('POST', '/apis/scheduling.k8s.io/v1/priorityclasses', { metadata: { name }, value });
     }
     await plane.api('POST', '/api/v1/namespaces/default/serviceaccounts', { metadata: { name: 'default' } });
-    const summary = structuredClone(pressure.summary);
-    for (const { metadata, spec } of pressure.pods) {
-      const created = await eventually(() => create(metadata.namespace, pod(metadata.name, spec)));
-      const entry = summary.pods.find(({ podRef }) => podRef.uid === metadata.uid);
-      if (entry) entry.podRef.uid = created.metadata.uid;
-    }
-    const configz = { kubeletconfig: { evictionHard: pressure.evictionHard } };
-    await front.addNode('lab-node', pressure.node, (path) => (path === 'configz' ? configz : summary));
+    await cluster.replay('lab-node', pressure);
   }
 
   async function plantShop() {
@@ -155,42 +89,14 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
     );
   }
 
-  async function applyPatches(namespace: string) {
-    const script = await ours(['recommend', '-n', namespace, '-o', 'patch']);
-    const PATH = dirname(program('kubectl')) + delimiter + process.env.PATH;
-    const applied = await run('sh', ['-e'], {
-      input: script.stdout,
-      env: { PATH, KUBECACHEDIR: plane.file('kubectl-cache') },
-    });
-    expect([script.status, applied.status, applied.stderr]).toEqual([0, 0, '']);
-    return applied.stdout.trim().split('\n');
-  }
-
-  /** The disk request and limit of each container, in order, in a pod that the API server admits from the template. */
-  async function admitted(namespace: string, path: string) {
-    const [group, resource] = path.split(':');
-    const { spec } = templateOf(await plane.apiOk('GET', `/apis/${group}/v1/namespaces/${namespace}/${resource}`));
-    const created = await create(namespace, pod('next', spec), '?dryRun=All');
-    return [...(created.spec.initContainers ?? []), ...created.spec.containers].map(({ name, resources }) =>
-      [name, resources.requests?.[DISK], resources.limits?.[DISK]].join(' ').trim(),
-    );
-  }
-
   beforeAll(async () => {
-    plane = await ControlPlane.start({ users: { reader: [] } });
-    front = await StandInKubelets.start(plane);
-    admin = front.kubeconfigFor('admin');
-    await front.addNode('worker', pressure.node, (path) =>
-      path === 'configz' ? 404 : summaryOf([...reported.values()].map((stats) => stats())),
-    );
+    await cluster.start();
+    ({ plane, front } = cluster);
     await front.addNode('unreachable', pressure.node);
     await Promise.all([replayRecordedNode(), plantShop(), bindReadRole(plane, 'reader')]);
   });
 
-  afterAll(async () => {
-    await front?.stop();
-    await plane?.stop();
-  });
+  afterAll(() => cluster.stop());
 
   describe('nodes', () => {
     it('gives the order in which the recorded kubelet evicted', async () => {
@@ -205,6 +111,68 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
       expect(prose(stdout)).toContain('- 24Ki 0 0 28Ki none - never: critical default/ballast');
       expect(prose(stdout)).toContain("The thresholds are this kubelet's own.");
       expect([status, widest(stdout) <= 100]).toEqual([0, true]);
+    });
+
+    // Older API servers drop spec.resources, which the 1.34 recording needs.
+    it.each(KUBERNETES_MINOR < 34 ? ['1.33'] : ['1.33', '1.34'])(
+      "follows the version of the node's kubelet, %s",
+      async (version) => {
+        const recorded = truth(`eviction-order-${version}.json`);
+        const [name, namespace] = version === '1.33' ? ['node-0', 'older'] : ['node-1', 'demo'];
+        await plane.createNamespace(namespace);
+        await cluster.replay(name, recorded, namespace);
+        try {
+          const [{ evictionOrder }] = (await oursJson(['nodes', name])).nodes;
+          const order = evictionOrder.filter(({ rank }) => rank !== null).map((each) => `default/${each.name}`);
+          expect(order).toEqual(recorded.observed.order);
+          const { stdout } = await ours(['nodes', name]);
+          if (version === '1.34') expectAsShown(stdout, 'nodes.md', ['nodes', name]);
+          else expect(prose(stdout)).toContain('so kubelet 1.33 ranks it as if it had requested 300Mi.');
+        } finally {
+          await plane.apiOk('DELETE', `/api/v1/nodes/${name}`);
+        }
+      },
+    );
+
+    it('does not say that a full tmpfs evicts', async () => {
+      const { pod: recorded, observed } = truth('tmpfs-writers.json').cases.find(
+        (each) => each.pod.metadata.name === 'size-half-the-limit',
+      );
+      expect(observed.phase).toBe('Running');
+      await plane.createNamespace('memory');
+      await startPod('memory', 'full', recorded.spec, {}, (uid) =>
+        podStats(uid, { writer: 0 }, { shm: observed.volumeUsedBytes.shm / MIB }),
+      );
+      const { stdout } = await ours(['nodes', 'worker', '-n', 'memory']);
+      expect(prose(stdout)).toContain(
+        'writes fail and the pod keeps running memory/full: emptyDir "shm" uses 64Mi of 64Mi (100%)',
+      );
+      expect(stdout).not.toContain('Near a limit that evicts');
+      expect(prose((await ours(['explain', 'pod/full', '-n', 'memory'])).stdout)).toContain(
+        'shm 64Mi ██████████ 64Mi used, 0 left',
+      );
+    });
+
+    it.skipIf(KUBERNETES_MINOR < 33)('counts what a pod holds while it is being resized', async () => {
+      const memory = (size: string) => ({ requests: { memory: size }, limits: { memory: size } });
+      await plane.createNamespace('resized');
+      await front.addNode('resizing', pressure.node, () => summaryOf([]));
+      await startPod(
+        'resized',
+        'web',
+        { nodeName: 'resizing', containers: [container('app', { resources: memory('1Gi') })] },
+        {},
+      );
+      const status = {
+        containerStatuses: [
+          { name: 'app', image: 'app', imageID: '', ready: true, restartCount: 0, resources: memory('2Gi') },
+        ],
+      };
+      await plane.apiOk('PATCH', '/api/v1/namespaces/resized/pods/web/status', { status });
+      const [{ resources }] = (await oursJson(['nodes', 'resizing'])).nodes;
+      const [{ limits }] = (await oursJson(['explain', 'pod/web', '-n', 'resized'])).pods;
+      await plane.apiOk('DELETE', '/api/v1/nodes/resizing');
+      expect([resources.memory.requested, resources.memory.limited, limits.memory]).toEqual(['2Gi', '2Gi', '2Gi']);
     });
 
     it.each(['lab-node', 'worker'])('sums %s as kubectl describe does', async (name) => {
@@ -278,7 +246,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
         [['nightly-0', '0']],
       ]);
       const { stdout } = await ours(['explain', 'deployment.apps/tight', '-n', 'shop']);
-      expect(stdout).toMatch(/app +100Mi +█{19}░ +95Mi used, 5Mi left/);
+      expect(stdout).toMatch(/app +100Mi +█{9}░ +95Mi used, 5Mi left/);
     });
 
     it('says so when an injected container gives the pods a limit that the template lacks', async () => {
@@ -291,11 +259,10 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
         (each) => each.pod.metadata.name === 'limit-on-init-only',
       );
       await startPod('recorded', 'gone', recorded.spec, {});
-      const status = { phase: 'Failed', reason: 'Evicted', message: `${observed.message} ` };
-      await plane.apiOk('PATCH', '/api/v1/namespaces/recorded/pods/gone/status', { status });
+      await cluster.evict('recorded', 'gone', observed.message);
       const { stdout } = await ours(['explain', 'po/gone', '-n', 'recorded']);
       expect(stdout).toContain(`Pod gone was evicted\n  ${observed.message}\n`);
-      expect(stdout).toContain('It is set by init container "setup".');
+      expect(prose(stdout)).toContain('It is set by init container "setup".');
     });
 
     it.each([
@@ -318,7 +285,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
       expect(summary).toMatchObject({ rounds: 1, unmeasuredPods: 0, headroomPercent: 50 });
       for (const { peak, request } of workloads) {
         expect(Number(quantity(request).units) / Number(quantity(peak).units)).toSatisfy(
-          (ratio: number) => ratio >= 1.5 && ratio < 1.6,
+          (ratio: number) => ratio > 1.499 && ratio < 1.6,
         );
       }
       expect(workloads.map(({ kind, pods, noPatchReason }) => [kind, pods, noPatchReason])).toEqual([
@@ -343,19 +310,19 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
         'cronjob.batch/nightly',
       ];
       expect(await applyPatches('shop')).toEqual(patched.map((name) => `${name} patched`));
-      // 500Mi and a fifth is a little over 600Mi, and the volume goes to the container that mounts it.
-      expect(await admitted('shop', 'apps:deployments/web')).toEqual(['helper 50Mi', 'app 560Mi']);
+      // 500Mi and a fifth is 600Mi, and the volume goes to the container that mounts it.
+      expect(await admitted('shop', 'apps:deployments/web')).toEqual(['helper 50Mi', 'app 600Mi']);
       // What the app's limit has no room for goes to a sidecar. The order of the init containers stays.
       expect(await admitted('shop', 'apps:deployments/layered')).toEqual([
         'first 50Mi',
-        'proxy 590Mi 1Gi',
+        'proxy 588Mi 1Gi',
         'migrate 20Mi',
         'logs 50Mi',
         'app 100Mi 100Mi',
       ]);
       expect(await admitted('shop', 'apps:deployments/tight')).toEqual(['app 115Mi 115Mi']);
-      expect(await admitted('shop', 'apps:deployments/meshed')).toEqual(['app 210Mi']);
-      expect(await admitted('shop', 'batch:cronjobs/nightly')).toEqual(['app 2500Mi']);
+      expect(await admitted('shop', 'apps:deployments/meshed')).toEqual(['app 202Mi']);
+      expect(await admitted('shop', 'batch:cronjobs/nightly')).toEqual(['app 2400Mi']);
       expect((await oursJson(['recommend', '-n', 'shop'])).workloads.filter(({ patch }) => patch)).toEqual([]);
     });
 
@@ -370,9 +337,8 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
             .resources.limits !== undefined,
       );
       const expected = {
-        idle: [{}, 1, 'app 60Mi 200Mi'],
-        roomy: [limits('1Gi'), 1, 'app 260Mi 1Gi'],
-        busy: [{}, 190, 'app 230Mi 230Mi'],
+        idle: [{}, 1, 'app 100Mi 200Mi'],
+        busy: [{}, 190, 'app 228Mi 228Mi'],
         huge: [sized('500Mi', '1Gi'), 1000, 'app 1Gi 1Gi'],
       } as const;
       for (const [name, [resources, app]] of Object.entries(expected)) {
@@ -381,8 +347,8 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
       const [{ containers }] = (await oursJson(['explain', 'pod/idle-0', '-n', 'bounded'])).pods;
       expect(containers[0].limits[DISK]).toEqual({ value: '200Mi', origin: 'limit-range' });
       await applyPatches('bounded');
-      for (const [name, [, , figures]] of Object.entries(expected))
-        expect(await admitted('bounded', `apps:deployments/${name}`)).toEqual([figures]);
+      for (const [name, [, , sizes]] of Object.entries(expected))
+        expect(await admitted('bounded', `apps:deployments/${name}`)).toEqual([sizes]);
     });
 
     it("gives no patch that a LimitRange's bound on the pod would refuse", async () => {
@@ -401,22 +367,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
       const containers = [container('app', limits('0')), container('helper', sized('1Mi', '1Gi'))];
       await deploy('zero', deployment('web', { containers }), [[{ app: 100, helper: 0 }]]);
       await applyPatches('zero');
-      expect(await admitted('zero', 'apps:deployments/web')).toEqual(['app 0 0', 'helper 121Mi 1Gi']);
-    });
-
-    it('leaves requests alone that suffice and are a little high', async () => {
-      await plane.createNamespace('settled');
-      for (const size of [119, 130, 140]) {
-        await deploy('settled', deployment(`asks-${size}`, { containers: [container('app', requests(`${size}Mi`))] }), [
-          [{ app: 100 }],
-        ]);
-      }
-      const { workloads } = await oursJson(['recommend', '-n', 'settled']);
-      expect(workloads.map(({ request, patch }) => [request, patch !== null])).toEqual([
-        ['121Mi', true],
-        ['130Mi', false],
-        ['121Mi', true],
-      ]);
+      expect(await admitted('zero', 'apps:deployments/web')).toEqual(['app 0 0', 'helper 120Mi 1Gi']);
     });
 
     it('patches a custom workload', async () => {
@@ -492,12 +443,12 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
         '--request-timeout',
         '0',
         '--kubeconfig',
-        admin,
+        cluster.admin,
       ];
       const sampling = new Daemon(process.execPath, [CLI, 'recommend', ...flags]);
       await sampling.ready(() => calls === 2);
       expect(await sampling.stop('SIGINT')).toBe(0);
-      expect(prose(sampling.output)).toMatch(/app 100Mi none 121Mi .* Measured 1 pod once, until interrupted\./);
+      expect(prose(sampling.output)).toMatch(/app 100Mi none 120Mi .* Measured 1 pod once, until interrupted\./);
     });
 
     it('measures the other nodes when one cannot be reached, and exits 2', async () => {

@@ -8,10 +8,12 @@ import { recommend } from '../../../src/analysis/usage/recommendation.js';
 import { UsageHistory } from '../../../src/analysis/usage/usage-history.js';
 import { parseHeadroom, parseUse } from '../../../src/cli/flags/sizes.js';
 import { asCreated } from '../../../src/kube/defaulting.js';
-import { NO_LIMITS } from '../../../src/kube/limit-range.js';
 import { readPod } from '../../../src/kube/read-pod.js';
 import { readSummary } from '../../../src/kube/summary.js';
 import { podTotal } from '../../../src/kube/totals.js';
+import { QuotaRoom } from '../../../src/analysis/usage/quota-room.js';
+import { ClusterState } from '../../../src/policy/cluster-state.js';
+import { sizeFor } from '../../../src/policy/usage/sizing.js';
 import { Policy } from '../../../src/policy/policy.js';
 import { shellWord } from '../../../src/report/usage/patch-script.js';
 import { fuzzRuns } from '../../support/fuzz.js';
@@ -146,21 +148,23 @@ it('a patched template is valid, covers the peak with its headroom, and needs no
         const stats = readSummary(summaryOf([podStats('a', layers, { work })]))!.pods.get('a')!;
         const advise = (object: any) => {
           const history = new UsageHistory();
-          history.record(workload, readPlacedPod(pod('a', object.spec.template.spec, { uid: 'a' })), stats, 0);
-          return recommend(
-            history.results()[0],
-            { object, limits: NO_LIMITS, policy },
-            { headroomPerMille, minimum: 50n << 20n },
+          history.addRound(
+            [{ workload, pod: readPlacedPod(pod('a', object.spec.template.spec, { uid: 'a' })), stats }],
+            0,
           );
+          const context = { policy, namespace: new ClusterState().in('team'), stage: 'decoded', now: 0 } as const;
+          const state = { object, revisions: [], nodes: [], quotas: new QuotaRoom([]), context };
+          return recommend(history.results()[0], state, { headroomPerMille, minimum: 50n << 20n });
         };
 
         const object = { spec: { template: { spec } } };
-        const { patch, request } = advise(object);
+        const { patch, proposed } = advise(object);
+        const request = proposed.total('requests', DISK).value!;
         const patched = jsonPatch.applyPatch(structuredClone(object), (patch?.body ?? []) as any, true).newDocument;
         const created = asCreated(readPod(patched.spec.template.spec, []));
         expect(created.problems).toEqual([]);
         expect(podTotal(created, 'requests', DISK).value?.units).toBe(request.units);
-        expect(request.units * 1000n).toBeGreaterThanOrEqual(stats.total! * BigInt(1000 + headroomPerMille));
+        expect(request.units).toBeGreaterThanOrEqual(sizeFor(stats.total!, headroomPerMille));
         expect(created.containers.map(({ limits }) => limits.has(DISK))).toEqual(
           [...inits, ...apps].map(({ limit }) => limit !== undefined),
         );

@@ -115,7 +115,7 @@ describe('a history of samples', () => {
   function record(history: UsageHistory, name: string, mebibytes: number, time: number) {
     const owner = { group: '', kind: 'Pod', namespace: 'team', name, uid: name };
     const stats = readSummary(summaryOf([podStats(name, { app: mebibytes })]))!.pods.get(name)!;
-    history.record(owner, readPlacedPod(pod(name, GOOD_SPEC, { uid: name })), stats, time);
+    history.addRound([{ workload: owner, pod: readPlacedPod(pod(name, GOOD_SPEC, { uid: name })), stats }], time);
   }
   function afterMinutes(minutes: number, mebibytesAt: (minute: number) => number) {
     const history = new UsageHistory();
@@ -133,8 +133,8 @@ describe('a history of samples', () => {
     ['a sawtooth', 100, (minute) => (minute % 10) * 10, 90],
     ['a spike that is over', 100, (minute) => (minute === 77 ? 900 : 10), 900],
   ])('keeps the peak of %s, and does not call it growth', (_, minutes, mebibytesAt, peak) => {
-    const { growth, peaks, samples } = afterMinutes(minutes, mebibytesAt);
-    expect([growth, peaks.containers.get('app'), samples]).toEqual([undefined, BigInt(peak * MIB), minutes]);
+    const { growth, measured, samples } = afterMinutes(minutes, mebibytesAt);
+    expect([growth, measured.peaks.containers.get('app'), samples]).toEqual([undefined, BigInt(peak * MIB), minutes]);
   });
 
   it('keeps only the largest of the workloads that have come and gone', () => {

@@ -18,7 +18,10 @@ import {
 } from '../../support/objects.js';
 import { cli, scratchFolder } from '../../support/processes.js';
 import { usageOf } from '../../support/recorded-writes.js';
+import { ROOT } from '../../support/programs.js';
+import { expectAsShown } from '../../support/shown-output.js';
 import { truth } from '../../support/truth.js';
+import { prose, widest } from '../../support/usage-cluster.js';
 
 const { cases, nodeAllocatableMemory, runtimeClassOverhead } = truth('kubelet.json');
 const recorded = (name: string) => cases.find((each) => each.pod.metadata.name === name).pod;
@@ -35,8 +38,6 @@ const explain = (objects: object[], ...flags: string[]) =>
 const explained = async (objects: object[], ...flags: string[]) =>
   JSON.parse((await explain(objects, '-o', 'json', ...flags)).stdout).pods;
 const use = (...values: string[]) => values.flatMap((value) => ['--use', value]);
-const prose = (text: string) => text.replace(/\s+/g, ' ');
-const widest = (text: string) => Math.max(...text.split('\n').map((line) => line.length));
 
 describe('pods, as a kubelet ran them', () => {
   it.each(cases)('$pod.metadata.name', async ({ pod: object, observed }) => {
@@ -61,6 +62,20 @@ describe('pods, as a kubelet ran them', () => {
     }
   });
 
+  it.each(truth('tmpfs-writers.json').cases)('$pod.metadata.name', async ({ pod: object, observed }: any) => {
+    const script = [...(object.spec.initContainers ?? []), ...object.spec.containers]
+      .map(({ command }) => command.at(-1))
+      .join();
+    const uses = [...script.matchAll(/of=\/(\w+)\/f bs=1M count=(\d+)/g)].map(
+      ([, name, size]) => `volume/${name}=${size}Mi`,
+    );
+    const [{ outcome }] = await explained([object], ...use(...uses));
+    expect([outcome.evicted, Object.values(outcome.tmpfs).includes('out-of-memory')]).toEqual([
+      false,
+      Object.values(observed.containers).includes('OOMKilled'),
+    ]);
+  });
+
   it('all read within 100 columns, as does a pod with the longest names', async () => {
     const long = (letter: string) => letter.repeat(63);
     const big = { resources: { limits: { [DISK]: '1234Mi', memory: '1234Mi', cpu: '1234m' } } };
@@ -69,9 +84,10 @@ describe('pods, as a kubelet ran them', () => {
       containers: [container(long('a'), { ...big, ...mounts(long('v')) }), container(long('b'))],
       volumes: [emptyDir(long('v'), '1Gi'), tmpfs(long('m')), tmpfs(long('n'), '1Gi')],
     };
-    const all = await explain([...cases.map((each) => each.pod), ...RUNTIME_CLASSES]);
+    const all = await explain([...cases.map((each) => each.pod), ...RUNTIME_CLASSES], '--details');
     const longest = await explain(
       [deployment(long('d'), spec)],
+      '--details',
       ...use(`volume/${long('v')}=1023Mi`, `volume/${long('n')}=2Gi`),
     );
     expect([all.status, longest.status]).toEqual([0, 0]);
@@ -80,13 +96,43 @@ describe('pods, as a kubelet ran them', () => {
 });
 
 describe('the text', () => {
+  it('is what the manual shows', async () => {
+    const args = ['explain', 'examples/workloads/init-dominates.yaml', '--use', 'volume/work=2500M'];
+    expectAsShown((await cli(args, { cwd: ROOT })).stdout, 'explain.md', args);
+  });
+
+  it('leads with what evicts the pod, and shows CPU only when asked', async () => {
+    const web = pod('web', { containers: [container('app', { resources: { limits: { [DISK]: '1Gi', cpu: '1' } } })] });
+    const { stdout } = await explain([web]);
+    expect(stdout.split('\n')[3]).toBe('The pod is evicted when it passes any of these limits');
+    expect(stdout).not.toMatch(/weight|shares/i);
+    expect(prose((await explain([web], '--details')).stdout)).toContain('app 1024 39 100 100ms per 100ms');
+  });
+
+  it('does not call a pod protected that the kubelet ranks with no request', async () => {
+    const { metadata, spec } = truth('eviction-order-1.34.json').pods.find(
+      (each) => each.metadata.name === 'pod-level-limit-under',
+    );
+    const { stdout } = await explain([pod(metadata.name, spec)], ...use('container/app=100Mi'));
+    expect(prose(stdout)).toContain('It is above the request that it is ranked by, 0, so it is among the first to go');
+    expect(prose(stdout)).toContain(
+      'The pod sets spec.resources, so kubelet 1.34 ranks it as if it had requested no disk.',
+    );
+  });
+
   it('shows at a glance that an init container sets the limit', async () => {
-    const { stdout, status } = await explain([recorded('init-dominates-over')], ...use('volume/work=2500M'));
+    const { stdout, status } = await explain(
+      [recorded('init-dominates-over')],
+      '--details',
+      ...use('volume/work=2500M'),
+    );
     expect(status).toBe(0);
     expect(stdout).toContain(
       '  Evicted: Pod ephemeral local storage usage exceeds the total limit of containers 2Gi.\n',
     );
-    expect(stdout).toContain('It is set by init container "setup". The running containers add up to only 1000Mi.');
+    expect(prose(stdout)).toContain(
+      'It is set by init container "setup". The running containers add up to only 1000Mi.',
+    );
     expect(stdout).toMatch(/init setup +█{14} 2Gi <- sets it.*\n +running +█{6}░{8} 1000Mi/);
   });
 
@@ -115,13 +161,13 @@ describe('the text', () => {
     expect(prose((await explain([recorded(name), ...RUNTIME_CLASSES], ...use(value))).stdout)).toContain(sentence);
   });
 
-  it('names the origin of each figure', async () => {
+  it('names the origin of each value', async () => {
     const spec = {
       containers: [container('a', limits('1Gi', 'memory')), container('b', mounts('shm'))],
       volumes: [tmpfs('shm')],
     };
     const objects = [deployment('web', spec), limitRange({ type: 'Container', default: { memory: '256Mi' } })];
-    const text = prose((await explain(objects, '--defaults')).stdout);
+    const text = prose((await explain(objects, '--defaults', '--details')).stdout);
     expect(text).toContain('a disk 50Mi (our defaults) none memory 1Gi (copied from limit) 1Gi (written)');
     expect(text).toContain('memory 256Mi (LimitRange) 256Mi (LimitRange)');
     const [{ containers, emptyDirs }] = await explained(objects, '--defaults');

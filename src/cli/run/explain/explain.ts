@@ -1,4 +1,5 @@
 import type { Gap } from '../../../cluster/gap.js';
+import { withActualResources } from '../../../kube/cgroup.js';
 import { Footprint } from '../../../kube/footprint.js';
 import { MIRROR_ANNOTATION } from '../../../kube/identity.js';
 import { asList, asString, formatPath, isObject, valueAt, type JsonObject } from '../../../kube/json.js';
@@ -11,6 +12,7 @@ import { explainJson, explainText } from '../../../report/explain/explain.js';
 import type { ExplainSubject } from '../../../report/explain/subject.js';
 import { gapsJson } from '../../../report/gaps.js';
 import { jsonText } from '../../../report/json.js';
+import { provenanceJson, provenanceLines, type Provenance } from '../../../report/provenance.js';
 import { styleFor } from '../../../report/style.js';
 import { UserError } from '../../../text/errors.js';
 import { printable } from '../../../text/escape.js';
@@ -27,16 +29,17 @@ import { withUses } from './what-if.js';
 
 export interface ExplainFlags extends ManifestFlags, ReadingFlags {
   readonly use?: readonly Use[];
+  readonly details?: boolean;
   readonly output: 'text' | 'json';
 }
 
-type Common = Pick<ExplainSubject, 'source' | 'kubeletMinor' | 'live'> & { readonly namespace: string };
+type Common = Pick<ExplainSubject, 'source' | 'kubelet' | 'live'> & { readonly namespace: string };
 
 function asStored({ pod }: Footprint, object: JsonObject): Footprint {
   const isMirror = valueAt(object, ['metadata', 'annotations', MIRROR_ANNOTATION]) != null;
   // The kubelet takes a static pod for critical, whatever its priority.
   const priority = isMirror && { priority: undefined, priorityClassName: 'system-node-critical' };
-  return new Footprint({ ...withStoredOrigins(pod, object), ...priority });
+  return new Footprint({ ...withActualResources(withStoredOrigins(pod, object), object), ...priority });
 }
 
 function subjectsOf(
@@ -45,8 +48,8 @@ function subjectsOf(
   { namespace, source, ...common }: Common,
 ): ExplainSubject[] {
   const stored = isStoredPod(identity, object);
-  return pods.map((judged) => {
-    const footprint = stored ? asStored(judged.footprint, object) : judged.footprint;
+  return pods.map((evaluated) => {
+    const footprint = stored ? asStored(evaluated.footprint, object) : evaluated.footprint;
     const { path, emptyDirs } = footprint.pod;
     const volumes = asList(valueAt(object, [...path, 'volumes'])).filter(isObject);
     return {
@@ -70,20 +73,22 @@ async function fromFiles(
   const subjects: ExplainSubject[] = [];
   if (paths.length === 0) return { subjects, failed: false };
   const manifests = await readManifests(paths, flags, policy, ({ object, evaluation, namespace, file }) => {
-    const common = { namespace, source: `From ${printable(file)}`, kubeletMinor: policy.kubelet.minor };
+    const common = { namespace, source: `From ${printable(file)}`, kubelet: policy.kubelet.version };
     subjects.push(...subjectsOf(object, evaluation, common));
   });
   printInputErrors(manifests);
   return { subjects, failed: manifests.errors.length > 0 };
 }
 
-async function fromCluster(
-  references: readonly ObjectReference[],
-  flags: ExplainFlags,
-  policy: Policy,
-): Promise<{ subjects: ExplainSubject[]; gaps: readonly Gap[] }> {
+interface ClusterResult {
+  readonly subjects: readonly ExplainSubject[];
+  readonly gaps: readonly Gap[];
+  readonly provenance: Provenance;
+}
+
+async function fromCluster(references: readonly ObjectReference[], flags: ExplainFlags): Promise<ClusterResult> {
   const { readLiveObject } = await import('../../../cluster/live-object.js');
-  return readCluster(flags, async (reader) => {
+  return readCluster(flags, async (reader, _, { policy, provenance }) => {
     const namespace = scopeOf(flags, reader.connection) ?? 'default';
     const subjects: ExplainSubject[] = [];
     for (const reference of references) {
@@ -93,46 +98,58 @@ async function fromCluster(
         forcesDefaults: flags.defaults === true,
       });
       if (live === undefined) continue;
-      const common = {
-        namespace,
-        live,
-        source: 'From the cluster',
-        kubeletMinor: live.kubeletMinor ?? policy.kubelet.minor,
-      };
+      const common = { namespace, live, source: 'From the cluster', kubelet: live.kubelet };
       subjects.push(...subjectsOf(live.object, live.evaluation, common));
     }
-    return { subjects, gaps: reader.gaps };
+    return { subjects, gaps: reader.gaps, provenance };
   });
 }
 
-function print(subjects: readonly ExplainSubject[], gaps: readonly Gap[] | undefined, { output }: ExplainFlags): void {
+function print(
+  subjects: readonly ExplainSubject[],
+  gaps: readonly Gap[] | undefined,
+  provenance: Provenance | undefined,
+  { output, details = false, policy: file }: ExplainFlags,
+): void {
   if (output === 'json') {
-    const result = { pods: subjects.map(explainJson), ...(gaps && { gaps: gapsJson(gaps) }) };
-    process.stdout.write(jsonText(result));
+    const policy = { source: file === undefined ? 'built-in' : 'file', file: file ?? null, installedIn: null };
+    const origin = provenance === undefined ? { policy } : provenanceJson(provenance);
+    process.stdout.write(
+      jsonText({ ...origin, pods: subjects.map(explainJson), ...(gaps && { gaps: gapsJson(gaps) }) }),
+    );
     return;
   }
+  if (subjects.length === 0) return;
   const style = styleFor(process.stdout, process.env);
+  const policy = file === undefined ? 'the built-in policy' : `the policy in ${printable(file)}`;
+  const footer = [
+    ...(provenance === undefined ? [`With ${policy}.`] : provenanceLines(provenance)),
+    ...(details ? [] : ['Add --details for where each value comes from, and for memory and CPU.']),
+  ];
   const rule = `\n${style.dim('─'.repeat(100))}\n\n`;
-  process.stdout.write(subjects.map((subject) => explainText(subject, style)).join(rule));
+  const text = subjects.map((subject) => explainText(subject, details, style)).join(rule);
+  process.stdout.write(`${text}\n${footer.map(style.dim).join('\n')}\n`);
 }
 
 export async function explain(written: readonly string[], flags: ExplainFlags): Promise<void> {
-  const policy = await loadPolicy(flags.policy);
-  const { paths, references } = sortTargets(
-    written,
-    policy.catalog.kinds,
-    (flags.kubeconfig ?? flags.context) !== undefined,
-  );
+  // The policy says which kinds a target can name, and it applies to files as well.
+  const installed =
+    flags.installedPolicy === true
+      ? await readCluster(flags, (...[, , applied]) => Promise.resolve(applied))
+      : undefined;
+  const policy = installed?.policy ?? (await loadPolicy(flags.policy));
+  const namesCluster = (flags.kubeconfig ?? flags.context ?? installed) !== undefined;
+  const { paths, references } = sortTargets(written, policy.catalog.kinds, namesCluster);
   const files = await fromFiles(paths, flags, policy);
   // Beside a path that is wrong, what looks like a live object may be another slip.
-  const cluster = references.length === 0 || files.failed ? undefined : await fromCluster(references, flags, policy);
+  const cluster = references.length === 0 || files.failed ? undefined : await fromCluster(references, flags);
   const all = [...files.subjects, ...(cluster?.subjects ?? [])];
   const isPartial = files.failed || (cluster?.gaps.length ?? 0) > 0;
   if (all.length === 0 && !isPartial)
     throw new UserError('nothing to explain: the input holds no Pod and no workload with a pod template');
 
   const shown = flags.use === undefined || all.length === 0 ? all : withUses(all, flags.use);
-  print(shown, cluster?.gaps, flags);
+  print(shown, cluster?.gaps, (cluster ?? installed)?.provenance, flags);
   if (shown.length < all.length) {
     process.stderr.write(`Left out ${count(all.length - shown.length, 'pod')} with none of the names in --use.\n`);
   }
