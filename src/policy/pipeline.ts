@@ -45,6 +45,9 @@ export interface Evaluation {
   readonly problems: readonly Problem[];
 }
 
+/** No valid kind and name are longer, and every glob of an exemption reads all of it. */
+const LONGEST_WORKLOAD = 400;
+
 export const versionIn = ({ policy, namespace }: Pick<EvaluationContext, 'policy' | 'namespace'>): KubernetesVersion =>
   namespace.version ?? policy.kubelet.version;
 
@@ -82,7 +85,7 @@ function evaluatePod(
 
   const labels = (): unknown => valueAt(object, [...path.slice(0, -1), 'metadata', 'labels']);
   let name: string | undefined;
-  const workload = (): string => (name ??= workloadName(object, identity, labels(), now));
+  const workload = (): string => (name ??= workloadName(object, identity, labels(), now).slice(0, LONGEST_WORKLOAD));
   const measured = namespace.usage.size === 0 ? undefined : measuredUse(context, workload(), labels());
   const use = measured && podUse(pod, measured, policy.usage.headroomPerMille);
   const settings = policy.in(namespace.name, namespace.labels);

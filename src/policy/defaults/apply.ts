@@ -38,20 +38,18 @@ function isSound({ problems, containers, emptyDirs, podLevel, overhead }: Pod): 
   return ![podLevel, ...containers].some((holder) => holdsAbsurd(holder?.requests) || holdsAbsurd(holder?.limits));
 }
 
-/** An exemption skips the default that would fix the rule it names. */
-function isSkipped(rule: RuleName, subject: Subject, footprint: Footprint, review: PodUnderReview): boolean {
-  return review.settings.exemptions
-    .of(review)
-    .some((exemption) => exemption.document.skipDefaults === true && exemption.covers(rule, subject, footprint));
+/** An exemption with `skipDefaults` skips the default that would fix the rule it names. */
+function skipTest(footprint: Footprint, review: PodUnderReview): (rule: RuleName, subject: Subject) => boolean {
+  const skipping = review.settings.exemptions.of(review).filter(({ document }) => document.skipDefaults === true);
+  return (rule, subject) => skipping.some((exemption) => exemption.covers(rule, subject, footprint));
 }
 
 function withSizes(footprint: Footprint, review: PodUnderReview, diskSizes: boolean): Footprint {
+  const isSkipped = skipTest(footprint, review);
   const sized = (volume: EmptyDir): EmptyDir => {
     if (volume.sizeLimit !== undefined || (volume.medium === 'disk' && !diskSizes)) return volume;
     const rule = volume.medium === 'disk' ? 'disk-emptydir-size-limit' : 'memory-emptydir-size-limit';
-    const size = isSkipped(rule, volume, footprint, review)
-      ? undefined
-      : defaultSize(volume, footprint, review.settings);
+    const size = isSkipped(rule, volume) ? undefined : defaultSize(volume, footprint, review.settings);
     return size === undefined ? volume : { ...volume, sizeLimit: { quantity: size, origin: 'defaults' } };
   };
   const { pod } = footprint;
@@ -68,9 +66,9 @@ function withRequests(
   strategy: Strategy,
 ): Footprint {
   const { pod } = footprint;
+  const isSkipped = skipTest(footprint, review);
   const needy = pod.containers.filter(
-    (container) =>
-      !container.requests.has(DISK) && !isSkipped('ephemeral-storage-request', container, footprint, review),
+    (container) => !container.requests.has(DISK) && !isSkipped('ephemeral-storage-request', container),
   );
   if (needy.length === 0) return footprint;
   const added = defaultRequests(footprint, { settings: review.settings, limits, needy, strategy });
