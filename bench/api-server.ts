@@ -34,7 +34,7 @@ export async function measure(): Promise<Measure[]> {
   for (const name of NAMESPACES) {
     await plane.createNamespace(name, { 'ephemeral-guard/mode': 'enforce', 'ephemeral-guard/defaults': 'enabled' });
   }
-  const [guard, doNothing] = [await startGuard(plane.kubeconfig), await startDoNothing()];
+  const [guard, doNothing] = [await startGuard({ kubeconfig: plane.kubeconfig }), await startDoNothing()];
   await registerFor(plane, 'do-nothing', doNothing);
   await registerFor(plane, 'guard', guard);
   await plane.kubectlOk([

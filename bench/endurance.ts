@@ -41,7 +41,7 @@ export async function measure(): Promise<Measure[]> {
   installMissing(CONTROL_PLANE);
   const plane = await ControlPlane.start();
   await createNamespaces(plane);
-  const guard = await startGuard(plane.kubeconfig);
+  const guard = await startGuard({ kubeconfig: plane.kubeconfig });
   const file = mixedRequests();
 
   let [requests, errors] = [0, 0];
@@ -66,7 +66,7 @@ export async function measure(): Promise<Measure[]> {
     {
       name: 'Peak memory under load, watching 5,000 namespaces',
       result: `${peak.toFixed(0)} MiB`,
-      target: { text: 'at most 180 MiB', met: peak <= 180 },
+      target: { text: 'at most 100 MiB', met: peak <= 100 },
     },
     {
       name: 'Errors in a million varied requests',

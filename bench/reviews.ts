@@ -8,7 +8,7 @@ const RECORDED = readFileSync(new URL('review.json', import.meta.url), 'utf8');
 
 /**
  * The recorded review with other names and sizes. Like the recording, a passing pod draws one warning. A denied or
- * patched one lacks a container's disk figures and a tmpfs size.
+ * patched one lacks a container's disk request and limit, and a tmpfs size.
  */
 export function variedReview(workload: Workload, index: number, namespace = `team-${index % 50}`) {
   const review = JSON.parse(RECORDED);

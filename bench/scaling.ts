@@ -16,7 +16,7 @@ const ROUNDS = 21;
 // Every sample handles this many entries in all, so that small bodies pay their share of garbage collection.
 const ENTRIES_PER_SAMPLE = 40_000;
 
-/** The recorded pod with one list grown. Every other entry lacks its figure, so findings and patches grow too. */
+/** The recorded pod with one list grown. Every other entry lacks its size, so findings and patches grow too. */
 function bodyWith(grown: 'containers' | 'volumes', size: number): Buffer {
   const review = variedReview('passing', 0);
   const { spec, metadata } = review.request.object;

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { buildSync } from 'esbuild';
 import { load } from 'js-yaml';
 import { quantity } from '../src/kube/parse-quantity.js';
 import { writeCertificates } from '../test/support/certificates.js';
@@ -24,10 +25,10 @@ export interface Server {
 }
 
 /** As the chart runs it. */
-export function startGuard(kubeconfig?: string): Promise<Webhook> {
+export function startGuard(options: { kubeconfig?: string; policy?: object; flags?: string[] } = {}): Promise<Webhook> {
   return Webhook.start({
     policy: ENFORCING,
-    kubeconfig,
+    ...options,
     env: NODE_ENV,
     launcher: [...ON_SERVER_CORE, process.execPath],
   });
@@ -43,8 +44,13 @@ async function startPeer(command: (port: number, certFile: string, keyFile: stri
   return { url, ca, stop: () => daemon.stop() };
 }
 
-export const startDoNothing = () =>
-  startPeer((port, cert, key) => [process.execPath, join(ROOT, 'bench/do-nothing.js'), String(port), cert, key]);
+export function startDoNothing(): Promise<Server> {
+  // Bundled as the webhook is, in a folder from which Node.js finds fastify.
+  const outfile = join(ROOT, 'node_modules/.cache/do-nothing.cjs');
+  const entryPoints = [join(ROOT, 'bench/do-nothing.ts')];
+  buildSync({ entryPoints, outfile, bundle: true, platform: 'node', target: 'node20', packages: 'external' });
+  return startPeer((port, cert, key) => [process.execPath, outfile, String(port), cert, key]);
+}
 
 export function startOpa(): Promise<Server> {
   installMissing(['opa']);
@@ -55,7 +61,8 @@ export function startOpa(): Promise<Server> {
 }
 
 /** Resident memory: `VmRSS` now, or `VmHWM` at its highest. */
-export function memoryMiB({ daemon }: Webhook, field: 'VmRSS' | 'VmHWM'): number {
-  const status = readFileSync(`/proc/${daemon.child.pid}/status`, 'utf8');
-  return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(status)![1]) / 1024;
+export function memoryMiB({ daemon }: Webhook, field: 'VmRSS' | 'VmHWM', pid = daemon.child.pid): number {
+  const status = readFileSync(`/proc/${pid}/status`, 'utf8');
+  // A process that has just ended has no such line.
+  return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(status)?.[1] ?? 0) / 1024;
 }

@@ -1,14 +1,13 @@
 import assert from 'node:assert/strict';
 import { applied, evaluate } from '../test/support/evaluate.js';
 import { send } from '../test/support/http.js';
-import { applyLoad, requestFile, type LoadResult } from './load.js';
-import { interleaved, median, type Measure } from './measure.js';
+import { compare, loadOn, requestFile, type LoadResult } from './load.js';
+import { interleaved, type Measure } from './measure.js';
 import { variedReview, type Workload } from './reviews.js';
 import { startDoNothing, startGuard, startOpa, type Server } from './servers.js';
 
 const VARIANTS = 500;
 const ROUNDS = 11;
-const SECONDS = 2;
 
 async function checkVerdicts(server: Server, path: string, workload: Workload, reviews: any[]) {
   for (const review of reviews) {
@@ -28,30 +27,12 @@ async function checkVerdicts(server: Server, path: string, workload: Workload, r
   }
 }
 
-const figure = (samples: LoadResult[], key: 'perSecond' | 'p99Ms') => median(samples.map((sample) => sample[key]));
-
-/** The median of the rounds' own ratios, with the two medians behind it. */
-function compare(ours: LoadResult[], theirs: LoadResult[], key: 'perSecond' | 'p99Ms') {
-  const ratio = median(ours.map((sample, round) => sample[key] / theirs[round]![key]));
-  const [digits, unit] = key === 'p99Ms' ? [1, ' ms'] : [0, '/s'];
-  return {
-    ratio,
-    figures: `(${figure(ours, key).toFixed(digits)} against ${figure(theirs, key).toFixed(digits)}${unit})`,
-  };
-}
-
 async function measureWorkload(workload: Workload, guard: Server, doNothing: Server, opa: Server): Promise<Measure[]> {
   const path = workload === 'patched' ? '/mutate' : '/validate';
   const reviews = Array.from({ length: VARIANTS }, (_, index) => variedReview(workload, index));
   await checkVerdicts(guard, path, workload, reviews);
-  const contender = (server: Server, route: string) => {
-    const file = requestFile(reviews.map((review) => [route, review]));
-    return async () => {
-      const result = await applyLoad(server.url, file, SECONDS);
-      assert.equal(result.errors, 0);
-      return result;
-    };
-  };
+  const contender = (server: Server, route: string) =>
+    loadOn(server.url, requestFile(reviews.map((review) => [route, review])));
   const contenders: Record<string, () => Promise<LoadResult>> = {
     doNothing: contender(doNothing, path),
     guard: contender(guard, path),
@@ -65,11 +46,11 @@ async function measureWorkload(workload: Workload, guard: Server, doNothing: Ser
 
   const name = `${path}, ${workload} pod`;
   const share = compare(samples.guard!, samples.doNothing!, 'perSecond');
-  const least = workload === 'patched' ? 0.6 : 0.75;
+  const least = workload === 'patched' ? 0.6 : 0.9;
   const measures: Measure[] = [
     {
       name: `${name}: requests, of the do-nothing route's`,
-      result: `${(share.ratio * 100).toFixed(0)}% ${share.figures}`,
+      result: `${(share.ratio * 100).toFixed(0)}% ${share.values}`,
       target: { text: `at least ${least * 100}%`, met: share.ratio >= least },
     },
   ];
@@ -80,12 +61,12 @@ async function measureWorkload(workload: Workload, guard: Server, doNothing: Ser
     ...measures,
     {
       name: `${name}: requests, against OPA`,
-      result: `${speed.ratio.toFixed(1)} times ${speed.figures}`,
-      target: { text: 'at least 4 times', met: speed.ratio >= 4 },
+      result: `${speed.ratio.toFixed(1)} times ${speed.values}`,
+      target: { text: 'at least 8 times', met: speed.ratio >= 8 },
     },
     {
       name: `${name}: p99 latency, of OPA's`,
-      result: `${(tail.ratio * 100).toFixed(0)}% ${tail.figures}`,
+      result: `${(tail.ratio * 100).toFixed(0)}% ${tail.values}`,
       target: { text: 'at most 50%', met: tail.ratio <= 0.5 },
     },
   ];

@@ -2,7 +2,7 @@ import type { Server } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { Readable } from 'node:stream';
 import type { SecureContextOptions } from 'node:tls';
-import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { AdmissionLog } from '../admission-log.js';
 import type { ServerContext } from '../admission/context.js';
 import { entriesIn } from '../admission/oversize.js';
@@ -10,11 +10,11 @@ import { readReview } from '../admission/review.js';
 import { answer, ROUTES, type Answer, type Route } from '../answer.js';
 import { LargeRequests, type LargeRequest } from '../large/large-requests.js';
 import type { Metrics } from '../metrics.js';
+import { createApp, SLOW_CLIENT_MS, type Body } from './app.js';
 import { MOST_ENTRIES_IN_SMALL_BODY } from './body-limits.js';
 import { asHttpError, HttpError } from './http-error.js';
 import { nextTurn } from './next-turn.js';
 import { parseBody } from './parse-body.js';
-import { useRawBodies, type Body } from './receive-body.js';
 import { peekNamespace, timeoutOf } from './request-head.js';
 import { sendError } from './send-error.js';
 
@@ -31,12 +31,6 @@ interface AdmissionServerOptions {
 type Request = FastifyRequest<{ Body: Body | undefined }, Server>;
 type Reply = FastifyReply<{ Body: Body | undefined }, Server>;
 
-// The API server drops idle connections after 90 s, and does not retry a request that our closing first would cut.
-const KEEP_ALIVE_MS = 120_000;
-// The API server gives up on us after 3 s, so a client this slow is not one that matters.
-const SLOW_CLIENT_MS = 10_000;
-const MOST_CONNECTIONS = 2048;
-
 /** POST /validate and POST /mutate, over HTTPS. */
 export class AdmissionServer {
   private readonly app: FastifyInstance<Server>;
@@ -50,23 +44,7 @@ export class AdmissionServer {
       context,
       onResult: (result) => metrics.largeRequest(result),
     });
-    this.app = Fastify({
-      https: {
-        requestCert: options.requireClientCertificate,
-        handshakeTimeout: SLOW_CLIENT_MS,
-        headersTimeout: SLOW_CLIENT_MS,
-        connectionsCheckingInterval: 1000,
-      },
-      keepAliveTimeout: KEEP_ALIVE_MS,
-      requestTimeout: SLOW_CLIENT_MS,
-      // Also ends a client that never reads its reply.
-      connectionTimeout: KEEP_ALIVE_MS,
-      // A 503 would fail the call, where we can just as well answer it.
-      return503OnClosing: false,
-    });
-    this.app.server.maxConnections = MOST_CONNECTIONS;
-
-    useRawBodies(this.app);
+    this.app = createApp(options.requireClientCertificate);
     for (const route of ROUTES) {
       this.app.post<{ Body: Body | undefined }>(`/${route}`, (request, reply) => this.handle(route, request, reply));
     }

@@ -7,6 +7,6 @@ export const LARGEST_BODY = 20 * MEBIBYTE;
 
 /** The server answers these itself, in a few milliseconds at most. Ordinary reviews are far below both. */
 export const LARGEST_SMALL_BODY = 128 * 1024;
-export const MOST_ENTRIES_IN_SMALL_BODY = 500;
+export const MOST_ENTRIES_IN_SMALL_BODY = 200;
 
 export const tooLarge = (): HttpError => new HttpError(413, `the body is larger than ${LARGEST_BODY / MEBIBYTE} MiB`);

@@ -67,12 +67,12 @@ describe.skipIf(lacks(...CONTROL_PLANE))('one tenant, beside the ordinary pods o
     expect(await webhook.metric('ephemeral_guard_request_errors_total{code="413"}')).toBeGreaterThanOrEqual(2);
   });
 
-  it('cannot multiply 10,000 LimitRange defaults by 400 or 600 containers', () =>
+  it('cannot multiply 10,000 LimitRange defaults by 150 or 600 containers', () =>
     harmlessly(async () => {
       await addLimitRange('ranged', 'pages', { default: manyResources(10_000, (index) => `hugepages-${index + 1}`) });
       await addLimitRange('ranged', 'wide', { default: { ...manyResources(10_000), [DISK]: '10Mi' } });
       // The server checks the first itself. The warning shows that the disk default was kept.
-      for (const containers of [400, 600]) {
+      for (const containers of [150, 600]) {
         await eventually(async () => {
           const { status, warnings } = await createDeployment('ranged', minimal(containers));
           expect([status, warnings.join()]).toEqual([201, expect.stringMatching(/log-budget.*disk limit of 10Mi/)]);
