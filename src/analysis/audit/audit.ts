@@ -2,10 +2,11 @@ import { isBeingDeleted } from '../../kube/activity.js';
 import { MIRROR_ANNOTATION, type Identity } from '../../kube/identity.js';
 import { valueAt, type JsonObject } from '../../kube/json.js';
 import { hasFinished } from '../../kube/node.js';
-import { isNode, ownerKey, Owners, uidOf } from '../owners.js';
+import { isNode, ownerKey, Owners, uidOf, type TopOwner } from '../owners.js';
 import { evictionCause } from './eviction-cause.js';
 import { Evictions, type Eviction } from './evictions.js';
 import { expiringExemptions, type ExpiringExemption } from './expiring-exemptions.js';
+import { FindingPool } from './finding-pool.js';
 import { isExcluded, type AuditContext } from './forecast.js';
 import { auditNamespace, type AuditedNamespace } from './namespaces.js';
 import { OwnerTally, type AuditedOwner } from './owner-tally.js';
@@ -34,12 +35,30 @@ function appendTo<Item>(lists: Map<string, Item[]>, key: string, item: Item): vo
 
 const compare = (first: string, second: string): number => (first < second ? -1 : Number(first > second));
 
+/** A workload or a group of pods, under its top owner. */
+interface Member {
+  readonly owner: TopOwner;
+  /** How many controllers are above it. Pods come last. */
+  readonly depth: number;
+  readonly workload?: EvaluatedWorkload;
+  readonly group?: PodGroup;
+}
+
+const inReportOrder = (first: Member, second: Member): number =>
+  compare(first.owner.namespace, second.owner.namespace) ||
+  compare(first.owner.name, second.owner.name) ||
+  compare(first.owner.kind, second.owner.kind) ||
+  compare(first.owner.group, second.owner.group) ||
+  first.depth - second.depth ||
+  compare(first.workload?.identity.name ?? '', second.workload?.identity.name ?? '');
+
 /** Takes a cluster's objects one by one, all workloads before any pod. It keeps an entry for each controller, not each pod. */
 export class Audit {
   readonly owners = new Owners();
   private readonly workloads = new Map<string, EvaluatedWorkload>();
   private readonly groups = new Map<string, PodGroup>();
   private readonly quotas = new Map<string, JsonObject[]>();
+  private readonly pool = new FindingPool();
   private readonly evictions = new Evictions();
 
   constructor(private readonly context: AuditContext) {}
@@ -51,7 +70,7 @@ export class Audit {
   addWorkload(object: JsonObject, identity: Identity): void {
     this.owners.add(object, identity);
     if (isExcluded(identity.namespace ?? '', this.context)) return;
-    this.workloads.set(uidOf(object), evaluateWorkload(object, identity, this.context));
+    this.workloads.set(uidOf(object), evaluateWorkload(object, identity, this.context, this.pool));
   }
 
   addPod(pod: JsonObject, identity: Identity): void {
@@ -64,11 +83,12 @@ export class Audit {
       return;
 
     const key = controller === undefined || isNode(controller) ? uidOf(pod) : `${namespace}/${controller.uid}`;
-    const group = this.groups.get(key) ?? new PodGroup(identity, workload);
+    const group = this.groups.get(key) ?? new PodGroup(identity, workload, this.pool);
     this.groups.set(key, group);
     group.add(pod, identity, this.context);
   }
 
+  /** Call it once: it lets go of each group of pods as it adds them up. */
   result(): AuditResult {
     const { cluster, scope } = this.context;
     const owners = this.byTopOwner();
@@ -86,29 +106,38 @@ export class Audit {
   }
 
   private byTopOwner(): AuditedOwner[] {
-    const tallies = new Map<string, OwnerTally>();
-    const tallyOf = (uid: string, identity: Identity): OwnerTally => {
-      const owner = this.owners.topOfUid(uid, identity);
-      const tally = tallies.get(ownerKey(owner)) ?? new OwnerTally(owner);
-      tallies.set(ownerKey(owner), tally);
-      return tally;
-    };
-    const workloads = [...this.workloads]
-      .filter(([, { retired, harmless, exempted }]) => !retired || harmless.length + exempted.length > 0)
-      .map(([uid, workload]) => ({ uid, workload, depth: this.owners.chainOf(workload.identity).length }))
-      .sort(
-        (first, second) =>
-          first.depth - second.depth || compare(first.workload.identity.name, second.workload.identity.name),
-      );
-    for (const { uid, workload } of workloads) tallyOf(uid, workload.identity).addWorkload(workload);
-    for (const [key, group] of this.groups) tallyOf(key, group.identity).addPods(group);
-    return [...tallies.values()]
-      .map((tally) => tally.result())
-      .sort(
-        ({ owner: first }, { owner: second }) =>
-          compare(first.namespace, second.namespace) ||
-          compare(first.name, second.name) ||
-          compare(first.kind, second.kind),
-      );
+    const members: Member[] = [];
+    for (const [uid, workload] of this.workloads) {
+      const { identity, retired, harmless, exempted } = workload;
+      if (retired && harmless.length + exempted.length === 0) continue;
+      members.push({
+        owner: this.owners.topOfUid(uid, identity),
+        depth: this.owners.chainOf(identity).length,
+        workload,
+      });
+    }
+    for (const [key, group] of this.groups) {
+      members.push({ owner: this.owners.topOfUid(key, group.identity), depth: Number.MAX_SAFE_INTEGER, group });
+    }
+    this.groups.clear();
+    this.workloads.clear();
+
+    // Members are taken from the end, so that each is freed once its owner is added up.
+    members.sort(inReportOrder).reverse();
+    const audited: AuditedOwner[] = [];
+    for (let next = members.at(-1); next !== undefined;) {
+      const tally = new OwnerTally(next.owner);
+      for (
+        const key = ownerKey(next.owner);
+        next !== undefined && ownerKey(next.owner) === key;
+        next = members.at(-1)
+      ) {
+        if (next.workload !== undefined) tally.addWorkload(next.workload);
+        if (next.group !== undefined) tally.addPods(next.group);
+        members.pop();
+      }
+      audited.push(tally.result());
+    }
+    return audited;
   }
 }

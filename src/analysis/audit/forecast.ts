@@ -2,9 +2,10 @@ import type { Identity } from '../../kube/identity.js';
 import type { JsonObject } from '../../kube/json.js';
 import { DISK } from '../../kube/resources.js';
 import type { ClusterState, NamespaceState } from '../../policy/cluster-state.js';
-import { findingKey, type Finding } from '../../policy/findings.js';
+import { findingKey } from '../../policy/findings.js';
 import { evaluateObject, type Evaluation } from '../../policy/pipeline.js';
 import type { Policy } from '../../policy/policy.js';
+import type { KeyedFinding } from './finding-pool.js';
 
 /** What an audit knows before it sees the first workload. */
 export interface AuditContext {
@@ -34,7 +35,7 @@ interface Forecast {
 
 /** One finding of one workload or group of pods, before those of an owner are merged. */
 export interface Occurrence {
-  readonly finding: Finding;
+  readonly finding: KeyedFinding;
   /** The running pods that have it. */
   pods: number;
   /** Whether new pods will have it. */

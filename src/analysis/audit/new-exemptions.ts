@@ -39,7 +39,10 @@ export class NewExemptions {
   add(owners: readonly AuditedOwner[]): boolean {
     let hasGrown = false;
     for (const { owner, findings } of owners) {
-      for (const { rule, deniedWorkloads } of findings.filter(({ wouldDeny }) => wouldDeny)) {
+      for (const {
+        finding: { rule },
+        deniedWorkloads,
+      } of findings.filter(({ wouldDeny }) => wouldDeny)) {
         if (![`${owner.kind}/${owner.name}`, ...deniedWorkloads].every(isPlainName)) {
           this.unnamed.set(ownerKey(owner), owner);
           continue;

@@ -1,13 +1,14 @@
 import type { Identity } from '../../kube/identity.js';
-import { findingKey, type Finding } from '../../policy/findings.js';
+import type { Finding } from '../../policy/findings.js';
 import type { TopOwner } from '../owners.js';
 import type { Occurrence } from './forecast.js';
 import type { PodGroup } from './pod-group.js';
 import type { EvaluatedWorkload } from './templates.js';
 
 /** A finding, once for its top owner. */
-export interface AuditFinding extends Finding {
-  /** The object that `path` is in: the owner itself, a workload that it controls, or one of its pods. */
+export interface AuditFinding {
+  readonly finding: Finding;
+  /** The object that its `path` is in: the owner itself, a workload that it controls, or one of its pods. */
   readonly source: Pick<Identity, 'kind' | 'name'>;
   /** The running pods that have it. */
   readonly pods: number;
@@ -38,14 +39,13 @@ export interface AuditedOwner {
 interface Entry extends Occurrence {
   readonly source: Identity;
   /** Empty if it cannot deny a pod. */
-  readonly workloads: string[];
+  workloads: readonly string[];
 }
 
 function auditFinding({ finding, source, pods, recurs, recursWithDefaults, workloads }: Entry): AuditFinding {
   return {
-    ...finding,
-    fix: recurs || pods === 0 ? finding.fix : 'recreate the pods',
-    source: { kind: source.kind, name: source.name },
+    finding,
+    source,
     pods,
     recurs,
     wouldDeny: workloads.length > 0 && recurs && finding.severity === 'error',
@@ -81,8 +81,8 @@ export class OwnerTally {
     this.addedBytes += group.addedBytes;
     this.requestedBytes += group.requestedBytes;
     for (const occurrence of group.occurrences.values()) this.merge(occurrence, group.identity, group.name);
-    for (const key of group.exempted) this.exempted.add(key);
-    for (const [key, isFixed] of group.fixedByOthers) {
+    for (const key of group.exempted ?? []) this.exempted.add(key);
+    for (const [key, isFixed] of group.fixedByOthers ?? []) {
       this.fixedByOthers.set(key, isFixed && this.fixedByOthers.get(key) !== false);
     }
   }
@@ -108,7 +108,7 @@ export class OwnerTally {
 
   private merge(occurrence: Occurrence, source: Identity, workload: string | undefined): void {
     const workloads = workload !== undefined && occurrence.recurs ? [workload] : [];
-    const key = findingKey(occurrence.finding);
+    const { key } = occurrence.finding;
     const entry = this.entries.get(key);
     // One object may have the same fault in two templates, and each needs its own fix.
     if (entry === undefined || entry.source === source) {
@@ -119,7 +119,7 @@ export class OwnerTally {
       });
       return;
     }
-    entry.workloads.push(...workloads.filter((name) => !entry.workloads.includes(name)));
+    entry.workloads = entry.workloads.concat(workloads.filter((name) => !entry.workloads.includes(name)));
     entry.pods += occurrence.pods;
     entry.recurs ||= occurrence.recurs;
     entry.recursWithDefaults ||= occurrence.recursWithDefaults;

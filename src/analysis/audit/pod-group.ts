@@ -6,6 +6,7 @@ import { limitRangerNotes } from '../../kube/limit-ranger-notes.js';
 import { readDefaulted } from '../../policy/defaults/annotation.js';
 import { findingKey, type Finding } from '../../policy/findings.js';
 import { evaluateObject, type Evaluation } from '../../policy/pipeline.js';
+import type { FindingPool } from './finding-pool.js';
 import { forecast, requestedBytes, type AuditContext, type Occurrence } from './forecast.js';
 import { subjectKey, subjectsOf, type EvaluatedWorkload } from './templates.js';
 
@@ -36,14 +37,15 @@ export class PodGroup {
   addedBytes = 0n;
   readonly occurrences = new Map<string, Occurrence>();
   /** The keys of the findings that exemptions hide. */
-  readonly exempted: string[] = [];
+  exempted: Set<string> | undefined;
   /** By the key of each of the template's findings: whether every pod lacks it, so that another webhook must fix it. */
-  readonly fixedByOthers = new Map<string, boolean>();
+  fixedByOthers: Map<string, boolean> | undefined;
 
   constructor(
     /** Of its first pod. */
     readonly identity: Identity,
     private readonly workload: EvaluatedWorkload | undefined,
+    private readonly pool: FindingPool,
   ) {}
 
   add(pod: JsonObject, identity: Identity, context: AuditContext): void {
@@ -53,7 +55,7 @@ export class PodGroup {
     if (this.pods++ === 0) this.name = asItIs.pods[0]?.workload() ?? '';
     this.requestedBytes += requestedBytes(asItIs);
     for (const finding of asItIs.findings) this.occurrence(finding).pods++;
-    for (const key of asItIs.exempted.map(findingKey)) if (!this.exempted.includes(key)) this.exempted.push(key);
+    for (const finding of asItIs.exempted) (this.exempted ??= new Set()).add(findingKey(finding));
 
     const { workload } = this;
     if (workload?.retired === true) return;
@@ -76,17 +78,19 @@ export class PodGroup {
   }
 
   private compareWithTemplate(pod: JsonObject, next: Evaluation): void {
+    const left = new Set(next.findings.map(findingKey));
     for (const { finding } of this.workload?.occurrences ?? []) {
-      const key = findingKey(finding);
-      const isFixed = !next.findings.some((other) => findingKey(other) === key) && !hadPastHelp(pod, finding);
-      this.fixedByOthers.set(key, isFixed && this.fixedByOthers.get(key) !== false);
+      const isFixed = !left.has(finding.key) && !hadPastHelp(pod, finding);
+      this.fixedByOthers ??= new Map();
+      this.fixedByOthers.set(finding.key, isFixed && this.fixedByOthers.get(finding.key) !== false);
     }
   }
 
   private occurrence(finding: Finding): Occurrence {
-    const key = findingKey(finding);
-    const occurrence = this.occurrences.get(key) ?? { finding, pods: 0, recurs: false, recursWithDefaults: false };
-    this.occurrences.set(key, occurrence);
+    const known = this.occurrences.get(findingKey(finding));
+    if (known !== undefined) return known;
+    const occurrence = { finding: this.pool.get(finding), pods: 0, recurs: false, recursWithDefaults: false };
+    this.occurrences.set(occurrence.finding.key, occurrence);
     return occurrence;
   }
 }

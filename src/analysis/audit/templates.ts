@@ -3,6 +3,7 @@ import type { Identity } from '../../kube/identity.js';
 import { asNumber, valueAt, type JsonObject } from '../../kube/json.js';
 import { findingKey, type Finding } from '../../policy/findings.js';
 import { isAboutPods, type Evaluation } from '../../policy/pipeline.js';
+import type { FindingPool, KeyedFinding } from './finding-pool.js';
 import { forecast, type AuditContext, type Occurrence } from './forecast.js';
 
 /** What is kept of a workload. */
@@ -17,7 +18,7 @@ export interface EvaluatedWorkload {
   readonly subjects: readonly string[];
   readonly occurrences: readonly Occurrence[];
   /** Findings about the object itself, or in a template that no controller uses. They never deny a pod. */
-  readonly harmless: readonly Finding[];
+  readonly harmless: readonly KeyedFinding[];
   /** The keys of the findings that exemptions hide. */
   readonly exempted: readonly string[];
   /** The pods that it wants, where it has one template and a fixed number. */
@@ -34,31 +35,48 @@ export const subjectsOf = ({ pods }: Evaluation): string[] =>
     ...pod.emptyDirs.map(({ name }) => subjectKey('volume', name)),
   ]);
 
-const NOTHING = {
-  name: '',
-  exempted: [],
-  revision: undefined,
-  subjects: [],
-  occurrences: [],
-  harmless: [],
-  replicas: 0,
-  addedBytes: 0n,
-};
+const NONE: readonly never[] = [];
 
-export function evaluateWorkload(object: JsonObject, identity: Identity, context: AuditContext): EvaluatedWorkload {
+function withoutPods(
+  identity: Identity,
+  retired: boolean,
+  harmless: readonly KeyedFinding[] = NONE,
+  exempted: readonly string[] = NONE,
+): EvaluatedWorkload {
+  return {
+    identity,
+    name: '',
+    retired,
+    exempted,
+    revision: undefined,
+    subjects: NONE,
+    occurrences: NONE,
+    harmless,
+    replicas: 0,
+    addedBytes: 0n,
+  };
+}
+
+export function evaluateWorkload(
+  object: JsonObject,
+  identity: Identity,
+  context: AuditContext,
+  pool: FindingPool,
+): EvaluatedWorkload {
   const retired = isRetired(object, identity);
   // Most ReplicaSets of a cluster end here.
-  if (retired && identity.controller !== undefined) return { ...NOTHING, identity, retired };
+  if (retired && identity.controller !== undefined) return withoutPods(identity, retired);
 
   const namespace = context.cluster.in(identity.namespace ?? '');
   const { next, leftByDefaults, addedBytes } = forecast(object, identity, context, namespace);
   const exempted = next.exempted.filter((finding) => !retired || !isAboutPods(finding, next)).map(findingKey);
-  const inPods = next.findings.filter((finding) => isAboutPods(finding, next));
-  const inObject = next.findings.filter((finding) => !isAboutPods(finding, next));
+  const findings = next.findings.map((finding) => pool.get(finding));
+  const inPods = findings.filter((finding) => isAboutPods(finding, next));
+  const inObject = findings.filter((finding) => !isAboutPods(finding, next));
   // A finished Job's template no longer matters, but its lack of a TTL does.
-  if (retired) return { ...NOTHING, identity, retired, harmless: inObject, exempted };
+  if (retired) return withoutPods(identity, retired, inObject, exempted);
   if (identity.group === '' && identity.kind === 'PodTemplate') {
-    return { ...NOTHING, identity, retired, harmless: next.findings, exempted };
+    return withoutPods(identity, retired, findings, exempted);
   }
   return {
     identity,
@@ -71,7 +89,7 @@ export function evaluateWorkload(object: JsonObject, identity: Identity, context
       finding,
       pods: 0,
       recurs: true,
-      recursWithDefaults: leftByDefaults.has(findingKey(finding)),
+      recursWithDefaults: leftByDefaults.has(finding.key),
     })),
     harmless: inObject,
     replicas: next.pods.length === 1 ? (asNumber(valueAt(object, ['spec', 'replicas'])) ?? 0) : 0,

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { NewExemptions } from '../../analysis/audit/new-exemptions.js';
 import { readAudit, type AuditTarget } from '../../cluster/read-audit.js';
 import type { ClusterReader } from '../../cluster/reader.js';
@@ -28,6 +29,8 @@ async function findExemptions(reader: ClusterReader, target: AuditTarget, expire
 }
 
 export async function audit(flags: AuditFlags): Promise<void> {
+  // Pages of pods become garbage quickly, and V8 would let the heap grow to four times what is live before collecting.
+  setFlagsFromString('--heap-growing-percent=30');
   const { output } = flags;
   const gaps = await readCluster(flags, async (reader, progress, { policy, provenance }) => {
     const target = { policy, scope: scopeOf(flags, reader.connection), webhookNamespace: provenance.installedIn };

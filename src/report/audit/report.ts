@@ -4,7 +4,7 @@ import type { AuditedOwner, AuditFinding } from '../../analysis/audit/owner-tall
 import type { Gap } from '../../cluster/gap.js';
 import { printable, quote } from '../../text/escape.js';
 import { count, firstFew } from '../../text/words.js';
-import type { CheckedObject, FailOn, Report } from '../findings/report.js';
+import type { CheckedObject, FailOn, PlacedFinding, Report } from '../findings/report.js';
 import { gapSentences } from '../gaps.js';
 import { provenanceJson, provenanceLines, type Provenance } from '../provenance.js';
 import { auditJson } from './json.js';
@@ -31,18 +31,29 @@ function detailOf(finding: AuditFinding, audited: AuditedOwner): string {
   return [podsOf(finding, audited), ...outlookOf(finding), ...seenIn].join('; ');
 }
 
-function checkedObject(audited: AuditedOwner): CheckedObject {
-  const { kind, namespace, name } = audited.owner;
-  const findings = audited.findings.map((finding) => {
-    const { pods, source, recurs, wouldDeny, fixedByDefaults } = finding;
-    return {
-      ...finding,
-      detail: detailOf(finding, audited),
-      isSummarized: !recurs,
-      extra: { pods, source, recurs, wouldDeny, mendedByDefaults: fixedByDefaults },
-    };
-  });
-  return { kind, namespace, name, findings };
+/** It words its findings only when a format asks, so that a large report is never in memory whole. */
+class ReportedOwner implements CheckedObject {
+  readonly kind: string;
+  readonly namespace: string;
+  readonly name: string;
+
+  constructor(private readonly audited: AuditedOwner) {
+    ({ kind: this.kind, namespace: this.namespace, name: this.name } = audited.owner);
+  }
+
+  get findings(): PlacedFinding[] {
+    return this.audited.findings.map((found) => {
+      const { finding, pods, source, recurs, wouldDeny, fixedByDefaults: mendedByDefaults } = found;
+      return {
+        ...finding,
+        fix: recurs || pods === 0 ? finding.fix : 'recreate the pods',
+        detail: detailOf(found, this.audited),
+        wouldDeny,
+        isSummarized: !recurs,
+        extra: { pods, source: { kind: source.kind, name: source.name }, recurs, wouldDeny, mendedByDefaults },
+      };
+    });
+  }
 }
 
 function exemptionRemark({ exemption: { document, index }, daysLeft }: ExpiringExemption): string {
@@ -76,7 +87,7 @@ function remarksOn({ owners, namespaces, exemptions }: AuditResult, gaps: readon
 export function auditReport(result: AuditResult, gaps: readonly Gap[], provenance: Provenance, failOn: FailOn): Report {
   const { owners, evictions } = result;
   return {
-    objects: owners.map(checkedObject),
+    objects: owners.map((audited) => new ReportedOwner(audited)),
     failOn,
     failures: gapSentences(gaps).map((message) => ({ message, fix: 'make it readable and run the audit again' })),
     provenance: { lines: provenanceLines(provenance), json: provenanceJson(provenance) },

@@ -86,7 +86,7 @@ describe('what enforcing would deny', () => {
 
   it('reports only the missing TTL of a finished Job, which denies no pod', () => {
     expect(audit([stored(job('done'), undefined, complete)], { rules: { 'job-ttl': 'error' } }).owners).toMatchObject([
-      { wouldDeny: false, findings: [{ rule: 'job-ttl' }] },
+      { wouldDeny: false, findings: [{ finding: { rule: 'job-ttl' } }] },
     ]);
   });
 
@@ -127,7 +127,7 @@ describe('what enforcing would deny', () => {
       ...ofKind('RayCluster', 'ray', {}, 'ray.io/v1'),
       spec: { headGroupSpec: group, workerGroupSpecs: [group] },
     };
-    expect(audit([stored(cluster)]).owners[0].findings.map(({ field }) => field[1])).toEqual([
+    expect(audit([stored(cluster)]).owners[0].findings.map(({ finding }) => finding.field[1])).toEqual([
       'headGroupSpec',
       'workerGroupSpecs',
     ]);
