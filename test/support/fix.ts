@@ -113,7 +113,7 @@ interface Measured {
 export const usageOf = (...workloads: Measured[]) => ({
   workloads: workloads.map(({ requests = {}, sizeLimits = {}, ...rest }) => ({
     ...{ group: 'apps', kind: 'Deployment', namespace: 'default', name: 'web' },
-    containers: Object.entries(requests).map(([name, request]) => ({ name, request, kept: null })),
+    containers: Object.entries(requests).map(([name, request]) => ({ name, peak: '1Mi', request, kept: null })),
     emptyDirs: Object.entries(sizeLimits).map(([name, sizeLimit]) => ({ name, peak: '1Mi', sizeLimit })),
     ...rest,
   })),

@@ -65,7 +65,12 @@ export class Measurements {
       new Map(
         lists.filter((at) => this.has(at, key)).map((at) => [this.text(at, 'name'), this.size([...at, key])] as const),
       );
-    const containers = this.entries([...path, 'containers'], 'required').filter((at) => !this.has(at, 'kept'));
+    // A container that never ran may still be the one whose request covers a volume.
+    const isMeasured = (at: FieldPath): boolean =>
+      this.has(at, 'peak') || (this.has(at, 'shared') && !this.size([...at, 'shared']).isZero);
+    const containers = this.entries([...path, 'containers'], 'required').filter(
+      (at) => !this.has(at, 'kept') && isMeasured(at),
+    );
     const emptyDirs = this.entries([...path, 'emptyDirs'], 'optional').filter((at) => this.has(at, 'peak'));
     return {
       key: keyOf(...['group', 'kind', 'name'].map((key) => this.text(path, key))),

@@ -133,6 +133,17 @@ describe('with --usage', () => {
     });
   });
 
+  test('a container that recommend kept or could not measure keeps its request', async () => {
+    const containers = [
+      { name: 'kept', peak: '1Gi', request: '2Gi', kept: 'init' },
+      { name: 'unseen', peak: null, request: '50Mi', shared: '0' },
+      { name: 'mounter', peak: null, request: '1Gi', shared: '974Mi' },
+    ];
+    const spec = { containers: containers.map(({ name }) => container(name, requests('10Mi'))) };
+    const { changes } = await fixWith({ 'web.yaml': web(spec) }, usageOf({ containers }));
+    expect(changes).toEqual(['web.yaml mounter=1Gi measured']);
+  });
+
   const capped = { containers: [container('app', limits('100Mi'))] };
   const sized = { containers: [container('app', requests('1Gi'))], volumes: [emptyDir('work', '100Mi')] };
   const variable = { containers: [container('app', requests('${DISK:=10Mi}'))] };
