@@ -2,10 +2,9 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { TopOwner } from '../analysis/owners.js';
 import { readPlacedPod, type PlacedPod } from '../analysis/usage/placed-pod.js';
-import { UsageHistory, type Sighting } from '../analysis/usage/usage-history.js';
+import { hasStopped, UsageHistory, type Sighting } from '../analysis/usage/usage-history.js';
 import { hasFinished } from '../kube/node.js';
 import type { Policy } from '../policy/policy.js';
-import { BUCKETS_PER_WINDOW } from '../policy/usage/buckets.js';
 import type { UsageRecord } from '../policy/usage/format.js';
 import { diskEviction } from '../policy/usage/observed.js';
 import { readOwnersOf } from './controllers.js';
@@ -133,9 +132,8 @@ export class UsageSampler {
   /** A history that the monitor keeps up to date needs no sample, unless the user asks to watch for a while. */
   private needsSample({ stored, eviction }: ListedPod, now: number): boolean {
     const { durationMs, policy } = this.options;
-    // While use is steady, the monitor writes only once for each bucket.
-    const staleBefore = now - (2 * policy.usage.windowMs) / BUCKETS_PER_WINDOW;
-    return eviction === undefined && (durationMs > 0 || (stored?.buckets.at(-1)?.lastSample ?? 0) < staleBefore);
+    if (eviction !== undefined) return false;
+    return durationMs > 0 || stored === undefined || hasStopped(stored, now, policy.usage.windowMs);
   }
 
   private async round(time: number, now: number): Promise<void> {

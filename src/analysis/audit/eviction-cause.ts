@@ -1,11 +1,11 @@
 import { asObject, asString, type JsonObject } from '../../kube/json.js';
-import { limitRangerNotes } from '../../kube/limit-ranger-notes.js';
 import { parseQuantity } from '../../kube/parse-quantity.js';
 import { describe, type Container, type Pod } from '../../kube/pod.js';
 import { readPod } from '../../kube/read-pod.js';
 import { DISK, readable } from '../../kube/resources.js';
 import { podTotal } from '../../kube/totals.js';
 import { readDefaulted } from '../../policy/defaults/annotation.js';
+import { withStoredOrigins } from '../../policy/defaults/stored-origins.js';
 import { limitInMessage } from '../../policy/usage/observed.js';
 import { printable, quote, truncate } from '../../text/escape.js';
 import { firstFew } from '../../text/words.js';
@@ -30,6 +30,8 @@ const NODE_PRESSURE = /^The node was low on resource: \[?([\w-]{1,40})/;
 const NODE_CONDITION = /The node had condition: \[([\w ]{1,80})\]/;
 const REFUSAL = 'Pod was rejected: ';
 
+const isFromLimitRange = ({ limits }: Container): boolean => limits.get(DISK)?.origin === 'limit-range';
+
 /** Tells where the limits of one evicted pod came from. */
 class Origins {
   private readonly pod: Pod;
@@ -39,7 +41,7 @@ class Origins {
     /** Those of the template that the pod was made from, where that is known. */
     private readonly subjects: readonly string[],
   ) {
-    this.pod = readPod(asObject(object.spec) ?? {}, ['spec']);
+    this.pod = withStoredOrigins(readPod(asObject(object.spec) ?? {}, ['spec']), object);
   }
 
   ofEmptyDir(name: string): string {
@@ -49,7 +51,7 @@ class Origins {
 
   ofContainer(name: string): string {
     const container = this.pod.containers.find((other) => other.name === name);
-    if (container !== undefined && this.isFromLimitRange(container)) return "a LimitRange's default";
+    if (container !== undefined && isFromLimitRange(container)) return "a LimitRange's default";
     return this.isInjected('container', name) ? 'injected with the container' : 'set in the pod spec';
   }
 
@@ -75,14 +77,8 @@ class Origins {
   }
 
   private named(container: Container): string {
-    if (this.isFromLimitRange(container)) return `${describe(container)} (a LimitRange's default)`;
+    if (isFromLimitRange(container)) return `${describe(container)} (a LimitRange's default)`;
     return describe(container) + (this.isInjected('container', container.name) ? ' (injected)' : '');
-  }
-
-  private isFromLimitRange({ name }: Container): boolean {
-    return limitRangerNotes(this.object).some(
-      ({ container, side, resources }) => container === name && side === 'limits' && resources.includes(DISK),
-    );
   }
 
   private isInjected(kind: 'container' | 'volume', name: string): boolean {

@@ -12,7 +12,7 @@ import { DAY_MILLISECONDS } from '../../text/duration.js';
 import { readableBytes } from '../../text/sizes.js';
 import { spanText } from '../../text/span.js';
 import type { SizingBasis } from './container-sizes.js';
-import type { WorkloadUsage } from './usage-history.js';
+import { hasStopped, type WorkloadUsage } from './usage-history.js';
 
 export interface SizingOptions {
   /** What is added to a peak, in thousandths of it. */
@@ -83,7 +83,11 @@ function raisedFrom(present: EvictionLimit, { measured }: WorkloadUsage, inputs:
     .reduce(higher, undefined);
 }
 
-function doubtOf({ measured, observedMs }: WorkloadUsage, pod: Pod, windowMs: number): string | undefined {
+function doubtOf(usage: WorkloadUsage, pod: Pod, { now, windowMs }: BasisInputs): string | undefined {
+  const { measured, stored, running, observedMs } = usage;
+  if (stored !== undefined && running > 0 && hasStopped(stored, now, windowMs)) {
+    return `the history ended ${spanText(now - measured.lastSample)} ago`;
+  }
   if (measured.evictionCount > 0) return 'a pod was evicted recently';
   if (pod.containers.some((each) => isLongRunning(each) && !measured.peaks.containers.has(each.name))) {
     return 'a container was not measured';
@@ -94,7 +98,7 @@ function doubtOf({ measured, observedMs }: WorkloadUsage, pod: Pod, windowMs: nu
 
 /** Decides how far a workload's measurements can be trusted. `current` is its pod with today's values. */
 export function sizingBasis(usage: WorkloadUsage, current: Footprint, inputs: BasisInputs): ExplainedBasis {
-  const { headroomPerMille, minimum, kubelet, windowMs } = inputs;
+  const { headroomPerMille, minimum, kubelet } = inputs;
   const { workload, measured, stored } = usage;
   const peaks = usualPeaks(usage, current.pod);
   // A job that was evicted at one limit, and finishes just below the next, is no leak.
@@ -112,7 +116,7 @@ export function sizingBasis(usage: WorkloadUsage, current: Footprint, inputs: Ba
   } else if (fillsEveryLimit(measured.evictions)) leak = 'the pod was evicted again after its limit was raised';
   else if (stored?.leakSuspected === true) leak = 'the monitor sees its use grow without end';
 
-  const doubt = leak === undefined ? doubtOf(usage, current.pod, windowMs) : 'it looks like a leak';
+  const doubt = leak === undefined ? doubtOf(usage, current.pod, inputs) : 'it looks like a leak';
   return {
     peaks,
     charged: measured.charged,

@@ -1,7 +1,14 @@
 import { diskUse } from '../../kube/eviction-order.js';
 import { isLongRunning } from '../../kube/pod.js';
 import type { PodStats } from '../../kube/summary.js';
-import { emptyBucket, mergeBucket, overall, type Bucket, type Eviction } from '../../policy/usage/buckets.js';
+import {
+  BUCKETS_PER_WINDOW,
+  emptyBucket,
+  mergeBucket,
+  overall,
+  type Bucket,
+  type Eviction,
+} from '../../policy/usage/buckets.js';
 import type { UsageRecord } from '../../policy/usage/format.js';
 import { provenUse, sampledUse } from '../../policy/usage/observed.js';
 import { isOutlier, usualUse } from '../../policy/usage/outliers.js';
@@ -39,6 +46,10 @@ export interface Sighting {
   readonly stats?: PodStats | undefined;
   readonly eviction?: Eviction | undefined;
 }
+
+/** Whether the monitor has stopped recording a workload. While use is steady, it writes only once for each bucket. */
+export const hasStopped = ({ buckets }: UsageRecord, now: number, windowMs: number): boolean =>
+  (buckets.at(-1)?.lastSample ?? 0) < now - (2 * windowMs) / BUCKETS_PER_WINDOW;
 
 interface Point {
   readonly time: number;

@@ -190,15 +190,24 @@ describe.skipIf(lacks(...CONTROL_PLANE))('recommend, on a real API server', () =
         leaking: { record: { leakSuspected: true } },
         'one-sample': undefined,
         'six-days': { days: 6 },
+        stopped: { endedDaysAgo: 10 },
       };
       for (const [name, history] of Object.entries(histories)) {
         await deploy(namespace, deployment(name, app(requests('5Gi'))), [[{ app: 1 }]]);
         if (history) await remember(namespace, `Deployment/${name}`, { layer: 1, ...history });
       }
-      expect((await advised(namespace)).map(({ request }) => request)).toEqual(['50Mi', '5Gi', '5Gi', '5Gi', '5Gi']);
+      expect((await advised(namespace)).map(({ request }) => request)).toEqual([
+        '50Mi',
+        '5Gi',
+        '5Gi',
+        '5Gi',
+        '5Gi',
+        '5Gi',
+      ]);
       expect(await applyPatches(namespace)).toEqual(['deployment.apps/a-week patched']);
       const { stdout } = await ours(['recommend', '-n', namespace]);
       expect(stdout).toContain('not lowered: that takes 7d of history');
+      expect(stdout).toContain('not lowered: the history ended 10d ago');
       expect(widest(stdout)).toBeLessThanOrEqual(100);
     });
 
