@@ -2,6 +2,7 @@ import { ENTRY_KEYS, entryKey, type BaselineEntry } from '../analysis/baseline.j
 import { asString, ownValue } from '../kube/json.js';
 import { messageOf, UserError } from '../text/errors.js';
 import { printable } from '../text/escape.js';
+import { replaceFile } from './edit/replace-file.js';
 import { documentsOfFile } from './render/documents.js';
 import { formatPlace, type InputError } from './source.js';
 
@@ -35,7 +36,7 @@ export function readBaseline(file: string): BaselineEntry[] {
 }
 
 /** JSON with one entry on each line, in an order that no locale changes. The file is replaced whole or not at all. */
-export async function writeBaseline(file: string, entries: readonly BaselineEntry[]): Promise<void> {
+export function writeBaseline(file: string, entries: readonly BaselineEntry[]): void {
   const lines = entries
     .map((entry) => ({ entry, key: entryKey(entry) }))
     .sort((first, second) => Number(first.key > second.key) - Number(first.key < second.key))
@@ -43,8 +44,6 @@ export async function writeBaseline(file: string, entries: readonly BaselineEntr
       const keys = ENTRY_KEYS.filter((key) => entry[key] !== '' || !OPTIONAL_KEYS.includes(key));
       return `\n    { ${keys.map((key) => `"${key}": ${printable(JSON.stringify(entry[key]))}`).join(', ')} }`;
     });
-  // It loads node:crypto, which a plain check need not wait for.
-  const { replaceFile } = await import('./edit/replace-file.js');
   try {
     replaceFile(file, `{\n  "${VERSION_KEY}": ${VERSION},\n  "findings": [${lines.join(',')}\n  ]\n}\n`);
   } catch (error) {

@@ -1,5 +1,5 @@
-import { closeSync, fstatSync, openSync, readdirSync, readSync, realpathSync, statSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { closeSync, fstatSync, openSync, readdirSync, readSync, realpathSync, statSync, type Dirent } from 'node:fs';
+import { dirname, join, sep } from 'node:path';
 import { messageOf } from '../text/errors.js';
 import { printable } from '../text/escape.js';
 import type { Matcher } from '../text/glob.js';
@@ -33,7 +33,8 @@ function readBounded(descriptor: number): Buffer | undefined {
   const { size } = fstatSync(descriptor);
   const chunks: Buffer[] = [];
   for (let total = 0; Math.max(size, total) <= LARGEST_FILE_MIB * MIB;) {
-    const chunk = Buffer.allocUnsafe(total < size ? size - total : CHUNK_BYTES);
+    // After a file's known size, one byte is enough to find its end.
+    const chunk = Buffer.allocUnsafe(total < size ? size - total : total === size && size > 0 ? 1 : CHUNK_BYTES);
     const length = readSync(descriptor, chunk);
     if (length === 0) return chunks.length === 1 ? chunks[0] : Buffer.concat(chunks);
     chunks.push(chunk.subarray(0, length));
@@ -89,18 +90,21 @@ class Walk {
 
   constructor(private readonly isExcluded: Matcher) {}
 
-  visit(path: string, isNamed: boolean): void {
+  /** `listed` is what the folder's listing says of the path, which saves two system calls unless it is a link. */
+  visit(path: string, listed?: { readonly entry: Dirent; readonly real: string }): void {
     if (this.isExcluded(path)) return;
     try {
-      const isWanted = isNamed || MANIFEST_NAME.test(path) || basename(path) === BARE_KUSTOMIZATION;
+      const isNamed = listed === undefined;
+      const isWanted = isNamed || MANIFEST_NAME.test(path) || listed.entry.name === BARE_KUSTOMIZATION;
+      const known = listed?.entry.isSymbolicLink() === false ? listed : undefined;
       // A broken link matters only if it has a manifest's name.
-      const stats = isWanted ? statSync(path) : statSync(path, { throwIfNoEntry: false });
-      if (stats?.isDirectory() === true || (isWanted && stats?.isFile() === true)) {
-        const real = realpathSync.native(path);
+      const type = known?.entry ?? statSync(path, { throwIfNoEntry: isWanted });
+      if (type?.isDirectory() === true || (isWanted && type?.isFile() === true)) {
+        const real = known?.real ?? realpathSync.native(path);
         if (this.seen.has(real)) return;
         this.seen.add(real);
-        if (stats.isFile()) this.found.push({ path, real, isNamed });
-        else this.visitFolder(path);
+        if (type.isFile()) this.found.push({ path, real, isNamed });
+        else this.visitFolder(path, real);
       } else if (isNamed) {
         // A pipe, as in `check <(helm template .)`.
         this.found.push({ path, real: '', isNamed });
@@ -110,9 +114,12 @@ class Walk {
     }
   }
 
-  private visitFolder(folder: string): void {
-    for (const name of readdirSync(folder).sort()) {
-      if (!name.startsWith('.') && name !== 'node_modules') this.visit(join(folder, name), false);
+  private visitFolder(folder: string, real: string): void {
+    const entries = readdirSync(folder, { withFileTypes: true });
+    for (const entry of entries.sort((first, second) => (first.name < second.name ? -1 : 1))) {
+      const { name } = entry;
+      if (name.startsWith('.') || name === 'node_modules') continue;
+      this.visit(join(folder, name), { entry, real: real.endsWith(sep) ? real + name : real + sep + name });
     }
   }
 }
@@ -122,7 +129,7 @@ export function findFiles(paths: readonly string[], isExcluded: Matcher): (Found
   const walk = new Walk(isExcluded);
   for (const path of new Set(paths)) {
     if (path === '-') walk.found.push({ path, real: '', isNamed: true });
-    else walk.visit(path, true);
+    else walk.visit(path);
   }
   return walk.found;
 }

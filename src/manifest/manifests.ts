@@ -144,10 +144,9 @@ export class Manifests {
   }
 
   private takesPlaceholders(document: Document, object: JsonObject): boolean {
-    if (this.options.allowsPlaceholders !== true) return false;
+    if (this.options.allowsPlaceholders !== true || !takesPlaceholders(document, object)) return false;
     const identity = identityOf(object);
-    const isRead = isDeclaration(identity) || this.options.policy.catalog.knows(identity);
-    return isRead && takesPlaceholders(document, object);
+    return isDeclaration(identity) || this.options.policy.catalog.knows(identity);
   }
 
   private *workloadsIn(document: Document, pending: Pending): Generator<Workload> {

@@ -1,5 +1,4 @@
 import { posix } from 'node:path';
-import { gunzipSync } from 'node:zlib';
 import { asString, ownValue } from '../../kube/json.js';
 import { MIB } from '../limits.js';
 import { decode, Source } from '../source.js';
@@ -35,6 +34,7 @@ async function entriesOf(tar: Buffer): Promise<[path: string, content: Buffer][]
 
 /** Looks into a packed chart in memory. Throws if it is damaged or too large. */
 export async function readArchive(bytes: Buffer, room = { bytes: LARGEST_ARCHIVE_MIB * MIB }): Promise<ChartArchive> {
+  const { gunzipSync } = await import('node:zlib');
   const tar = gunzipSync(bytes, { maxOutputLength: Math.max(1, room.bytes) });
   room.bytes -= tar.length;
   // The tar reader would unpack a second layer, with no limit.

@@ -88,10 +88,10 @@ export class ChartTracer implements Tracer {
   }
 }
 
-/** Helm names a template from the chart's name on, so it is looked for in that folder and in the working folder. */
+/** Helm names a template from the chart's name on, so the chart may be here, under charts/ or the working folder. */
 const PIPED = new ChartTracer(undefined, (template) => {
   const inChart = existsSync('Chart.yaml') ? [template.slice(template.indexOf('/') + 1)] : [];
-  const path = [template, ...inChart].find((file) => !posix.isAbsolute(file) && existsSync(file));
+  const path = [template, `charts/${template}`, ...inChart].find((file) => !posix.isAbsolute(file) && existsSync(file));
   return { path: path ?? template, isText: path !== undefined && statSync(path).isFile() };
 });
 

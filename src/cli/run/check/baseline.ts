@@ -22,8 +22,7 @@ export interface BaselineOutcome {
 }
 
 interface Baseline {
-  readonly file: string;
-  apply(workloads: readonly CheckedWorkload[], errors: readonly InputError[]): Promise<BaselineOutcome>;
+  apply(workloads: readonly CheckedWorkload[], errors: readonly InputError[]): BaselineOutcome;
 }
 
 /** From the working folder, and the same on every system. */
@@ -68,15 +67,12 @@ function checkedSources(
 }
 
 /** Reads the file at once, so that a wrong path costs no render, and no other file is written over. */
-export function openBaseline(paths: readonly string[], flags: ManifestFlags & BaselineFlags): Baseline | undefined {
-  const file = flags.writeBaseline ?? flags.baseline;
-  if (file === undefined) return undefined;
+export function openBaseline(file: string, paths: readonly string[], flags: ManifestFlags & BaselineFlags): Baseline {
   const wasWritten = flags.writeBaseline !== undefined;
   const isNew = wasWritten && (statOf(file)?.size ?? 0) === 0;
   const entries = isNew ? [] : readBaseline(file);
   return {
-    file,
-    async apply(workloads, errors) {
+    apply(workloads, errors) {
       const findings = new Map(
         workloads.flatMap((workload) => workload.findings.map((each) => [entryOf(workload, each), each] as const)),
       );
@@ -93,7 +89,7 @@ export function openBaseline(paths: readonly string[], flags: ManifestFlags & Ba
         current.filter(({ source }) => !wasChecked(source)),
         () => true,
       ).unused;
-      await writeBaseline(file, [...kept, ...current]);
+      writeBaseline(file, [...kept, ...current]);
       return { file, wasWritten, known: new Set(findings.values()), unused: [] };
     },
   };

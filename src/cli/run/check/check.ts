@@ -5,7 +5,7 @@ import type { FindingFlags } from '../../flags/findings.js';
 import type { ManifestFlags } from '../../flags/manifests.js';
 import { printReport } from '../../print-report.js';
 import { printInputErrors, readManifests } from '../../read-manifests.js';
-import { openBaseline, type BaselineFlags } from './baseline.js';
+import type { BaselineFlags } from './baseline.js';
 import { checkedWorkload, mergeOverlays, type CheckedWorkload } from './overlays.js';
 import { summarize } from './summary.js';
 
@@ -13,12 +13,10 @@ export type CheckFlags = ManifestFlags & FindingFlags & BaselineFlags;
 
 export async function check(paths: readonly string[], flags: CheckFlags): Promise<void> {
   const policy = await loadPolicy(flags.policy);
-  const baseline = openBaseline(paths, flags);
+  const file = flags.writeBaseline ?? flags.baseline;
+  const baseline = file === undefined ? undefined : (await import('./baseline.js')).openBaseline(file, paths, flags);
   // The baseline is often among the files of the folder, and is no manifest.
-  const exclude = [
-    ...(flags.exclude ?? []),
-    ...(baseline ? [relative('', baseline.file), resolve(baseline.file)] : []),
-  ];
+  const exclude = [...(flags.exclude ?? []), ...(file === undefined ? [] : [relative('', file), resolve(file)])];
   const workloads: CheckedWorkload[] = [];
   const excluded: string[] = [];
   const manifests = await readManifests(paths, { ...flags, exclude }, policy, (workload) => {
@@ -29,7 +27,7 @@ export async function check(paths: readonly string[], flags: CheckFlags): Promis
   const addable = manifests.unchecked.filter(({ making }) => making === 'template').toReversed();
   const examples = new Map(addable.map((object) => [kindKey(object.identity), object]));
   printInputErrors({ errors: manifests.errors, unchecked: [...examples.values()].toReversed() });
-  const outcome = await baseline?.apply(workloads, manifests.errors);
+  const outcome = baseline?.apply(workloads, manifests.errors);
   const { objects, exempted, baselined } = mergeOverlays(workloads, (finding) => outcome?.known.has(finding) === true);
   const summary = summarize({ manifests, excluded, exempted, baselined, outcome });
   printReport({ objects, failOn: flags.failOn, failures: manifests.errors, ...summary }, flags.output);
