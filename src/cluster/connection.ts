@@ -182,6 +182,8 @@ export class Connection {
         const date = Date.parse(response.headers.date ?? '');
         if (!Number.isNaN(date)) this.clockOffset = date - performance.now();
         const failure = await failureOf(response);
+        // A watch has its full time from when it opens, however long a busy server made it wait.
+        if (failure === undefined && query.watch !== undefined) timer.refresh();
         if (failure === undefined) return await read(response);
         if (failure.status === 401) this.access.onUnauthorized();
         const wait = failure.retryAfterMs ?? Infinity;

@@ -9,7 +9,7 @@ import { messageOf, UserError } from '../text/errors.js';
 import { printable, quote } from '../text/escape.js';
 import { fileOf, textOf, type KubeconfigEntry } from './kubeconfig.js';
 
-export interface PluginCredential {
+interface PluginCredential {
   readonly token: string | undefined;
   readonly cert: string | undefined;
   readonly key: string | undefined;
@@ -21,11 +21,12 @@ const CONFIG_EXTENSION = 'client.authentication.k8s.io/exec';
 
 /** What a plugin with `provideClusterInfo` is told. */
 function clusterInfo(cluster: KubeconfigEntry): JsonObject {
-  const { extensions, 'certificate-authority': _, ...fields } = cluster.fields;
+  const { extensions, ...fields } = cluster.fields;
   const caFile = fileOf(cluster, 'certificate-authority');
   const extension = asList(extensions).find((entry) => valueAt(entry, ['name']) === CONFIG_EXTENSION);
   return {
     ...fields,
+    'certificate-authority': undefined,
     ...(caFile !== undefined && { 'certificate-authority-data': readFileSync(caFile, 'base64') }),
     config: valueAt(extension, ['extension']) ?? null,
   };

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import { load } from 'js-yaml';
+import { loadAll } from 'js-yaml';
 import { asList, asObject, asString, isObject, valueAt, type JsonObject } from '../kube/json.js';
 import { decode } from '../manifest/source.js';
 import { messageOf, UserError } from '../text/errors.js';
@@ -38,7 +38,8 @@ export function fileOf(entry: KubeconfigEntry, key: string): string | undefined 
 
 function readKubeconfig(path: string): KubeconfigFile {
   try {
-    const content = load(decode(readFileSync(path)), { json: true }) ?? {};
+    // As in kubectl, only the first document counts, and the last of two equal keys.
+    const content = loadAll(decode(readFileSync(path)), null, { json: true })[0] ?? {};
     if (!isObject(content)) throw new Error('it is not a kubeconfig');
     return { path, content };
   } catch (error) {

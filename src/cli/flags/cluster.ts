@@ -17,8 +17,8 @@ export function withConnectionFlags(command: Command): Command {
     .option('--kubeconfig <file>', 'the kubeconfig (default: $KUBECONFIG, then ~/.kube/config)')
     .option('--context <name>', "the kubeconfig's context to use")
     .option('--as <user>', 'the user to impersonate')
-    .option('--as-group <group>', 'a group to impersonate; can be repeated', (group, earlier: string[] = []) => [
-      ...earlier,
+    .option('--as-group <group>', 'a group to impersonate; can be repeated', (group, earlier: string[] | undefined) => [
+      ...(earlier ?? []),
       group,
     ])
     .option('--as-uid <uid>', 'the UID to impersonate');

@@ -108,7 +108,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager'))('audit of a 
     expect(sarif.runs[0].properties).toMatchObject({ context: 'test', policy: { source: 'file' } });
     expect(stdout).not.toContain('in: StatefulSet shop/db');
     expect(stdout).toMatch(
-      /ranged: 1 in Deployment\/before-range\n  shop: 2 in StatefulSet\/db and Deployment\/patched\n$/,
+      /ranged: 1 in Deployment\/before-range\n {2}shop: 2 in StatefulSet\/db and Deployment\/patched\n$/,
     );
     expect(await audit('reader', '-n', 'ml', '-o', 'junit')).toMatchObject({
       status: 0,

@@ -31,11 +31,11 @@ function follow(kubeconfig: string, options: Pick<CacheOptions, 'path'> & Partia
 }
 
 describe('Retry-After', () => {
-  /** Refuses the first `refusals` requests that `isRefused` picks, and notes when each of those came. */
-  async function busyServer(status: number, after: string, refusals: number, isRefused = (_url: string) => true) {
+  /** Refuses the first `refusals` requests whose URL holds `only`, and notes when each of those came. */
+  async function busyServer(status: number, after: string, refusals: number, only = '') {
     const times: number[] = [];
     const kubeconfig = await standInApiServer(({ url }, response) => {
-      if (isRefused(url!) && times.push(performance.now()) <= refusals) {
+      if (url!.includes(only) && times.push(performance.now()) <= refusals) {
         response.writeHead(status, { 'retry-after': after }).end('busy');
       } else if (url!.includes('watch=true')) response.flushHeaders();
       else response.end('{"items": []}');
@@ -50,11 +50,20 @@ describe('Retry-After', () => {
   });
 
   test('delays the next watch', async () => {
-    const { kubeconfig, times } = await busyServer(429, '2', 1, (url) => url.includes('watch'));
+    const { kubeconfig, times } = await busyServer(429, '2', 1, 'watch');
     const { seen } = follow(kubeconfig, { path: '/things' });
     await eventually(() => times.length === 2);
     expect(times[1]! - times[0]!).toBeGreaterThan(1990);
     expect(seen).toMatchObject({ lists: 1, failures: [] });
+  });
+
+  test('does not shorten the watch that follows', async () => {
+    const { kubeconfig, times } = await busyServer(429, '1', 1);
+    const watch = connect(kubeconfig).watch('/things', { timeoutMs: 3000 }, async (events) => {
+      for await (const event of events) expect.unreachable(JSON.stringify(event));
+    });
+    await expect(watch).rejects.toThrow('no answer within 3 s');
+    expect(performance.now() - times[1]!).toBeGreaterThan(2900);
   });
 
   test('that does not fit the timeout fails the call, which says how long to wait', async () => {

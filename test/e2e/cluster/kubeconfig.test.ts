@@ -1,7 +1,8 @@
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import fs, { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
 import { join } from 'node:path';
 import { dump } from 'js-yaml';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Cache } from '../../../src/cluster/cache.js';
 import { Connection } from '../../../src/cluster/connection.js';
 import { ControlPlane } from '../../support/control-plane.js';
@@ -146,13 +147,41 @@ describe.skipIf(lacks(...CONTROL_PLANE))('given the same kubeconfig as kubectl',
     ['UTF-8', (text: string) => Buffer.from(text)],
     ['UTF-16', (text: string) => Buffer.from(text, 'utf16le')],
   ])('a file saved on Windows as %s is read', async (_, encode) => {
-    const text = `\ufeff# mine\n---\n${dump(alone('a', 'ann', 'first'))}`.replaceAll('\n', '\r\n');
+    const text = `\ufeff# mine\n---\n${dump(alone('a', 'ann', 'first'))}---\n`.replaceAll('\n', '\r\n');
     expect((await both({ 'kube/config': encode(text) })).seen?.user).toBe('ann');
   });
 
   test('a tokenFile is read, and wins over a token', async () => {
     const config = oneContext(cluster, { ...user('ann'), tokenFile: 'token' });
     expect((await both({ 'kube/config': config, 'kube/token': `${tokenOf('bob')}\n` })).seen?.user).toBe('bob');
+  });
+
+  test("in a pod, the ServiceAccount's files are used, and a rotated token at once", async () => {
+    const folder = writeFiles({ 'ca.crt': plane.ca, token: tokenOf('ann'), namespace: 'first' });
+    for (const name of ['readFileSync', 'existsSync', 'accessSync'] as const) {
+      const real: any = fs[name];
+      const moved = (path: any) =>
+        typeof path === 'string' ? path.replace(/^\/var\/run\/secrets\/.*\//, `${folder}/`) : path;
+      vi.spyOn(fs, name).mockImplementation((path: any, ...rest: any[]) => real(moved(path), ...rest));
+    }
+    syncBuiltinESMExports();
+    onTestFinished(() => (vi.restoreAllMocks(), vi.unstubAllEnvs(), syncBuiltinESMExports()));
+    vi.stubEnv('KUBERNETES_SERVICE_HOST', '127.0.0.1');
+    vi.stubEnv('KUBERNETES_SERVICE_PORT', `${port}`);
+    vi.stubEnv('KUBECONFIG', join(folder, 'absent'));
+    const whoAmI = async (connection: Connection) => {
+      const reply: any = await connection.call('/apis/authentication.k8s.io/v1/selfsubjectreviews', {
+        method: 'POST',
+        body: {},
+      });
+      return reply.status.userInfo.username;
+    };
+    const [asked, found] = [new Connection({ from: 'in-cluster' }), new Connection({ from: 'kubectl' })];
+    expect(found).toMatchObject({ context: undefined, namespace: 'first', kubectlFlags: [] });
+    expect([await whoAmI(asked), await whoAmI(found)]).toEqual(['ann', 'ann']);
+    writeFileSync(join(folder, 'token'), tokenOf('bob'));
+    expect(await whoAmI(asked)).toBe('bob');
+    expect((await asked.credentials()).headers).toEqual({ authorization: `Bearer ${tokenOf('bob')}` });
   });
 
   test('impersonation comes from the file, and each flag replaces its own field', async () => {
