@@ -18,6 +18,7 @@ interface ContainerStats {
 
 /** Bytes in use. What the kubelet gave no value for is undefined or absent: some storage drivers report no layers. */
 export interface PodStats {
+  readonly namespace?: string | undefined;
   readonly containers: ReadonlyMap<string, ContainerStats>;
   /** Every volume that the kubelet has measured, whether or not it counts as ephemeral storage. */
   readonly volumes: ReadonlyMap<string, bigint>;
@@ -64,6 +65,7 @@ function byName<Value>(list: unknown, read: (entry: JsonObject) => Value | undef
 
 function readPodStats(pod: JsonObject): PodStats {
   return {
+    namespace: asString(valueAt(pod, ['podRef', 'namespace'])),
     containers: byName(pod.containers, (container) => ({
       layer: countAt(container, 'rootfs', 'usedBytes'),
       logs: countAt(container, 'logs', 'usedBytes'),

@@ -124,9 +124,8 @@ export class Monitor {
     const { now } = moment;
     const { headroomPerMille } = this.options.policy().usage;
     for (const pod of pods) {
-      const stats = summary.pods.get(pod.statsUid);
-      // A pod that is still being set up is listed with nothing in it.
-      if (stats === undefined || stats.containers.size + stats.volumes.size === 0) {
+      const stats = pod.statsIn(summary);
+      if (stats === undefined) {
         pod.markUnmeasured();
         continue;
       }

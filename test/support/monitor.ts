@@ -35,6 +35,8 @@ export interface MonitorOptions {
   flags?: string[];
   /** False for a monitor that is not expected to become ready. */
   ready?: boolean;
+  /** The command that runs Node.js. */
+  launcher?: string[];
 }
 
 /** The built `ephemeral-guard monitor`, as a process of its own. It reads five times a second unless `flags` differ. */
@@ -43,13 +45,13 @@ export class Monitor {
   daemon!: Daemon;
   url!: string;
 
-  static async start({ kubeconfig, policy = {}, flags = [], ready = true }: MonitorOptions): Promise<Monitor> {
+  static async start({ kubeconfig, policy = {}, flags = [], ready = true, launcher = [process.execPath] }: MonitorOptions): Promise<Monitor> {
     const monitor = new Monitor();
     const [port] = await freePorts(1);
     monitor.url = `http://127.0.0.1:${port}`;
     monitor.writePolicy(policy);
     const common = [`--kubeconfig=${kubeconfig}`, `--policy=${monitor.policyFile}`, `--metrics-port=${port}`];
-    monitor.daemon = new Daemon(process.execPath, [CLI, 'monitor', ...common, '--interval=200ms', ...flags]);
+    monitor.daemon = new Daemon(launcher[0]!, [...launcher.slice(1), CLI, 'monitor', ...common, '--interval=200ms', ...flags]);
     await monitor.daemon.ready(
       async () => (await send(`${monitor.url}/${ready ? 'readyz' : 'healthz'}`)).status === 200,
     );

@@ -97,7 +97,7 @@ export function pressureWarnings(sample: NodeSample, now: number, headroomPerMil
   if (outlook === undefined) return [];
   // A pod with no statistics yet is ranked first, but only until it has started.
   const candidates = [...pods].flatMap((pod) => {
-    const stats = summary.pods.get(pod.statsUid);
+    const stats = pod.statsIn(summary);
     if (!pod.shape.evictable || stats === undefined || pod.used === undefined) return [];
     const { priority, rankedRequest, diskVolumes } = pod.shape;
     return [{ pod, used: pod.used, priority, rankedRequest, use: diskUse(stats, diskVolumes) }];

@@ -1,7 +1,7 @@
 import { measuredChecks, type EvictionCheck, type EvictionLimit } from '../../kube/eviction.js';
 import { MIRROR_ANNOTATION } from '../../kube/identity.js';
 import { asObject, asString, ownValue, type JsonObject } from '../../kube/json.js';
-import type { DiskLayout, PodStats } from '../../kube/summary.js';
+import type { DiskLayout, PodStats, Summary } from '../../kube/summary.js';
 import { Growth } from '../../policy/usage/outliers.js';
 import { NO_SIZES } from '../../policy/usage/peaks.js';
 import { Forecast } from './forecast.js';
@@ -27,7 +27,7 @@ export class WatchedPod {
   readonly name: string;
   readonly uid: string;
   /** What the kubelet files it under. For a mirror pod that is the static pod's UID. */
-  readonly statsUid: string;
+  private readonly statsUid: string;
   readonly created: number;
 
   /** From the latest sample. Undefined if that has no value for it, or the kubelet could not be read. */
@@ -54,6 +54,14 @@ export class WatchedPod {
     this.uid = asString(metadata.uid) ?? '';
     this.statsUid = asString(ownValue(metadata.annotations, MIRROR_ANNOTATION)) ?? this.uid;
     this.created = Date.parse(asString(metadata.creationTimestamp) ?? '') || 0;
+  }
+
+  /** Undefined also for a pod that is still being set up, which is listed with nothing in it. */
+  statsIn({ pods }: Summary): PodStats | undefined {
+    const stats = pods.get(this.statsUid);
+    // Anyone can write the mirror annotation, and name another team's pod in it.
+    if (stats === undefined || (this.statsUid !== this.uid && stats.namespace !== this.workload.namespace)) return undefined;
+    return stats.containers.size + stats.volumes.size === 0 ? undefined : stats;
   }
 
   markUnmeasured(): void {

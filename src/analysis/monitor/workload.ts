@@ -20,12 +20,6 @@ export interface LeftOut {
   readonly why: 'leak' | 'outlier' | 'growing';
 }
 
-interface Departure {
-  readonly pod: WatchedPod;
-  /** False if it ran away: it looked like a leak to the end, or grew until its node ran out. */
-  readonly counts: boolean;
-}
-
 const LASTING_KEY = /^(?:Deployment|Rollout|StatefulSet|DaemonSet|CronJob|ReplicaSet|ReplicationController)\/|=/;
 /** A pod that has just passed its peers may be running away. It counts after this many samples with no new high. */
 const QUIET_SAMPLES = 5;
@@ -43,7 +37,8 @@ export class Workload {
   leftOut: LeftOut | undefined;
   /** What the stored object was last brought in line with, apart from the buckets. */
   reviewedFor: string | undefined;
-  private departures: Departure[] = [];
+  /** The pods that went since the last round. True for one that ran away: it looked like a leak, or filled its node. */
+  private departures: Map<WatchedPod, boolean> | undefined;
 
   constructor(
     readonly namespace: string,
@@ -88,7 +83,7 @@ export class Workload {
     this.pods.delete(pod);
     const leaked = pod.shape.runsForEver && pod.growth.looksLikeLeak(now);
     const filledNode = eviction?.cause === 'node-pressure' && pod.growth.isGrowing(now);
-    if (pod.charged.size > 0) this.departures.push({ pod, counts: !leaked && !filledNode });
+    if (pod.charged.size > 0) (this.departures ??= new Map()).set(pod, leaked || filledNode);
   }
 
   /** Call it when the object holds all that matters of `reviewed`. `key` is the `reviewKey` that it was reviewed with. */
@@ -100,21 +95,21 @@ export class Workload {
 
   /** Forgets all that was measured, since the object was deleted. */
   reset(): void {
-    this.stored = this.reviewedFor = this.leftOut = undefined;
+    this.stored = this.reviewedFor = this.leftOut = this.departures = undefined;
     this.observed = [];
-    this.departures = [];
     for (const pod of this.pods) pod.charged = NO_SIZES;
   }
 
   /** Call it after each round. Decides which pods' use counts towards the proposal, now that they can be compared. */
   settle(moment: Moment): void {
     const { now, windowMs, intervalMs } = moment;
-    const departures = this.departures.splice(0);
+    const { departures } = this;
+    this.departures = undefined;
     this.observed = this.observed.filter(({ start }) => start > now - windowMs);
     const latest = this.observed.at(-1);
-    if (latest === undefined || (this.pods.size === 0 && departures.length === 0)) return;
+    if (latest === undefined || (this.pods.size === 0 && departures === undefined)) return;
 
-    const peers = [...this.pods, ...departures.map(({ pod }) => pod)];
+    const peers = [...this.pods, ...(departures?.keys() ?? [])];
     const usual = new Map<string, bigint | undefined>();
     const usualFor = (name: string): bigint | undefined => {
       if (!usual.has(name)) usual.set(name, usualUse(peers.flatMap(({ charged }) => charged.get(name) ?? [])));
@@ -123,7 +118,7 @@ export class Workload {
     let { charged } = latest;
     const leftOut: LeftOut[] = [];
     for (const pod of peers) {
-      const departure = departures.find((each) => each.pod === pod);
+      const ranAway = departures?.get(pod);
       const raising = [...pod.charged].filter(([name, bytes]) => bytes > (latest.charged.get(name) ?? -1n));
       if (raising.length === 0) continue;
       // An outlier stays one when it is left with too few peers to compare.
@@ -133,10 +128,10 @@ export class Workload {
       const pullsAhead =
         pod.growth.roseAfter(now - QUIET_SAMPLES * intervalMs) &&
         raising.some(([name, bytes]) => bytes > (usualFor(name) ?? bytes));
-      const leaks = departure ? !departure.counts : pod.shape.runsForEver && pod.growth.looksLikeLeak(now);
+      const leaks = ranAway ?? (pod.shape.runsForEver && pod.growth.looksLikeLeak(now));
       if (leaks) leftOut.push({ pod: pod.name, why: 'leak' });
       else if (pod.outlier) leftOut.push({ pod: pod.name, why: 'outlier' });
-      else if (!departure && (pullsAhead || pod.growth.isGrowing(now))) leftOut.push({ pod: pod.name, why: 'growing' });
+      else if (ranAway === undefined && (pullsAhead || pod.growth.isGrowing(now))) leftOut.push({ pod: pod.name, why: 'growing' });
       else charged = mergeSizes(charged, pod.charged);
     }
     if (charged !== latest.charged) this.observed = this.observed.with(-1, { ...latest, charged });

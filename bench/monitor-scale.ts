@@ -1,0 +1,100 @@
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
+import { oneContext, writeFiles } from '../test/support/kubeconfig.js';
+import type { Measure } from './measure.js';
+import {
+  Fleet,
+  historyOf,
+  INTERVAL_SECONDS,
+  mean,
+  podAt,
+  PODS_PER_NODE,
+  REPLICAS,
+  warmUp,
+  watchIntervals,
+} from './monitor-fleet.js';
+
+const [FEW_NODES, MANY_NODES] = [500, 5000];
+const INTERVALS = 3;
+
+const uidOf = (place: number) => `00000000-0000-0000-0000-${String(place).padStart(12, '0')}`;
+const stored = (object: any, uid: string) => ({
+  ...object,
+  metadata: { ...object.metadata, uid, resourceVersion: '1', generation: 1, creationTimestamp: '2026-01-01T00:00:00Z' },
+});
+
+/** Lists what a cluster of this size holds, a page at a time. Its watches bring nothing, and it echoes each write. */
+function standInApi(fleet: Fleet, nodes: number) {
+  const pods = nodes * PODS_PER_NODE;
+  const lists: Record<string, [count: number, make: (index: number) => object]> = {
+    nodes: [nodes, (index) => fleet.node(index)],
+    pods: [pods, (index) => podAt(index, nodes)],
+    ephemeralusages: [pods / REPLICAS, historyOf],
+    resourcequotas: [0, () => ({})],
+  };
+  return async (request: IncomingMessage, response: ServerResponse) => {
+    const { pathname, searchParams: query } = new URL(request.url!, 'http://127.0.0.1');
+    if (request.method === 'PUT') {
+      const workload = Number(/app-(\d+)-/.exec(pathname)![1]);
+      return response.end(JSON.stringify(stored(await json(request), uidOf(workload))));
+    }
+    if (query.has('watch')) {
+      response.flushHeaders();
+      return setTimeout(() => response.end(), Number(query.get('timeoutSeconds')) * 1000).unref();
+    }
+    const [count, make] = lists[pathname.split('/').at(-1)!]!;
+    const from = Number(query.get('continue') ?? 0);
+    const to = Math.min(count, from + Number(query.get('limit')));
+    const items = Array.from({ length: to - from }, (_, index) => stored(make(from + index), uidOf(from + index)));
+    response.end(JSON.stringify({ metadata: { resourceVersion: '1', continue: to < count ? `${to}` : '' }, items }));
+  };
+}
+
+async function run(nodes: number) {
+  const pods = nodes * PODS_PER_NODE;
+  const fleet = await Fleet.start(nodes);
+  for (let place = 0; place < pods; place++) fleet.pods[place % nodes]!.add(uidOf(place));
+  const api = createServer(standInApi(fleet, nodes));
+  await once(api.listen(0, '127.0.0.1'), 'listening');
+  const server = `http://127.0.0.1:${(api.address() as AddressInfo).port}`;
+  const monitor = await fleet.startMonitor(join(writeFiles({ config: oneContext({ server }) }), 'config'));
+  try {
+    await warmUp(monitor, pods, pods / REPLICAS);
+    const intervals = await watchIntervals(monitor, INTERVALS);
+    assert(intervals.every(({ measuredPods }) => measuredPods === pods));
+    return {
+      cpu: mean(intervals.map(({ cpuSeconds }) => cpuSeconds)),
+      memory: mean(intervals.map(({ memoryMiB }) => memoryMiB)),
+      round: Math.max(...intervals.map(({ roundSeconds }) => roundSeconds)),
+    };
+  } finally {
+    await monitor.stop();
+    fleet.stop();
+    api.close().closeAllConnections();
+  }
+}
+
+export async function measure(): Promise<Measure[]> {
+  const [few, many] = [await run(FEW_NODES), await run(MANY_NODES)];
+  return [
+    {
+      name: 'monitor of 5,000 nodes and 150,000 pods, slowest round on one core',
+      result: `${many.round.toFixed(1)} s (${few.round.toFixed(1)} s with a tenth of them)`,
+      target: { text: `under ${INTERVAL_SECONDS} s`, met: many.round < INTERVAL_SECONDS },
+    },
+    {
+      name: 'the same, CPU time for each interval, against a tenth of them',
+      result: `${(many.cpu / few.cpu).toFixed(1)} times (${many.cpu.toFixed(1)} s against ${few.cpu.toFixed(2)} s)`,
+      target: { text: 'at most 10', met: many.cpu <= 10 * few.cpu },
+    },
+    {
+      name: 'the same, mean memory, against a tenth of them',
+      result: `${(many.memory / few.memory).toFixed(1)} times (${many.memory.toFixed(0)} MiB against ${few.memory.toFixed(0)} MiB)`,
+      target: { text: 'at most 10', met: many.memory <= 10 * few.memory },
+    },
+  ];
+}
