@@ -34,7 +34,10 @@ const SPEC = {
 };
 const sized = (items: any[], size: number) => Object.fromEntries(items.map(({ name }) => [name, size]));
 const LAYERS = sized(SPEC.containers, 20);
-const VOLUMES = sized(SPEC.volumes.filter(({ emptyDir }: any) => emptyDir), 10);
+const VOLUMES = sized(
+  SPEC.volumes.filter(({ emptyDir }: any) => emptyDir),
+  10,
+);
 const STATS = podStats('UID', LAYERS, VOLUMES);
 const [BEFORE_UID, AFTER_UID] = JSON.stringify(STATS).split('UID');
 const NODE_STATS = JSON.stringify(summaryOf([]).node);
@@ -50,20 +53,32 @@ export function podAt(place: number, nodes: number, generation = 0) {
     ...{ uid: undefined, generateName: `${replicaSet}-`, name: `${replicaSet}-${generation}-${place}` },
     namespace: namespaceOf(workload),
     labels: { ...POD.metadata.labels, 'pod-template-hash': '5d8f7c9b6' },
-    ownerReferences: [{ apiVersion: 'apps/v1', kind: 'ReplicaSet', name: replicaSet, uid: replicaSet, controller: true }],
+    ownerReferences: [
+      { apiVersion: 'apps/v1', kind: 'ReplicaSet', name: replicaSet, uid: replicaSet, controller: true },
+    ],
   };
   return { metadata, spec: { ...SPEC, serviceAccountName: 'default', nodeName: `node-${place % nodes}` } };
 }
 
 /** A full window of history, as a monitor that has run for weeks holds. */
 export function historyOf(workload: number) {
-  const bytes = (sizes: Record<string, number>) => new Map(Object.entries(sizes).map(([key, size]) => [key, BigInt(size * MIB)]));
-  const peaks = { pod: BigInt(STATS['ephemeral-storage'].usedBytes), containers: bytes(LAYERS), volumes: bytes(VOLUMES) };
+  const bytes = (sizes: Record<string, number>) =>
+    new Map(Object.entries(sizes).map(([key, size]) => [key, BigInt(size * MIB)]));
+  const peaks = {
+    pod: BigInt(STATS['ephemeral-storage'].usedBytes),
+    containers: bytes(LAYERS),
+    volumes: bytes(VOLUMES),
+  };
   const buckets = Array.from({ length: BUCKETS_PER_WINDOW }, (_, age) => ({
     ...emptyBucket(Date.now() - (age * WINDOW_MS) / BUCKETS_PER_WINDOW, WINDOW_MS),
     ...{ peaks, charged: bytes(LAYERS), smallestNode: BigInt(NODE.status.allocatable[DISK]) },
   })).reverse();
-  return writeUsageObject({ namespace: namespaceOf(workload), workload: `Deployment/app-${workload}`, buckets, proposal: undefined });
+  return writeUsageObject({
+    namespace: namespaceOf(workload),
+    workload: `Deployment/app-${workload}`,
+    buckets,
+    proposal: undefined,
+  });
 }
 
 /** A kubelet for each node, on a loopback port of its own. Each pod's entry is a copy of a recorded one. */
@@ -79,7 +94,8 @@ export class Fleet {
     fleet.caFile = caFile;
     for (let node = 0; node < nodes; node++) {
       const uids = new Set<string>();
-      const summary = () => `{"node":${NODE_STATS},"pods":[${Array.from(uids, (uid) => BEFORE_UID + uid + AFTER_UID)}]}`;
+      const summary = () =>
+        `{"node":${NODE_STATS},"pods":[${Array.from(uids, (uid) => BEFORE_UID + uid + AFTER_UID)}]}`;
       const server = createServer({ cert, key, keepAliveTimeout: 90_000 }, ({ url }, response) => {
         response.end(url === '/configz' ? JSON.stringify({ kubeletconfig: { evictionHard } }) : summary());
       });
@@ -139,8 +155,14 @@ export async function watchInterval(monitor: Monitor): Promise<Interval> {
   }
   const used = cpuSeconds(monitor) - before;
   const { text } = await scrape;
-  const values = (name: string) => Array.from(text.matchAll(new RegExp(`^ephemeral_guard_${name}\\b\\S* (\\S+)$`, 'gm')), ([, value]) => Number(value));
-  assert.deepEqual(monitor.logs.filter(({ level }) => level !== 'info'), []);
+  const values = (name: string) =>
+    Array.from(text.matchAll(new RegExp(`^ephemeral_guard_${name}\\b\\S* (\\S+)$`, 'gm')), ([, value]) =>
+      Number(value),
+    );
+  assert.deepEqual(
+    monitor.logs.filter(({ level }) => level !== 'info'),
+    [],
+  );
   return {
     cpuSeconds: used,
     memoryMiB: mean(memory),

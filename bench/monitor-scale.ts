@@ -58,7 +58,7 @@ async function run(nodes: number) {
   const pods = nodes * PODS_PER_NODE;
   const fleet = await Fleet.start(nodes);
   for (let place = 0; place < pods; place++) fleet.pods[place % nodes]!.add(uidOf(place));
-  const api = createServer(standInApi(fleet, nodes));
+  const api = createServer({ keepAliveTimeout: 90_000 }, standInApi(fleet, nodes));
   await once(api.listen(0, '127.0.0.1'), 'listening');
   const server = `http://127.0.0.1:${(api.address() as AddressInfo).port}`;
   const monitor = await fleet.startMonitor(join(writeFiles({ config: oneContext({ server }) }), 'config'));

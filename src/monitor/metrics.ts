@@ -14,6 +14,8 @@ interface Observed extends SeriesSources {
 }
 
 const PREFIX = 'ephemeral_guard_';
+/** A fast scraper would otherwise keep kubelets' replies and probes waiting until the last series. */
+const TURN_MS = 50;
 
 /** The monitor's own metrics, which never run to many series. */
 function ownMetrics(registry: Registry) {
@@ -101,10 +103,12 @@ export class MonitorMetrics {
     own.droppedLines.reset();
     own.droppedLines.inc(droppedLogLines());
     yield `${await this.registry.metrics()}\n`;
+    let turnEnds = performance.now() + TURN_MS;
     for (const chunk of seriesText(PREFIX, observed)) {
       yield chunk;
-      // A fast reader would otherwise keep kubelets' replies and probes waiting until the end.
+      if (performance.now() < turnEnds) continue;
       await nextTurn();
+      turnEnds = performance.now() + TURN_MS;
     }
   }
 }

@@ -16,10 +16,10 @@ interface KubeletState {
   thresholdsDue: number;
 }
 
-/** Bounds the replies that are in memory together. */
-const READS_AT_ONCE = 32;
-/** A read gives up its place after this long, so kubelets that hang do not hold up the others. */
-const PATIENCE_MS = 150;
+/** Few, since replies that wait for the processor only take up memory. */
+const READS_AT_ONCE = 4;
+/** A read gives up its place once we have sat idle this long for it, so slow or hung kubelets do not hold up the others. */
+const PATIENCE_MS = 12;
 /** They change only when a kubelet restarts. */
 const THRESHOLDS_LAST_MS = 30 * 60_000;
 
@@ -39,11 +39,19 @@ const PROXY_REMEDIES: Partial<typeof REMEDIES> = {
   forbidden: 'allow the monitor to get nodes/proxy',
 };
 
-/** Resolves when `work` does, or after `milliseconds`. */
-function atMostFor(milliseconds: number, work: Promise<unknown>): Promise<void> {
+const wallTime = (): number => performance.now();
+const idleTime = (): number => performance.nodeTiming.idleTime;
+
+/** Resolves when `work` does, or once `clock` has gone on by `milliseconds`. */
+function atMostFor(milliseconds: number, clock: () => number, work: Promise<unknown>): Promise<void> {
+  const end = clock() + milliseconds;
   return new Promise((resolve, reject) => {
-    const timer = setTimeout(resolve, milliseconds);
-    work.then(() => resolve(), reject).finally(() => clearTimeout(timer));
+    const timer = setInterval(() => {
+      if (clock() < end) return;
+      clearInterval(timer);
+      resolve();
+    }, milliseconds / 4);
+    work.then(() => resolve(), reject).finally(() => clearInterval(timer));
   });
 }
 
@@ -69,7 +77,7 @@ export class Sampler {
     const isFailing = (node: WatchedNode): boolean => (this.outcomeOf(node) ?? 'up') !== 'up';
     const working = idle.filter((node) => !isFailing(node)).map((node) => this.enqueue(node));
     for (const node of idle.filter(isFailing)) void this.enqueue(node);
-    await atMostFor(limitMs, Promise.all(working));
+    await atMostFor(limitMs, wallTime, Promise.all(working));
   }
 
   private stateOf(node: WatchedNode): KubeletState {
@@ -83,7 +91,7 @@ export class Sampler {
     const state = this.stateOf(node);
     state.busy = true;
     let reading: Promise<void> | undefined;
-    await this.slots.run(() => atMostFor(PATIENCE_MS, (reading = this.read(node, state))));
+    await this.slots.run(() => atMostFor(PATIENCE_MS, idleTime, (reading = this.read(node, state))));
     await reading;
     state.busy = false;
   }
@@ -91,7 +99,7 @@ export class Sampler {
   private async read(node: WatchedNode, state: KubeletState): Promise<void> {
     try {
       const summary = await this.client.summary(node);
-      if (Date.now() >= state.thresholdsDue) await this.readThresholds(node, state);
+      if (performance.now() >= state.thresholdsDue) await this.readThresholds(node, state);
       if ((state.outcome ?? 'up') !== 'up') this.log.info({ node: node.name }, 'the kubelet can be read again');
       state.outcome = 'up';
       this.onReading(node, { summary, thresholds: state.thresholds });
@@ -109,7 +117,7 @@ export class Sampler {
   }
 
   private async readThresholds(node: WatchedNode, state: KubeletState): Promise<void> {
-    state.thresholdsDue = Date.now() + THRESHOLDS_LAST_MS * (1 + Math.random());
+    state.thresholdsDue = performance.now() + THRESHOLDS_LAST_MS * (1 + Math.random());
     try {
       state.thresholds = await this.client.thresholds(node);
     } catch (error) {

@@ -100,7 +100,7 @@ export const FAMILIES: readonly Family[] = [
   },
 ];
 
-const CHUNK_LENGTH = 64 * 1024;
+const CHUNK_LENGTH = 100_000;
 const SPECIAL = /["\\\n]/;
 
 const escaped = (value: string): string =>

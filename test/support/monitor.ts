@@ -45,13 +45,26 @@ export class Monitor {
   daemon!: Daemon;
   url!: string;
 
-  static async start({ kubeconfig, policy = {}, flags = [], ready = true, launcher = [process.execPath] }: MonitorOptions): Promise<Monitor> {
+  static async start({
+    kubeconfig,
+    policy = {},
+    flags = [],
+    ready = true,
+    launcher = [process.execPath],
+  }: MonitorOptions): Promise<Monitor> {
     const monitor = new Monitor();
     const [port] = await freePorts(1);
     monitor.url = `http://127.0.0.1:${port}`;
     monitor.writePolicy(policy);
     const common = [`--kubeconfig=${kubeconfig}`, `--policy=${monitor.policyFile}`, `--metrics-port=${port}`];
-    monitor.daemon = new Daemon(launcher[0]!, [...launcher.slice(1), CLI, 'monitor', ...common, '--interval=200ms', ...flags]);
+    monitor.daemon = new Daemon(launcher[0]!, [
+      ...launcher.slice(1),
+      CLI,
+      'monitor',
+      ...common,
+      '--interval=200ms',
+      ...flags,
+    ]);
     await monitor.daemon.ready(
       async () => (await send(`${monitor.url}/${ready ? 'readyz' : 'healthz'}`)).status === 200,
     );

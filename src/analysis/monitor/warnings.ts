@@ -29,11 +29,11 @@ function inAbout(milliseconds: number): string {
   return minutes < 120 ? `in about ${minutes} minutes` : `in about ${Math.round(minutes / 60)} hours`;
 }
 
-function limitMessage(standing: Standing, now: number, headroomPerMille: number): string {
-  const { scope, name = '', limit, used, share, exceeded, forecast } = standing;
+function limitMessage({ check, share, forecast }: Standing, now: number, headroomPerMille: number): string {
+  const { scope, name = '', limit, used, exceeded } = check;
   const subject = { pod: 'The pod', container: `Container ${quote(name)}`, emptyDir: `emptyDir ${quote(name)}` }[scope];
   const field = scope === 'emptyDir' ? 'sizeLimit' : 'ephemeral-storage limit';
-  const timeLeft = forecast?.timeLeft(now);
+  const timeLeft = forecast.timeLeft(now);
   let outlook = `No growth has been seen lately, but ${roundedBytes(limit.units - used)} more gets the pod evicted.`;
   if (exceeded) outlook = 'The pod is about to be evicted.';
   else if (timeLeft !== undefined) outlook = `At this rate the pod is evicted ${inAbout(timeLeft)}.`;
@@ -46,7 +46,7 @@ function limitMessage(standing: Standing, now: number, headroomPerMille: number)
   ].join(' ');
 }
 
-/** For the fullest limit that is nearly used up, or soon will be. A full tmpfs refuses writes, and evicts nothing. */
+/** For the fullest limit that is nearly used up, or soon will be. */
 export function limitWarning(
   pod: WatchedPod,
   standings: readonly Standing[],
@@ -54,7 +54,7 @@ export function limitWarning(
   headroomPerMille: number,
 ): Warning | undefined {
   const [fullest] = standings
-    .filter((each) => !each.tmpfs && (isNear(each) || each.forecast?.isOnCourse(now, HORIZON_MS) === true))
+    .filter(({ check, forecast }) => isNear(check) || forecast.isOnCourse(now, HORIZON_MS))
     .sort((first, second) => second.share - first.share);
   return fullest && { pod, reason: 'NearEvictionLimit', message: limitMessage(fullest, now, headroomPerMille) };
 }

@@ -12,15 +12,15 @@ import type { Workload } from './workload.js';
 export const shareOf = (used: bigint, { limit }: EvictionLimit): number =>
   Number(used) / Math.max(1, Number(limit.units));
 
-/** A limit, and how a pod stands against it. */
-export interface Standing extends EvictionCheck {
+/** How a pod stands against a limit that evicts. */
+export interface Standing {
+  readonly check: EvictionCheck;
   readonly share: number;
-  /** Undefined while too little is used to be worth following. */
-  readonly forecast: Forecast | undefined;
+  readonly forecast: Forecast;
 }
 
 // Most pods stay far below their limits, and then cost no memory for forecasts.
-const SMALLEST_FOLLOWED_SHARE = 0.01;
+const SMALLEST_FOLLOWED_SHARE = 0.1;
 
 /** A pod that is bound to a node, and what its samples have shown. */
 export class WatchedPod {
@@ -40,7 +40,7 @@ export class WatchedPod {
   charged = NO_SIZES;
   outlier = false;
 
-  private forecasts: Map<number, Forecast> | undefined;
+  private forecasts: Map<EvictionLimit, Forecast> | undefined;
   private sampledAt = 0;
 
   constructor(
@@ -60,7 +60,8 @@ export class WatchedPod {
   statsIn({ pods }: Summary): PodStats | undefined {
     const stats = pods.get(this.statsUid);
     // Anyone can write the mirror annotation, and name another team's pod in it.
-    if (stats === undefined || (this.statsUid !== this.uid && stats.namespace !== this.workload.namespace)) return undefined;
+    if (stats === undefined || (this.statsUid !== this.uid && stats.namespace !== this.workload.namespace))
+      return undefined;
     return stats.containers.size + stats.volumes.size === 0 ? undefined : stats;
   }
 
@@ -68,25 +69,28 @@ export class WatchedPod {
     this.used = this.nearestLimit = undefined;
   }
 
-  /** Takes in a sample, and returns how the pod stands against each of its limits that was measured. */
+  /** Takes in a sample. Returns the limits that could get the pod evicted: a full tmpfs only refuses writes. */
   sample(stats: PodStats, layout: DiskLayout, now: number): Standing[] {
-    this.markUnmeasured();
-    this.used = stats.total;
+    const { limits } = this.shape;
+    const standings: Standing[] = [];
+    let nearest: EvictionLimit | undefined;
+    const checks = measuredChecks(limits, stats, layout);
+    for (const check of checks) {
+      const limit = limits.find(({ scope, name }) => scope === check.scope && name === check.name) ?? check;
+      const share = shareOf(check.used, limit);
+      if (nearest === undefined || share > this.nearestShare) [nearest, this.nearestShare] = [limit, share];
+      const forecast = limit.tmpfs ? undefined : this.follow(limit, share, now);
+      if (forecast !== undefined) standings.push({ check, share, forecast });
+    }
     if (stats.total !== undefined) this.growth.add(now, stats.total);
-    const standings = measuredChecks(this.shape.limits, stats, layout).map((check): Standing => {
-      const index = this.shape.limits.findIndex(({ scope, name }) => scope === check.scope && name === check.name);
-      const share = shareOf(check.used, check);
-      if (this.nearestLimit === undefined || share > this.nearestShare) {
-        this.nearestLimit = this.shape.limits[index];
-        this.nearestShare = share;
-      }
-      return { ...check, share, forecast: this.follow(index, share, now) };
-    });
-    if (standings.length > 0) this.sampledAt = now;
+    this.used = stats.total;
+    this.nearestLimit = nearest;
+    // A volume that is measured for the first time, and is nearly full, has not just grown.
+    this.sampledAt = checks.length === limits.length ? now : 0;
     return standings;
   }
 
-  private follow(limit: number, share: number, now: number): Forecast | undefined {
+  private follow(limit: EvictionLimit, share: number, now: number): Forecast | undefined {
     let forecast = this.forecasts?.get(limit);
     if (forecast === undefined && share >= SMALLEST_FOLLOWED_SHARE) {
       (this.forecasts ??= new Map()).set(limit, (forecast = new Forecast()));

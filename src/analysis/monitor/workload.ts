@@ -131,7 +131,8 @@ export class Workload {
       const leaks = ranAway ?? (pod.shape.runsForEver && pod.growth.looksLikeLeak(now));
       if (leaks) leftOut.push({ pod: pod.name, why: 'leak' });
       else if (pod.outlier) leftOut.push({ pod: pod.name, why: 'outlier' });
-      else if (ranAway === undefined && (pullsAhead || pod.growth.isGrowing(now))) leftOut.push({ pod: pod.name, why: 'growing' });
+      else if (ranAway === undefined && (pullsAhead || pod.growth.isGrowing(now)))
+        leftOut.push({ pod: pod.name, why: 'growing' });
       else charged = mergeSizes(charged, pod.charged);
     }
     if (charged !== latest.charged) this.observed = this.observed.with(-1, { ...latest, charged });

@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises';
+import { setFlagsFromString } from 'node:v8';
 import type { KubeletAccess } from '../../cluster/kubelet-client.js';
 import { Monitor } from '../../monitor/monitor.js';
 import { ClusterClock } from '../../service/clock.js';
@@ -43,6 +44,8 @@ async function accessFor(flags: MonitorFlags): Promise<KubeletAccess> {
 
 /** Runs the monitor until a signal ends it. */
 export async function monitor(flags: MonitorFlags): Promise<void> {
+  // By default the heap may grow to four times what is live before it is collected.
+  setFlagsFromString('--heap-growing-percent=30');
   const stop = new AbortController();
   const log = createLog(flags.logLevel);
   void nextSignal().then((signal) => {
