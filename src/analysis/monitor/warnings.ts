@@ -3,7 +3,7 @@ import { diskUse, evictionOrder } from '../../kube/eviction-order.js';
 import { isNear } from '../../kube/eviction.js';
 import { readable } from '../../kube/resources.js';
 import type { Summary } from '../../kube/summary.js';
-import { sizeFor } from '../../policy/usage/sizing.js';
+import { sizeFor, writtenSize } from '../../policy/usage/sizing.js';
 import { quote } from '../../text/escape.js';
 import { roundedBytes } from '../../text/sizes.js';
 import type { WatchedNode } from './watched-node.js';
@@ -38,7 +38,7 @@ function limitMessage({ check, share, forecast }: Standing, now: number, headroo
   if (exceeded) outlook = 'The pod is about to be evicted.';
   else if (timeLeft !== undefined) outlook = `At this rate the pod is evicted ${inAbout(timeLeft)}.`;
   const raised = scope === 'pod' ? "the containers' ephemeral-storage limits to a total of" : `its ${field} to`;
-  const size = roundedBytes(sizeFor(exceeded ? used : limit.units, headroomPerMille));
+  const size = writtenSize(sizeFor(exceeded ? used : limit.units, headroomPerMille));
   return [
     `${subject} uses ${roundedBytes(used)} of its ${readable(limit)} ${field} (${Math.floor(share * 100)}%).`,
     outlook,
@@ -80,7 +80,7 @@ function pressureOutlook({ node, thresholds }: NodeSample, now: number): string 
 function pressureAdvice({ request, rankedRequest }: WatchedPod['shape'], used: bigint, needed: bigint): string {
   const [use, requested] = [roundedBytes(used), request === 0n ? 'no disk' : roundedBytes(request)];
   if (used > request) {
-    return `It uses ${use} and requests ${requested}. Set its ephemeral-storage request to at least ${roundedBytes(needed)}.`;
+    return `It uses ${use} and requests ${requested}. Set its ephemeral-storage request to at least ${writtenSize(needed)}.`;
   }
   if (used > rankedRequest) {
     const cause = rankedRequest === 0n ? 'the pod sets spec.resources' : "it does not add sidecars' requests";

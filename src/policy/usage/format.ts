@@ -1,7 +1,8 @@
 import type { JsonObject } from '../../kube/json.js';
-import { NANO, Quantity } from '../../kube/quantity.js';
+import { Quantity } from '../../kube/quantity.js';
 import { roundedBytes } from '../../text/sizes.js';
 import { overall, type Bucket } from './buckets.js';
+import { writtenSize } from './sizing.js';
 
 export const EPHEMERAL_USAGES = {
   group: 'usage.ephemeral-guard',
@@ -54,7 +55,6 @@ export function usageObjectName(workload: string): string {
 }
 
 const timestamp = (time: number): string => new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
-const quantity = (bytes: bigint): string => new Quantity(bytes * NANO, 'binary').canonical();
 const count = (bytes: bigint | undefined): number | undefined => (bytes === undefined ? undefined : Number(bytes));
 
 function byName<Value>(sizes: ReadonlyMap<string, bigint>, write: (bytes: bigint) => Value): JsonObject | undefined {
@@ -100,8 +100,8 @@ export function writeUsageObject(record: UsageRecord): JsonObject {
       nearestLimit: record.nearestLimit,
       evictions: all?.evictionCount ?? 0,
       proposal: proposal && {
-        request: quantity(proposal.request),
-        containers: byName(proposal.containers, quantity),
+        request: writtenSize(proposal.request),
+        containers: byName(proposal.containers, writtenSize),
         headroomPerMille: proposal.headroomPerMille,
       },
       leakSuspected: record.leakSuspected === true ? true : undefined,

@@ -1,6 +1,6 @@
 import { MEBIBYTE } from '../../kube/bytes.js';
 import type { Container } from '../../kube/pod.js';
-import { divideAwayFromZero } from '../../kube/quantity.js';
+import { divideAwayFromZero, NANO, Quantity } from '../../kube/quantity.js';
 import { totalOf, type Peaks } from './peaks.js';
 
 /** What sizing needs to know of a pod or a template. */
@@ -16,6 +16,9 @@ export function roundUpSize(bytes: bigint): bigint {
   const step = mebibytes >= 20_480n ? 1024n : mebibytes >= 2000n ? 100n : 1n;
   return divideAwayFromZero(mebibytes, step) * step * MEBIBYTE;
 }
+
+/** As it is written in a manifest: `1200Mi`, where a rounded `1.17Gi` would be another size. */
+export const writtenSize = (bytes: bigint): string => new Quantity(bytes * NANO, 'binary').canonical();
 
 /**
  * The request, limit or sizeLimit for a peak: 420Mi at 20% gives 504Mi. The headroom is added to the peak as it is

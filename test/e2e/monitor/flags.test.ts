@@ -1,0 +1,14 @@
+import { expect, it } from 'vitest';
+import { cli } from '../../support/processes.js';
+
+it.each([
+  [[], 'the monitor needs a cluster; give --kubeconfig FILE or --in-cluster'],
+  [['--interval=0'], 'Write a time from 100ms to 1h'],
+  [['--max-objects-per-namespace=5000'], 'Write a number from 1 to 1000'],
+  [['--kubelet-ca=package.json'], '--kubelet-ca package.json holds no certificate'],
+  [['--kubelet-ca=missing.crt'], 'cannot read --kubelet-ca missing.crt'],
+  [['--kubelet-ca=ca.crt', '--kubelet-insecure-tls'], 'not both'],
+  [['--kubelet-access=proxy', '--kubelet-insecure-tls'], 'has no effect with --kubelet-access=proxy'],
+])('monitor %j is refused', async (flags, message) => {
+  expect(await cli(['monitor', ...flags])).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
+});
