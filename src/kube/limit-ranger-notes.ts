@@ -13,7 +13,8 @@ const NOTE = /^(.*) (request|limit) for (?:init )?container (\S{1,63})$/;
 
 /** Reads the API server's `LimitRanger plugin set: cpu request for container a; cpu, memory limit for container a`. */
 export function limitRangerNotes(pod: JsonObject): LimitRangerNote[] {
-  const text = asString(valueAt(pod, ['metadata', 'annotations', 'kubernetes.io/limit-ranger'])) ?? '';
+  const text = asString(valueAt(pod, ['metadata', 'annotations', 'kubernetes.io/limit-ranger']));
+  if (text === undefined) return [];
   const notes = text.replace('LimitRanger plugin set: ', '').split('; ');
   return notes.flatMap((note): LimitRangerNote[] => {
     const [, resources, side, container = ''] = NOTE.exec(note) ?? [];

@@ -6,7 +6,6 @@ import { asResized } from './resize.js';
 import { readQuantities } from './resources.js';
 import { readTolerations, type Taint } from './tolerations.js';
 import { podTotals } from './totals.js';
-import { parseVersion } from './version.js';
 
 export interface Node {
   readonly name: string;
@@ -19,8 +18,6 @@ export interface Node {
   readonly conditions: ReadonlyMap<string, string>;
   readonly cordoned: boolean;
   readonly kubeletVersion: string | undefined;
-  /** The 34 of v1.34.3. */
-  readonly kubeletMinor: number | undefined;
 }
 
 export const POD_COUNT = 'pods';
@@ -50,7 +47,6 @@ export function readNode(object: JsonObject): Node {
     conditions: new Map(conditions.map((entry) => [asString(entry.type) ?? '', asString(entry.status) ?? 'Unknown'])),
     cordoned: valueAt(object, ['spec', 'unschedulable']) === true,
     kubeletVersion: version === '' ? undefined : version,
-    kubeletMinor: parseVersion(version)?.minor,
   };
 }
 
