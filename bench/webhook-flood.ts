@@ -4,14 +4,14 @@ import { request } from 'node:https';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { BAD_SPEC, container, GOOD_SPEC, pod, review } from '../test/support/objects.js';
+import { BAD_SPEC, container, GOOD_SPEC, pod, review, tmpfs } from '../test/support/objects.js';
 import type { Webhook } from '../test/support/webhook.js';
 import { applyLoad, requestFile } from './load.js';
 import type { Measure } from './measure.js';
 import { CHART_MEMORY_MIB, memoryMiB, startGuard } from './servers.js';
 
 const LARGEST = 20 << 20;
-// Just under the number of JSON values at which a body is refused unparsed.
+// Just under the number of JSON keys and values at which a body is refused unparsed.
 const MOST_VALUES = 1_990_000;
 const PIECE = 64 * 1024;
 const TIMEOUT_MS = 3000;
@@ -20,7 +20,7 @@ const FLOOD_SECONDS = 5;
 /** A pod in which `"@"` is replaced by as many entries as the limits allow. */
 function dense(spec: object, entry: (index: string) => string, { brackets = '[]', most = Infinity } = {}): Buffer {
   const [before, after] = JSON.stringify(review(pod('dense', spec))).split('"@"') as [string, string];
-  const count = Math.min(most, MOST_VALUES / entry('').split(',').length);
+  const count = Math.min(most, MOST_VALUES / entry('').split(/[,:]/).length);
   const entries: string[] = [];
   for (let room = LARGEST - before.length - after.length - 400; room > 0 && entries.length < count;) {
     room -= Buffer.byteLength(entries[entries.push(entry(entries.length.toString(36))) - 1]!) + 1;
@@ -36,6 +36,8 @@ const BODIES: Record<string, () => Buffer> = {
   'env entries': () => dense(withField('env'), (index) => `{"name":"É€${index}","value":"1"}`),
   '55,000 containers': () => dense({ containers: '@' }, bareContainer, { most: 55_000 }),
   '20 MiB of containers': () => dense({ containers: '@' }, bareContainer),
+  '70,000 unsized volumes': () =>
+    dense({ ...GOOD_SPEC, volumes: '@' }, (index) => JSON.stringify(tmpfs(`v${index}`)), { most: 70_000 }),
   'distinct keys': () => dense({ ...BAD_SPEC, nodeSelector: '@' }, (index) => `"k${index}":""`, { brackets: '{}' }),
   'empty objects': () => dense(withField('ports'), () => '{}'),
   'objects of distinct shapes': () => dense(withField('ports'), (index) => `{"€${index}":{}}`),

@@ -46,8 +46,14 @@ const results = await Promise.all([
   bundle('src/cli/main.ts', 'dist/program.cjs', ['commander', 'js-yaml'], { plugins: [clientApart] }),
   // Leaving out the client's generated API classes saves about 60 MiB and most of a second.
   bundle('src/cluster/kubernetes-client.ts', 'dist/kubernetes-client.cjs', ['@kubernetes/client-node'], {
-    // node-fetch needs this large polyfill only where Node.js has no URL class.
-    alias: { 'whatwg-url': 'node:url' },
+    alias: {
+      // The package's index also brings in WebSockets and tar.
+      '@kubernetes/client-node': './node_modules/@kubernetes/client-node/dist/config.js',
+      // node-fetch needs this large polyfill only where Node.js has no URL class.
+      'whatwg-url': 'node:url',
+    },
+    // Node.js keeps the source text in memory.
+    minify: true,
   }),
   bundle('src/webhook/large/child-main.ts', 'dist/review-child.cjs', []),
   bundle('src/index.ts', 'dist/index.js', []),

@@ -26,14 +26,14 @@ say('A namespace opts in with a label.');
 await show('label namespace demo ephemeral-guard/mode=enforce');
 say('A pod that declares neither its disk nor its tmpfs is denied.');
 await show('apply -n demo -f examples/workloads/undeclared.yaml');
-say('Workloads are admitted, with a warning for what their pods will meet.');
+say('Workloads are admitted, with a warning about their pods.');
 await show('apply -n demo -f examples/workloads/init-dominates.yaml');
 await show('apply -n demo -f examples/workloads/wrong-unit.yaml');
-say('With defaults, the first pod is mended instead.');
+say('With defaults, the first pod is fixed instead.');
 await show('label namespace demo ephemeral-guard/defaults=enabled');
 await show('apply -n demo -f examples/workloads/undeclared.yaml');
 await show("get -n demo pod/undeclared -o jsonpath='{.metadata.annotations.ephemeral-guard/defaulted}'");
-say('A slip in the label is caught.');
+say('A typo in the label is caught.');
 await show('label namespace demo --overwrite ephemeral-guard/mode=off');
 
 await webhook.stop();

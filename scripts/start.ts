@@ -24,7 +24,7 @@ function printUsage(port: number) {
     `\nThe webhook is up, enforcing examples/policy.yaml. From this folder, in another terminal, see a denial:\n`,
   );
   console.log(
-    `  ${curl}/validate\n\nThe same with /mutate gives the patch that mends the pod. Ctrl-C stops the server.\n`,
+    `  ${curl}/validate\n\nThe same with /mutate gives the patch that fixes the pod. Ctrl-C stops the server.\n`,
   );
 }
 

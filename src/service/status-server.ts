@@ -1,6 +1,7 @@
 import type { AddressInfo } from 'node:net';
 import type { Readable } from 'node:stream';
 import Fastify from 'fastify';
+import { NO_SCHEMAS } from './no-schemas.js';
 
 /** One thing that readiness depends on. */
 export interface Check {
@@ -19,6 +20,7 @@ const SLOW_CLIENT_MS = 10_000;
 /** /healthz, /readyz and /metrics, over plain HTTP and on a port of their own, so that they need no certificate. */
 export class StatusServer {
   private readonly app = Fastify({
+    ...NO_SCHEMAS,
     requestTimeout: SLOW_CLIENT_MS,
     connectionTimeout: SLOW_CLIENT_MS,
     forceCloseConnections: true,

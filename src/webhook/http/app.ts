@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { Server } from 'node:https';
 import Fastify, { type FastifyInstance } from 'fastify';
+import { NO_SCHEMAS } from '../../service/no-schemas.js';
 import { LARGEST_BODY, LARGEST_SMALL_BODY, tooLarge } from './body-limits.js';
 
 // The API server drops idle connections after 90 s, and does not retry a request that our closing first would cut.
@@ -28,6 +29,7 @@ function receiveBody(request: IncomingMessage, done: (error: Error | null, body?
 /** An HTTPS server with no routes or certificate yet. The benchmark's yardstick starts from it too. */
 export function createApp(requireClientCertificate: boolean): FastifyInstance<Server> {
   const app = Fastify({
+    ...NO_SCHEMAS,
     https: {
       requestCert: requireClientCertificate,
       handshakeTimeout: SLOW_CLIENT_MS,

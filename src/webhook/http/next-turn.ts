@@ -5,7 +5,7 @@ let batch: { readonly turn: Promise<void>; size: number } | undefined;
 
 /**
  * Resolves once the event loop has read every socket that is ready, for many callers together. Requests that are then
- * judged back to back find the code still in the processor's caches, which system calls between them would empty.
+ * checked back to back find the code still in the processor's caches, which system calls between them would empty.
  */
 export function nextTurn(): Promise<void> {
   if (batch === undefined || batch.size >= LARGEST_BATCH) {

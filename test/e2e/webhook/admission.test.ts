@@ -191,7 +191,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('through real kubectl', () => {
       expect((await apply('warned', workload('bare', bare))).warnings).toEqual([NO_REQUEST]);
     });
 
-    it('is silent where a limit, a LimitRange or our defaults will mend it, and is never patched', async () => {
+    it('is silent where a limit, a LimitRange or our defaults will fix it, and is never patched', async () => {
       expect(await apply('enforced', workload('limited', { containers: [container('app', limits('1Gi'))] }))).toEqual(
         SILENT,
       );

@@ -96,7 +96,7 @@ describe('a large body', () => {
       ['has no length and passes the limit', padded(21 * MEBIBYTE), 413, 'larger than 20 MiB'],
       ['has no length and no content', '', 400, 'the body is empty'],
       ['is not JSON', '{"a":'.padEnd(200_000), 400, 'not valid JSON'],
-      ['has millions of values', `[${'0,'.repeat(2_000_001)}0]`, 413, 'more than 2000000 JSON values'],
+      ['has millions of values', `[${'0,'.repeat(2_000_001)}0]`, 413, 'more than 2000000 JSON keys and values'],
     ].map(([name, ...rest]) => ({ name, rest })),
   )('is refused if it $name', async ({ rest: [body, status, reason] }) => {
     const reply = await webhook.post(PATIENT, body, { 'transfer-encoding': 'chunked' });
@@ -175,7 +175,7 @@ describe.skipIf(!existsSync('/proc/self/task'))('the child process', () => {
 
   it('runs out of heap alone, and keeps its memory out of a core dump', async () => {
     expect(readFileSync(`/proc/${webhook.children[0]}/coredump_filter`, 'utf8')).toBe('00000000\n');
-    const keys = Array.from({ length: 1_200_000 }, (_, index) => `{"${index.toString(36)}_":{}}`);
+    const keys = Array.from({ length: 950_000 }, (_, index) => `{"${index.toString(36)}_":{}}`);
     const body = JSON.stringify(review(pod('p', { containers: [container('app', { ports: '@' })] })));
     const reply = await webhook.post(PATIENT, body.replace('"@"', `[${keys.join()}]`));
     expect(reply).toMatchObject({ status: 500, text: expect.stringContaining('out of memory') });

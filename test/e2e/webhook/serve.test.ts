@@ -108,6 +108,12 @@ describe('a running server', () => {
     expect((await webhook.post('validate', review(pod('p', GOOD_SPEC)))).headers['keep-alive']).toBe('timeout=120');
   });
 
+  it('is not held up by a forged LimitRanger annotation with many resources and a long name', async () => {
+    const resources = Array.from({ length: 10_000 }, (_, index) => index.toString(36)).join(', ');
+    const annotations = { 'kubernetes.io/limit-ranger': `${resources} request for container ${'c'.repeat(60_000)}` };
+    expect((await responseTo('validate', review(pod('p', BAD_SPEC, { annotations })))).allowed).toBe(false);
+  });
+
   it('shows a first denial in its metrics, unless it was a dry run', async () => {
     const series = (name: string) => webhook.metric(`ephemeral_guard_${name}{namespace="first",kind="pod"}`);
     await webhook.post('validate', review(pod('p', BAD_SPEC), { namespace: 'first', dryRun: true }));
