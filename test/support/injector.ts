@@ -6,19 +6,21 @@ import { writeCertificates } from './certificates.js';
 import { container, limits, mounts, tmpfs } from './objects.js';
 import { scratchFolder } from './processes.js';
 
-/** A second mutating webhook that, like a service mesh, adds a memory-limited sidecar and its Memory emptyDir. */
-export async function startInjector() {
+/** Like a service mesh, it adds a memory-limited sidecar and its Memory emptyDir. */
+const MESH_PATCH = [
+  {
+    op: 'add',
+    path: '/spec/containers/-',
+    value: container('mesh', { ...limits('128Mi', 'memory'), ...mounts('mesh-certs') }),
+  },
+  { op: 'add', path: '/spec/volumes/-', value: tmpfs('mesh-certs') },
+];
+
+/** A second mutating webhook. */
+export async function startInjector(patch: object[] = MESH_PATCH) {
   const { ca, cert, key } = await writeCertificates(scratchFolder());
   const server = createServer({ cert, key }, async (incoming, outgoing) => {
     const { request } = (await json(incoming)) as any;
-    const patch = [
-      {
-        op: 'add',
-        path: '/spec/containers/-',
-        value: container('mesh', { ...limits('128Mi', 'memory'), ...mounts('mesh-certs') }),
-      },
-      { op: 'add', path: '/spec/volumes/-', value: tmpfs('mesh-certs') },
-    ];
     const response = { uid: request.uid, allowed: true, patchType: 'JSONPatch', patch: btoa(JSON.stringify(patch)) };
     outgoing.end(JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response }));
   });
