@@ -1,10 +1,11 @@
 import { Readable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { collectDefaultMetrics, Counter, Gauge, Registry } from 'prom-client';
+import { collectDefaultMetrics, Registry } from 'prom-client';
 import { WARNING_REASONS, type Warning } from '../analysis/monitor/warnings.js';
 import type { Cache } from '../cluster/cache.js';
-import { DROPPED_LINES_HELP, droppedLogLines } from '../service/log.js';
+import { droppedLogLines } from '../service/log.js';
 import { EVENT_RESULTS, type EventResult } from './event-poster.js';
+import { OwnMetrics, PREFIX, type MetricDescription } from './own-metrics.js';
 import { FAMILIES, seriesText, type SeriesSources } from './series.js';
 import { WRITE_RESULTS, type WriteResult } from './usage-writer.js';
 
@@ -13,48 +14,12 @@ interface Observed extends SeriesSources {
   refused(): number;
 }
 
-const PREFIX = 'ephemeral_guard_';
 /** A fast scraper would otherwise keep kubelets' replies and probes waiting until the last series. */
 const TURN_MS = 50;
 
-/** The monitor's own metrics, which never run to many series. */
-function ownMetrics(registry: Registry) {
-  const common = (name: string, help: string, labelNames: string[]) => ({
-    name: PREFIX + name,
-    help,
-    labelNames,
-    registers: [registry],
-  });
-  const gauge = (name: string, help: string, ...labels: string[]): Gauge => new Gauge(common(name, help, labels));
-  const counter = (name: string, help: string, ...labels: string[]): Counter => new Counter(common(name, help, labels));
-  return {
-    lastRound: gauge('monitor_last_round_timestamp_seconds', 'When a round of reads last ended, or else the start.'),
-    roundDuration: gauge(
-      'monitor_round_duration_seconds',
-      'How long the last round took. It should be under --interval.',
-    ),
-    objects: gauge('usage_objects', 'EphemeralUsage objects that exist.'),
-    refused: gauge('usage_objects_refused', 'Running workloads that have no object, as their namespace is at the cap.'),
-    writes: counter('usage_writes_total', 'Writes of EphemeralUsage objects: success, conflict or failure.', 'result'),
-    events: counter(
-      'events_total',
-      'Events that were due: posted, dropped at the cap, or failure.',
-      'reason',
-      'result',
-    ),
-    cacheAge: gauge('cache_age_seconds', 'Time since the API server last confirmed a cache.', 'resource'),
-    reloads: counter('policy_reloads_total', 'Changes of the policy file.', 'result'),
-    policyIsCurrent: gauge(
-      'policy_last_reload_successful',
-      '0 while the policy file is bad and the last good one is used.',
-    ),
-    droppedLines: counter('log_lines_dropped_total', DROPPED_LINES_HELP),
-  };
-}
-
 export class MonitorMetrics {
   private readonly registry = new Registry();
-  private readonly own = ownMetrics(this.registry);
+  private readonly own = new OwnMetrics(this.registry);
   private readonly startedAt = Date.now();
   readonly contentType = this.registry.contentType;
 
@@ -113,16 +78,13 @@ export class MonitorMetrics {
   }
 }
 
-interface MetricDescription {
-  readonly name: string;
-  readonly type: string;
-  readonly help: string;
-  readonly labelNames: readonly string[];
-}
-
 /** Every metric of the monitor, apart from those of the process, for the reference. */
 export function describeMonitorMetrics(): MetricDescription[] {
-  const own = Object.values(ownMetrics(new Registry())) as unknown as MetricDescription[];
-  const families = FAMILIES.map((family) => ({ ...family, name: PREFIX + family.name }));
-  return [...families, ...own].map(({ name, type, help, labelNames }) => ({ name, type, help, labelNames }));
+  const families = FAMILIES.map(({ name, type, help, labelNames }) => ({
+    name: PREFIX + name,
+    type,
+    help,
+    labelNames,
+  }));
+  return [...families, ...new OwnMetrics(new Registry()).descriptions];
 }

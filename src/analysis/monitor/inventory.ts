@@ -121,10 +121,8 @@ export class Inventory {
     const node = this.nodes.get(nodeName);
     const shape = podShape(object, node?.version ?? DEFAULT_VERSION, workload.newest?.shape);
     const pod = new WatchedPod(object, node?.name ?? nodeName, workload, shape);
-    // How it grew is lost with the last monitor. A steady leak takes a fiftieth of its age to reach a new high.
-    if (this.starting && workload.stored?.leakSuspected === true) {
-      pod.growth.assumeGrowing(pod.created, now + (now - pod.created) / 10);
-    }
+    // How it grew went with the last monitor.
+    if (this.starting && workload.stored?.leakSuspected === true) pod.growth.assumeGrowing(pod.created, now);
     workload.add(pod);
     this.pods.set(pod.uid, pod);
     this.podsByNode.set(pod.node, (this.podsByNode.get(pod.node) ?? new Set<WatchedPod>()).add(pod));

@@ -153,6 +153,8 @@ export class Workload {
     let latest = this.observed.at(-1);
     if (latest?.start !== bucketStart(now, windowMs)) {
       latest = emptyBucket(now, windowMs);
+      // After a restart, use that already counts is not weighed again.
+      if (this.stored?.latest?.start === latest.start) latest = { ...latest, charged: this.stored.latest.charged };
       // The one before is kept until it is stored, with its last small rises.
       this.observed = [...this.observed, latest];
       this.leftOut = undefined;

@@ -57,7 +57,7 @@ export function usageObjectName(workload: string): string {
 const timestamp = (time: number): string => new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
 const count = (bytes: bigint | undefined): number | undefined => (bytes === undefined ? undefined : Number(bytes));
 
-function byName<Value>(sizes: ReadonlyMap<string, bigint>, write: (bytes: bigint) => Value): JsonObject | undefined {
+function byName(sizes: ReadonlyMap<string, bigint>, write: (bytes: bigint) => string | number): JsonObject | undefined {
   return sizes.size === 0 ? undefined : Object.fromEntries(Array.from(sizes, ([name, bytes]) => [name, write(bytes)]));
 }
 

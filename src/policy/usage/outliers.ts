@@ -41,17 +41,20 @@ export class Growth {
     if (bytes - this.high < MEBIBYTE || (bytes - this.high) * 50n < this.high) return;
     this.high = bytes;
     this.rises = [...this.rises.slice(1 - RISES_OF_A_TREND), time];
-    if (this.rises.length < RISES_OF_A_TREND) return;
+    if (this.rises.length < RISES_OF_A_TREND) {
+      if (this.isGrowing(time)) this.assumeGrowing(this.since, time);
+      return;
+    }
     const gaps = this.rises.slice(1).map((rise, index) => rise - (this.rises[index] ?? rise));
     const [, median = 0] = gaps.sort((first, second) => first - second);
     if (!this.isGrowing(time)) this.since = time - median * gaps.length;
     this.until = time + QUIET_GAPS * median;
   }
 
-  /** For a pod that was already known to grow, before these samples began. */
-  assumeGrowing(since: number, until: number): void {
+  /** For a pod that was known to grow before these samples began. A steady leak reaches a new high in a fiftieth of its age. */
+  assumeGrowing(since: number, now: number): void {
     this.since = since;
-    this.until = until;
+    this.until = now + (now - since) / 10;
   }
 
   /** Whether it reached a new high after `time`. */

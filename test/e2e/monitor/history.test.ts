@@ -195,9 +195,8 @@ describe('an eviction', () => {
       const { status } = await cluster.usage('StatefulSet/db', matching({ peak, evictions: 1 }));
       expect(status.buckets[0].evictions).toMatchObject([eviction]);
       expect(status.proposal).toBeDefined();
-      const counts = [];
-      for (const _ of ['first', 'second']) counts.push(await monitor.metric('evictions_total', 'cause="limit"'));
-      expect(counts).toEqual([0, 1]);
+      const scrape = () => monitor.metric('evictions_total', 'cause="limit"');
+      expect([await scrape(), await scrape()]).toEqual([0, 1]);
     },
   );
 
