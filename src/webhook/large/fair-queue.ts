@@ -1,6 +1,7 @@
-// A request that waits holds a connection and the start of its body, about 100 KiB in all.
-const MOST_PER_LANE = 16;
-const MOST_IN_ALL = 128;
+// A request that waits holds a connection and the start of its body, about 100 KiB in all. A lane has room for a
+// controller's burst of pods while the child process starts.
+const MOST_PER_LANE = 64;
+const MOST_IN_ALL = 256;
 
 /** Runs one piece of work at a time. Lanes take turns, so a long lane delays another by one piece of work at most. */
 export class FairQueue {

@@ -116,7 +116,7 @@ describe('the queue', () => {
   });
 
   it("refuses one namespace's excess, and lets another go ahead of all that it has waiting", async () => {
-    const stalled = await Promise.all(Array.from({ length: 18 }, () => webhook.stallLargeBody('greedy')));
+    const stalled = await Promise.all(Array.from({ length: 66 }, () => webhook.stallLargeBody('greedy')));
     const [response] = await Promise.race(stalled.map((each) => once(each, 'response')));
     expect(response).toMatchObject({ statusCode: 429, headers: { 'retry-after': '1', connection: 'close' } });
     expect((await webhook.post('validate', padded(10_000, 'greedy'))).status).toBe(200);
@@ -126,7 +126,7 @@ describe('the queue', () => {
     expect(await countOf('preempted')).toBe(1);
 
     for (const each of stalled) each.destroy();
-    await eventually(async () => expect(await countOf('abandoned')).toBe(16));
+    await eventually(async () => expect(await countOf('abandoned')).toBe(64));
     expect((await responseTo('validate', padded(200_000, 'greedy'))).allowed).toBe(false);
   });
 });

@@ -55,6 +55,15 @@ describe.skipIf(lacks(...CONTROL_PLANE))('one tenant, beside the ordinary pods o
       expect(await webhook.metric('ephemeral_guard_large_requests_total{result="decided"}')).toBeGreaterThan(0);
     }));
 
+  it('has the API server try again with a large pod that found its queue full', async () => {
+    const refusals = () => webhook.metric('ephemeral_guard_request_errors_total{code="429"}');
+    const stalled = await Promise.all(many(66, () => webhook.stallLargeBody('tenant')));
+    await eventually(async () => (await refusals()) === 1);
+    const reply = createPod('tenant', { containers: [container('app', { args: ['a'.repeat(200_000)] })] });
+    await eventually(async () => (await refusals()) > 1).finally(() => stalled.forEach((each) => each.destroy()));
+    expect((await reply).body.message).toContain('[ephemeral-storage-request]');
+  });
+
   it('has a pod whose review passes 20 MiB refused where the policy is enforced, and admitted unchecked elsewhere', async () => {
     // The review spells each < in six bytes, and repeats a mount's path in managedFields.
     const spec = {
