@@ -42,6 +42,14 @@ function countAt(root: unknown, ...path: FieldPath): bigint | undefined {
   return typeof value === 'number' && Number.isInteger(value) && value >= 0 ? BigInt(value) : undefined;
 }
 
+/** A pebibyte. No node has such a disk, so a larger use is a fault, such as a subtraction that wrapped around. */
+export const LARGEST_USE = 1n << 50n;
+
+function usedBy(stats: unknown): bigint | undefined {
+  const bytes = countAt(stats, 'usedBytes');
+  return bytes !== undefined && bytes <= LARGEST_USE ? bytes : undefined;
+}
+
 function readFilesystem(stats: unknown): Filesystem | undefined {
   const capacityBytes = countAt(stats, 'capacityBytes');
   const availableBytes = countAt(stats, 'availableBytes');
@@ -67,11 +75,11 @@ function readPodStats(pod: JsonObject): PodStats {
   return {
     namespace: asString(valueAt(pod, ['podRef', 'namespace'])),
     containers: byName(pod.containers, (container) => ({
-      layer: countAt(container, 'rootfs', 'usedBytes'),
-      logs: countAt(container, 'logs', 'usedBytes'),
+      layer: usedBy(container.rootfs),
+      logs: usedBy(container.logs),
     })),
-    volumes: byName(pod.volume, (volume) => countAt(volume, 'usedBytes')),
-    total: countAt(pod, 'ephemeral-storage', 'usedBytes'),
+    volumes: byName(pod.volume, usedBy),
+    total: usedBy(pod['ephemeral-storage']),
   };
 }
 

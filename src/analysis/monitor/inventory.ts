@@ -4,7 +4,7 @@ import { hasFinished } from '../../kube/node.js';
 import { DEFAULT_VERSION } from '../../kube/version.js';
 import { usageKey, workloadOfPod } from '../../kube/workload-name.js';
 import type { Eviction } from '../../policy/usage/buckets.js';
-import { usageObjectName } from '../../policy/usage/format.js';
+import { storableKey, usageObjectName } from '../../policy/usage/format.js';
 import { diskEviction } from '../../policy/usage/observed.js';
 import { readUsageObject } from '../../policy/usage/read.js';
 import { podShape } from './pod-shape.js';
@@ -111,7 +111,7 @@ export class Inventory {
 
   private watch(object: JsonObject, now: number): WatchedPod {
     const labels = valueAt(object, ['metadata', 'labels']);
-    const key = usageKey(workloadOfPod(object, now), labels, this.options.groupByLabels());
+    const key = storableKey(usageKey(workloadOfPod(object, now), labels, this.options.groupByLabels()));
     const known = this.pods.get(uidOf(object));
     if (known?.workload.key === key) return known;
     if (known !== undefined) this.removePod(known.uid);

@@ -1,8 +1,9 @@
+import { atMost } from '../../kube/bytes.js';
 import { diskSignals, type DiskSignal, type Thresholds } from '../../kube/disk-signals.js';
 import { asList, asNumber, asString, valueAt, type JsonObject } from '../../kube/json.js';
 import { parseQuantity } from '../../kube/parse-quantity.js';
 import { DISK } from '../../kube/resources.js';
-import type { Summary } from '../../kube/summary.js';
+import { LARGEST_USE, type Summary } from '../../kube/summary.js';
 import { DEFAULT_VERSION, parseVersion } from '../../kube/version.js';
 import { Forecast } from './forecast.js';
 
@@ -36,7 +37,7 @@ export class WatchedNode {
     );
     this.port = asNumber(valueAt(status, ['daemonEndpoints', 'kubeletEndpoint', 'Port'])) || DEFAULT_KUBELET_PORT;
     this.version = parseVersion(asString(valueAt(status, ['nodeInfo', 'kubeletVersion'])) ?? '') ?? DEFAULT_VERSION;
-    this.allocatable = parseQuantity(valueAt(status, ['allocatable', DISK]))?.units ?? 0n;
+    this.allocatable = atMost(parseQuantity(valueAt(status, ['allocatable', DISK]))?.units ?? 0n, LARGEST_USE);
   }
 
   sample(summary: Summary, thresholds: Thresholds, now: number): void {

@@ -1,5 +1,6 @@
 import type { JsonObject } from '../../kube/json.js';
 import { Quantity } from '../../kube/quantity.js';
+import { printable, truncate } from '../../text/escape.js';
 import { roundedBytes } from '../../text/sizes.js';
 import { overall, type Bucket } from './buckets.js';
 import { writtenSize } from './sizing.js';
@@ -39,7 +40,12 @@ export interface UsageRecord {
   readonly notes?: readonly string[] | undefined;
 }
 
+// The longest valid one is a label's key and value.
+const LONGEST_KEY = 400;
 const LONGEST_READABLE_PART = 56;
+
+/** A workload's name comes from an ownerReference, which can hold any text. */
+export const storableKey = (workload: string): string => truncate(printable(workload), LONGEST_KEY);
 
 /** `deployment-web-3f9a1c`. The hash (FNV-1a) tells apart workloads whose names differ only in what is cut or replaced. */
 export function usageObjectName(workload: string): string {

@@ -1,6 +1,6 @@
 import { asList, asObject, asString, valueAt, type JsonObject } from '../../kube/json.js';
 import { parseQuantity } from '../../kube/parse-quantity.js';
-import type { PodStats } from '../../kube/summary.js';
+import { LARGEST_USE, type PodStats } from '../../kube/summary.js';
 import type { Eviction } from './buckets.js';
 import { NO_PEAKS, NO_SIZES, type Peaks } from './peaks.js';
 
@@ -49,12 +49,13 @@ export function diskEviction(pod: JsonObject, now: number): Eviction | undefined
   const message = asString(status.message) ?? '';
   const passed = limitInMessage(message);
   if (passed === undefined && !LOW_ON_DISK.test(message)) return undefined;
+  const limit = passed && parseQuantity(passed.limit)?.units;
   return {
     uid: asString(valueAt(pod, ['metadata', 'uid'])) ?? '',
     time: evictionTime(pod, now),
     cause: passed?.scope ?? 'node-pressure',
     name: passed?.name,
-    limit: passed && parseQuantity(passed.limit)?.units,
+    limit: limit !== undefined && limit >= 0n && limit <= LARGEST_USE ? limit : undefined,
   };
 }
 

@@ -1,5 +1,6 @@
 import { asList, asObject, asString, isObject, valueAt, type JsonObject } from '../../kube/json.js';
 import { parseQuantity } from '../../kube/parse-quantity.js';
+import { LARGEST_USE } from '../../kube/summary.js';
 import { printable, truncate } from '../../text/escape.js';
 import {
   EVICTION_CAUSES,
@@ -9,14 +10,10 @@ import {
   type Bucket,
   type Eviction,
 } from './buckets.js';
-import { USAGE_API_VERSION, usageObjectName, type Proposal, type UsageRecord } from './format.js';
+import { storableKey, USAGE_API_VERSION, usageObjectName, type Proposal, type UsageRecord } from './format.js';
 import { largestSizes, NO_SIZES } from './peaks.js';
 
-/** A pebibyte. No node has such a disk. */
-const LARGEST_SIZE = 2 ** 50;
 const LARGEST_HEADROOM_PER_MILLE = 100_000;
-// The longest is a label's key and value.
-const LONGEST_WORKLOAD = 400;
 const MOST_NOTES = 8;
 const LONGEST_NOTE = 500;
 /** A bucket from the future would never expire. This much is put down to clocks that disagree. */
@@ -27,13 +24,13 @@ const whole = (value: unknown, most: number): number | undefined =>
   typeof value === 'number' && Number.isInteger(value) && value >= 0 && value <= most ? value : undefined;
 
 function readBytes(value: unknown): bigint | undefined {
-  const bytes = whole(value, LARGEST_SIZE);
+  const bytes = whole(value, Number(LARGEST_USE));
   return bytes === undefined ? undefined : BigInt(bytes);
 }
 
 function readQuantity(value: unknown): bigint | undefined {
   const bytes = typeof value === 'string' ? parseQuantity(value)?.units : undefined;
-  return bytes !== undefined && bytes >= 0n && bytes <= LARGEST_SIZE ? bytes : undefined;
+  return bytes !== undefined && bytes >= 0n && bytes <= LARGEST_USE ? bytes : undefined;
 }
 
 function readTime(value: unknown, now: number): number | undefined {
@@ -103,7 +100,7 @@ export function readUsageObject(object: JsonObject, now: number): UsageRecord | 
   const namespace = asString(valueAt(object, ['metadata', 'namespace']));
   const workload = asString(valueAt(object, ['spec', 'workload']));
   if (object.apiVersion !== USAGE_API_VERSION || namespace === undefined || workload === undefined) return undefined;
-  if (workload.length > LONGEST_WORKLOAD || printable(workload) !== workload) return undefined;
+  if (storableKey(workload) !== workload) return undefined;
   if (valueAt(object, ['metadata', 'name']) !== usageObjectName(workload)) return undefined;
   const status = asObject(object.status) ?? {};
   const listed = asList(status.buckets).slice(-MOST_BUCKETS).filter(isObject);

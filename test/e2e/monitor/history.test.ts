@@ -104,6 +104,18 @@ describe('an EphemeralUsage', () => {
     afresh((await cluster.usage(WEB)).status);
   });
 
+  it('is written once, whatever text its owner is named with and however absurd the sizes around it', async () => {
+    const kubelet = await cluster.addNode('a', { allocatable: '4Ei' });
+    const pod = await cluster.addPod(kubelet, 'odd', `Job/say "hi"\n${'x'.repeat(500)}`);
+    kubelet.use(pod, { app: 30 }, { work: 2 ** 44 });
+    const monitor = await cluster.monitor();
+    await eventually(async () => (await monitor.metric('usage_objects')) === 1);
+    await monitor.rounds(4);
+    expect(await monitor.series('usage_writes_total')).toMatchObject({ 'result="success"': 1, 'result="failure"': 0 });
+    expect(Object.values(await cluster.usages())).toMatchObject([{ status: { proposal: { request: '36Mi' } } }]);
+    expect(Object.keys(await monitor.series('pod_disk_request_bytes'))[0]).toContain('"Job/say \\"hi\\"\\\\nxxx');
+  });
+
   it('is repaired if someone spoils it, and keeps their labels', async () => {
     const { kubelet, pod } = await webUsing(420);
     const metadata = { name: usageObjectName(WEB), labels: { team: 'shop' } };
