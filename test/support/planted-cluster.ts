@@ -1,4 +1,5 @@
 import type { ControlPlane } from './control-plane.js';
+import { startInjector } from './injector.js';
 import {
   BAD_SPEC,
   container,
@@ -17,11 +18,7 @@ import { eventually } from './processes.js';
 export const NO_REQUEST = { containers: [container('app')] };
 export const TYPO = { containers: [container('app', requests('400m'))] };
 
-export const API_SERVER_FLAGS = [
-  '--feature-gates=MutatingAdmissionPolicy=true',
-  '--runtime-config=admissionregistration.k8s.io/v1beta1=true',
-  '--disable-admission-plugins=TaintNodesByCondition',
-];
+export const API_SERVER_FLAGS = ['--disable-admission-plugins=TaintNodesByCondition'];
 export const CONTROLLERS = [
   '--controllers=deployment,replicaset,statefulset,daemonset,job,resourcequota',
   // A recount from a lagging cache can miss a new pod, and by default the next one is five minutes later.
@@ -30,35 +27,14 @@ export const CONTROLLERS = [
   '--kube-api-burst=500',
 ];
 
-/** Stands in for another team's webhook, which adds or changes a container in the pods of one app. */
-const mutator = (app: string, path: string, value: object) => [
-  {
-    apiVersion: 'admissionregistration.k8s.io/v1beta1',
-    kind: 'MutatingAdmissionPolicy',
-    metadata: { name: app },
-    spec: {
-      reinvocationPolicy: 'Never',
-      matchConstraints: {
-        objectSelector: { matchLabels: { app } },
-        resourceRules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }],
-      },
-      mutations: [
-        {
-          patchType: 'JSONPatch',
-          jsonPatch: {
-            expression: `[JSONPatch{op: "add", path: "/spec/containers/${path}", value: ${JSON.stringify(value)}}]`,
-          },
-        },
-      ],
-    },
-  },
-  {
-    apiVersion: 'admissionregistration.k8s.io/v1beta1',
-    kind: 'MutatingAdmissionPolicyBinding',
-    metadata: { name: app },
-    spec: { policyName: app },
-  },
-];
+/** Another team's webhook, which runs before ours and adds or changes a container in the pods of one app. */
+async function startMutator(plane: ControlPlane, app: string, path: string, value: object) {
+  const injector = await startInjector([{ op: 'add', path: `/spec/containers/${path}`, value }]);
+  const configuration: any = injector.configuration(`before-${app}`);
+  configuration.webhooks[0].objectSelector = { matchLabels: { app } };
+  await applyAll(plane, [configuration]);
+  return injector;
+}
 
 export const definition = (group: string, kind: string, ...versions: string[]) => ({
   apiVersion: 'apiextensions.k8s.io/v1',
@@ -93,7 +69,7 @@ function workload(where: string, spec: object, more = {}, type = {}) {
 
 const recreate = { strategy: { type: 'Recreate' } };
 const database = (spec: object) =>
-  workload('shop/db', spec, { updateStrategy: { type: 'OnDelete' } }, { kind: 'StatefulSet' });
+  workload('shop/db', spec, { serviceName: 'headless', updateStrategy: { type: 'OnDelete' } }, { kind: 'StatefulSet' });
 const SHM = { ...BAD_SPEC, containers: [container('app', { ...mounts('shm'), ...requests('100Mi') })] };
 const BIG_INIT = { initContainers: [container('setup', limits('2Gi'))], containers: [container('app', limits('1Gi'))] };
 
@@ -145,16 +121,19 @@ const quota = (namespace: string, size: string) => ({
 
 export const allPods = async (plane: ControlPlane): Promise<any[]> => (await plane.apiOk('GET', '/api/v1/pods')).items;
 
-/** Real controllers make the pods. No kubelet runs, so none gets ready, and a rolling update never ends. */
+/**
+ * Real controllers make the pods. No kubelet runs, so none gets ready, and a rolling update never ends. Returns the
+ * webhooks that it started, to be stopped.
+ */
 export async function plantFaults(plane: ControlPlane) {
   await Promise.all(['shop', 'ranged', 'defaulted', 'ml', 'legacy'].map((name) => plane.createNamespace(name)));
   await plane.apiOk('POST', '/api/v1/namespaces/kube-system/serviceaccounts', { metadata: { name: 'default' } });
   const node = await plane.apiOk('POST', '/api/v1/nodes', { metadata: { name: 'node-1' } });
-  await applyAll(plane, [
-    ...mutator('patched', '0/resources', requests('1Gi').resources),
-    ...mutator('meshed', '-', container('proxy')),
-    definition('argoproj.io', 'Rollout', 'v1alpha1'),
-  ]);
+  const injectors = [
+    await startMutator(plane, 'patched', '0/resources', requests('1Gi').resources),
+    await startMutator(plane, 'meshed', '-', container('proxy')),
+  ];
+  await applyAll(plane, [definition('argoproj.io', 'Rollout', 'v1alpha1')]);
   await plane.kubectlOk(['wait', '--for=condition=Established', 'crd', '--all']);
   for (const [app, trace] of Object.entries({ patched: '"1Gi"', meshed: '"proxy"' })) {
     const probe = pod('probe', NO_REQUEST, { labels: { app } });
@@ -205,4 +184,5 @@ export async function plantFaults(plane: ControlPlane) {
     );
     return renewed.length === 2;
   });
+  return injectors;
 }

@@ -25,7 +25,7 @@ function workload(kind: string, namespace: string, name: string, podSpec: object
   const strategy =
     kind === 'Deployment'
       ? { strategy: { rollingUpdate: { maxUnavailable: '100%' } } }
-      : { updateStrategy: { type: 'OnDelete' } };
+      : { serviceName: 'headless', updateStrategy: { type: 'OnDelete' } };
   return { ...rest, kind, spec: { ...spec, replicas, ...strategy } };
 }
 

@@ -31,6 +31,7 @@ const NAMESPACES = ['shop', 'ranged', 'defaulted', 'ml', 'legacy', 'kube-system'
 describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager'))('audit of a cluster with planted faults', () => {
   let plane: ControlPlane;
   let webhook: Webhook;
+  let injectors: { stop(): void }[] = [];
   let report: any;
 
   const audit = (user: string, ...flags: string[]) =>
@@ -41,7 +42,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager'))('audit of a 
     plane = await ControlPlane.start({ apiServerFlags: API_SERVER_FLAGS, users: { reader: [], tenant: [] } });
     plane.startComponent('kube-controller-manager', CONTROLLERS);
     writeFileSync(plane.file('policy.yaml'), JSON.stringify(POLICY));
-    await plantFaults(plane);
+    injectors = await plantFaults(plane);
     await bindReadRole(plane, 'reader');
     await bindReadRole(plane, 'tenant', 'shop');
     const { status, stdout, stderr } = await audit('reader', '-A', '-o', 'json');
@@ -49,7 +50,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager'))('audit of a 
     report = JSON.parse(stdout);
   });
 
-  afterAll(() => Promise.all([webhook?.stop(), plane?.stop()]));
+  afterAll(() => Promise.all([webhook, plane, ...injectors].map((server) => server?.stop())));
 
   test('finds exactly the planted faults, once for each top owner, under the shipped role', () => {
     const found = report.findings.map((finding: any) => {
