@@ -62,10 +62,13 @@ export function checkLimits(
   limits: readonly EvictionLimit[],
   useOf: Readonly<Record<EvictionLimit['scope'], (name: string) => bigint | undefined>>,
 ): EvictionCheck[] {
-  return limits.flatMap((each) => {
-    const used = useOf[each.scope](each.name ?? '');
-    return used === undefined ? [] : [{ ...each, used, exceeded: used * NANO > each.limit.nanos }];
-  });
+  const checks: EvictionCheck[] = [];
+  // No spread: the monitor does this for every limit of every pod, and a spread takes several times as long.
+  for (const { scope, name, limit, tmpfs } of limits) {
+    const used = useOf[scope](name ?? '');
+    if (used !== undefined) checks.push({ scope, name, limit, tmpfs, used, exceeded: used * NANO > limit.nanos });
+  }
+  return checks;
 }
 
 /** The kubelet's comparisons for a pod in its Summary API reply. */
