@@ -33,12 +33,13 @@ describe.skipIf(lacks(...CONTROL_PLANE))('fix, read by Kubernetes', () => {
   }
 
   test('kubectl sees only the added values, in files of every style', async () => {
+    // Without the first line of ---, an old kubectl takes a file that starts with { for JSON.
     const unshared = styledFiles.filter(({ sharing }) => sharing !== 'with another field');
     const files = fc
       .sample(fc.tuple(unshared, savings), fuzzRuns(150))
       .map(([{ text }, saving], index) => [
         `${index}.yaml`,
-        encoded(text.replaceAll('\n', saving.lineBreak), saving.encoding),
+        encoded(`---\n${text}`.replaceAll('\n', saving.lineBreak), saving.encoding),
       ]);
     const folder = folderWith(Object.fromEntries(files));
     const expected = await readByKubectl(folder);

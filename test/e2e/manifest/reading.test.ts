@@ -7,7 +7,7 @@ import { splitDocuments } from '../../../src/manifest/yaml/split.js';
 import { readContent } from '../../support/check.js';
 import { ControlPlane } from '../../support/control-plane.js';
 import { fuzzRuns } from '../../support/fuzz.js';
-import { CONTROL_PLANE, lacks } from '../../support/programs.js';
+import { CONTROL_PLANE, KUBERNETES_MINOR, lacks } from '../../support/programs.js';
 import { plainScalars, sample, SAMPLE_FILES } from '../../support/yaml-samples.js';
 
 /** JSON.parse would round large integers, so both sides turn them into text first. */
@@ -43,7 +43,10 @@ describe.skipIf(lacks(...CONTROL_PLANE))('check reads what Kubernetes reads', ()
     return objects.map(({ v }: any) => v);
   }
 
-  test.each(Object.entries(SAMPLE_FILES))('%s', async (_, text) => {
+  // An old kubectl reads a file that starts with { only as JSON. We follow the newer ones, which then try YAML.
+  const needsFallback = /^(?:flow YAML|JSON between separators|JSON with a trailing comma)/;
+  const samples = Object.entries(SAMPLE_FILES).filter(([name]) => KUBERNETES_MINOR >= 33 || !needsFallback.test(name));
+  test.each(samples)('%s', async (_, text) => {
     expect(ourValues(text)).toEqual(await kubectlValues(text));
   });
 
