@@ -486,7 +486,7 @@ spec:
           image: "ephemeral-guard:0.1.0"
           imagePullPolicy: IfNotPresent
           env:
-            - {name: NODE_OPTIONS, value: "--max-old-space-size=768 --max-semi-space-size=16"}
+            - {name: NODE_OPTIONS, value: "--max-old-space-size=256 --max-semi-space-size=2 --v8-pool-size=1"}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 2
@@ -505,11 +505,11 @@ spec:
           resources:
             limits:
               ephemeral-storage: 128Mi
-              memory: 1Gi
+              memory: 512Mi
             requests:
               cpu: 100m
               ephemeral-storage: 64Mi
-              memory: 192Mi
+              memory: 128Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

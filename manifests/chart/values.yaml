@@ -20,6 +20,8 @@ policy:
 # What happens to new pods in enforcing namespaces while no replica answers. Fail refuses them all. FailUndeclared,
 # which we recommend, admits those that pass the built-in error rules. Ignore admits them all.
 failurePolicy: Fail
+# How long the API server waits for each call to a webhook, from 1 to 30.
+timeoutSeconds: 3
 # More annotations for the two webhook configurations.
 webhookAnnotations: {}
 # Whether the cluster is AKS: true, false or auto. On AKS the chart turns off the admissions enforcer and leaves out
@@ -66,13 +68,15 @@ hostNetwork: false
 resources:
   requests:
     cpu: 100m
-    memory: 192Mi
+    memory: 128Mi
     ephemeral-storage: 64Mi
   limits:
-    memory: 1Gi
+    memory: 512Mi
     ephemeral-storage: 128Mi
-# The webhook's NODE_OPTIONS, which keep its heap within the memory limit. Change the two together.
-nodeOptions: --max-old-space-size=768 --max-semi-space-size=16
+# The webhook's NODE_OPTIONS. Leave 350Mi of the memory limit for the child process that checks large objects.
+nodeOptions: --max-old-space-size=256 --max-semi-space-size=2 --v8-pool-size=1
+# How long a readiness or liveness probe of the webhook or the monitor may take. Raise it on very slow nodes.
+probeTimeoutSeconds: 5
 
 # The webhook's priority class.
 priorityClassName: system-cluster-critical

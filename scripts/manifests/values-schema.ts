@@ -73,6 +73,8 @@ export const VALUES_SCHEMA = {
       ),
       policy: policyValue,
       failurePolicy: { enum: ['Fail', 'FailUndeclared', 'Ignore'] },
+      timeoutSeconds: { type: 'integer', minimum: 1, maximum: 30 },
+      probeTimeoutSeconds: { type: 'integer', minimum: 1 },
       webhookAnnotations: textMap,
       aks: { enum: ['auto', true, false] },
       namespaceOverride: { type: 'string', pattern: '^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$' },

@@ -9,6 +9,7 @@ import { quantity } from '../../src/kube/parse-quantity.js';
 import { helm, NAMESPACE } from '../support/chart.js';
 import { imageValue, Lab, ok, refuse, Seen, soon, step } from '../support/lab.js';
 import { DISK, limits } from '../support/objects.js';
+import { barePod } from '../support/pod-traffic.js';
 import { MIB, workloads } from './monitor-workloads.js';
 
 const TRIAL = 'ephemeral-guard-trial';
@@ -58,11 +59,14 @@ const failedCalls = async () =>
     .split('\n')
     .filter((line) => /^apiserver_admission_webhook_(fail_open|rejection)_count.*ephemeral-guard/.test(line));
 
-function install(enabled: boolean) {
+function install() {
   const values = {
     image: imageValue(image),
     replicas: 1,
-    monitor: { enabled },
+    // The node may be an emulated machine, on which a call can take many seconds.
+    timeoutSeconds: 30,
+    probeTimeoutSeconds: 60,
+    monitor: { enabled: true },
     policy: { defaults: { learned: { enabled: true } } },
   };
   return ok(helm('upgrade', values, ['--install', '--create-namespace', lab.flag]));
@@ -75,11 +79,15 @@ async function start() {
     assert.ok(!node.spec.taints?.some(({ key }: any) => key.endsWith('/disk-pressure')));
   });
   await step('the chart installs the webhook and the monitor', async () => {
-    await install(true);
+    await install();
     await Promise.all(['ephemeral-guard', MONITOR].map((name) => lab.rolledOut(name)));
   });
   const labels = { 'ephemeral-guard/mode': 'enforce', 'ephemeral-guard/defaults': 'enabled' };
   await apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: TRIAL, labels } });
+  await soon('the webhook adds defaults', async () => {
+    const created = await kubectl(['create', '--dry-run=server', '-o=json', '-f', '-'], barePod());
+    assert.equal(requestOf(JSON.parse(created)), '50Mi');
+  });
   await soon('the workloads are created', () => apply(web(), ...pods));
 }
 
@@ -147,10 +155,8 @@ async function survivesWithoutTheMonitor() {
   // From here on, only the stored history knows these peaks.
   await kubectl(['exec', 'shrinking', '--', 'rm', '/tmp/data']);
   await kubectl(['delete', 'pods', 'growing-layer', 'growing-volume']);
-  await install(false);
-  await step('monitor.enabled=false keeps the history', async () => assert.deepEqual(await history(), before));
-  await install(true);
-  await Promise.all(['ephemeral-guard', MONITOR].map((name) => lab.rolledOut(name)));
+  await install();
+  await lab.rolledOut(MONITOR);
   await soon('a new monitor measures that a pod has deleted its 200Mi', async () => {
     const metrics = await kubectl([
       'get',

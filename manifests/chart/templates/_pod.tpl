@@ -58,12 +58,12 @@ startupProbe:
 readinessProbe:
   httpGet: {path: /readyz, port: metrics}
   periodSeconds: 5
-  timeoutSeconds: 5
+  timeoutSeconds: {{ $root.Values.probeTimeoutSeconds | default 5 }}
 # Patient, because restarting a busy process only adds to the work.
 livenessProbe:
   httpGet: {path: /healthz, port: metrics}
   periodSeconds: 10
-  timeoutSeconds: 5
+  timeoutSeconds: {{ $root.Values.probeTimeoutSeconds | default 5 }}
   failureThreshold: 6
 resources:
   {{- toYaml $values.resources | nindent 2 }}
