@@ -1,7 +1,7 @@
 import { hasStatus } from './api-error.js';
 import type { Connection } from './connection.js';
 
-export interface PodEvent {
+interface PodEvent {
   readonly name: string;
   readonly pod: { readonly namespace: string; readonly name: string; readonly uid: string };
   readonly reason: string;

@@ -11,7 +11,7 @@ import type { Connection } from './connection.js';
 import { readJson } from './reply.js';
 import { NODES, pathOf } from './resources.js';
 
-export interface KubeletAddress {
+interface KubeletAddress {
   /** The node's. */
   readonly name: string;
   /** The first is the one to connect to. */

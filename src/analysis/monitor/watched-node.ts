@@ -11,7 +11,7 @@ const DEFAULT_KUBELET_PORT = 10_250;
 const ADDRESS_TYPES = ['InternalIP', 'InternalDNS', 'Hostname', 'ExternalIP', 'ExternalDNS'];
 
 /** A signal of free bytes that has a threshold. */
-export interface ByteSignal extends DiskSignal {
+interface ByteSignal extends DiskSignal {
   readonly room: bigint;
 }
 

@@ -11,7 +11,7 @@ export const NO_SIZES: ReadonlyMap<string, bigint> = new Map();
 export const NO_PEAKS: Peaks = { pod: undefined, containers: NO_SIZES, volumes: NO_SIZES };
 
 /** Bounds the size of a stored object, whose workload may give every pod's containers new names. */
-export const MOST_NAMES = 32;
+const MOST_NAMES = 32;
 
 export function higher(first: bigint | undefined, second: bigint | undefined): bigint | undefined {
   return first === undefined || (second !== undefined && second > first) ? second : first;
