@@ -180,11 +180,11 @@ export async function watchIntervals(monitor: Monitor, count: number): Promise<I
   return intervals;
 }
 
-/** Waits until every pod is measured and `writes` objects are written. */
+/** Waits until `writes` objects are written and every pod is measured, and then for an interval more. */
 export async function warmUp(monitor: Monitor, pods: number, writes: number): Promise<void> {
-  for (let tries = 0; (await monitor.metric('usage_writes_total', 'success')) < writes; tries++) {
-    assert(tries < 60, 'the monitor did not write its objects');
-    await sleep(10_000);
+  for (let tries = 0; tries < 20; tries++) {
+    const interval = await watchInterval(monitor);
+    if (interval.writes >= writes && interval.measuredPods === pods) return;
   }
-  assert.equal(Object.keys(await monitor.series('pod_disk_used_bytes')).length, pods);
+  assert.fail('the monitor did not measure every pod and write its objects');
 }

@@ -47,6 +47,8 @@ function reasonFor(error: unknown): KubeletFailure {
 
 /** Reads one kubelet at a time, and keeps nothing of what it read. Every failure is a KubeletError. */
 export class KubeletClient {
+  /** Whether a direct connection stays open for the next read. */
+  keepsConnections = false;
   private agent: { readonly value: Agent; readonly identity: string } | undefined;
 
   constructor(
@@ -96,7 +98,11 @@ export class KubeletClient {
       host,
       port,
       path: `/${path}`,
-      headers: { ...headers, 'user-agent': 'ephemeral-guard' },
+      headers: {
+        ...headers,
+        'user-agent': 'ephemeral-guard',
+        connection: this.keepsConnections ? 'keep-alive' : 'close',
+      },
       agent: this.agentFor({ ca: access.ca ?? ca, cert, key }),
       rejectUnauthorized: !access.insecure,
       // Some providers put only the node's name in its certificate.
@@ -112,7 +118,7 @@ export class KubeletClient {
     const identity = [tls.ca, tls.cert].map((pem) => (pem as Buffer | string | undefined)?.toString()).join();
     if (this.agent?.identity !== identity) {
       const secureContext = createSecureContext(tls);
-      // A resumed session would skip the check of the certificate.
+      // Resuming a session saves next to nothing.
       const value = new Agent({ keepAlive: true, timeout: IDLE_CONNECTION_MS, maxCachedSessions: 0, secureContext });
       this.agent = { value, identity };
     }
