@@ -26,6 +26,9 @@ const program = new Command('ephemeral-guard')
   .exitOverride();
 for (const register of COMMANDS) register(program);
 
-program.parseAsync().catch((error: unknown) => {
+// kubectl takes `-o=json`, where commander would read the value as "=json".
+const words = process.argv.map((word) => word.replace(/^(-[no])=(?=.)/, '$1'));
+
+program.parseAsync(words).catch((error: unknown) => {
   process.exitCode = report(error);
 });

@@ -17,6 +17,11 @@ const check = (args: string[], files: Record<string, Content> = FILES, input?: s
   cli(['check', ...args], { cwd: folderWith(files), input });
 
 describe('check', () => {
+  test('takes -o=json and -n=shop, as kubectl does', async () => {
+    const { stdout } = await check(['bad.yaml', '-o=json', '-n=shop']);
+    expect(JSON.parse(stdout).findings).toMatchObject([{ namespace: 'shop' }]);
+  });
+
   test('prints as a compiler does, and goes on past an input error', async () => {
     expect(await check(['bad.yaml', 'unit.yaml', 'good.yaml', 'values.yaml'])).toEqual({
       status: 2,
