@@ -1,6 +1,6 @@
 import { generateKeyPairSync } from 'node:crypto';
 import fc from 'fast-check';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { readKeyring, type KeyringTexts } from '../../../src/certificates/keyring.js';
 import { nextStep, takeStep, type Step } from '../../../src/certificates/renewal.js';
 
@@ -27,7 +27,10 @@ async function advance(texts: KeyringTexts, now: number, waited = 0, host = HOST
 describe('certificate renewal', () => {
   let sound: KeyringTexts;
   let other: KeyringTexts;
+  afterAll(() => vi.useRealTimers());
   beforeAll(async () => {
+    // The replica's own clock. The time that the tests pass in is the API server's.
+    vi.setSystemTime(START);
     sound = (await advance(EMPTY, START)).texts;
     other = (await advance(EMPTY, START + 1000)).texts;
   });
@@ -42,6 +45,11 @@ describe('certificate renewal', () => {
     ['a clock that was a day ahead', -DAY, ['create a CA and a certificate']],
   ])('after %s', async (_, elapsed, steps) => {
     expect((await advance(sound, START + elapsed)).steps).toEqual(steps);
+  });
+
+  test('keeps what was issued by the clock of one API server that is a day ahead', async () => {
+    const { texts } = await advance(EMPTY, START + DAY);
+    expect((await advance(texts, START)).steps).toEqual([]);
   });
 
   test('waits a whole overlap before it uses a new CA, and another before it drops the old one', async () => {
