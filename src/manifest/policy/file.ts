@@ -1,5 +1,4 @@
 import { formatPath, isObject, ownValue, valueAt, type FieldPath } from '../../kube/json.js';
-import type { PolicyDocument } from '../../policy/document.js';
 import { Policy } from '../../policy/policy.js';
 import { valueErrors } from '../../policy/value-errors.js';
 import { UserError } from '../../text/errors.js';
@@ -116,7 +115,7 @@ function readPolicy(source: Source): Policy | undefined {
   }));
   complaints.push(...duplicateKeys(document));
   if (complaints.length > 0) refuse(complaints);
-  return new Policy(content as PolicyDocument);
+  return new Policy(content);
 }
 
 /** Reads a policy from YAML or JSON. `file` names the text in the UserError that a bad one throws. */
