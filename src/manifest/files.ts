@@ -98,7 +98,7 @@ class Walk {
       const isWanted = isNamed || MANIFEST_NAME.test(path) || listed.entry.name === BARE_KUSTOMIZATION;
       const known = listed?.entry.isSymbolicLink() === false ? listed : undefined;
       // A broken link matters only if it has a manifest's name.
-      const type = known?.entry ?? statSync(path, { throwIfNoEntry: isWanted });
+      const type = known?.entry ?? (isWanted ? statSync(path) : statSync(path, { throwIfNoEntry: false }));
       if (type?.isDirectory() === true || (isWanted && type?.isFile() === true)) {
         const real = known?.real ?? realpathSync.native(path);
         if (this.seen.has(real)) return;
