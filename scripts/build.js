@@ -43,7 +43,13 @@ rmSync('dist', { recursive: true, force: true });
 const results = await Promise.all([
   // One CommonJS file starts a quarter faster than ES module chunks, and still runs a module, and loads the packages
   // that it imports, only when an import() reaches it.
-  bundle('src/cli/main.ts', 'dist/program.cjs', ['commander', 'js-yaml'], { plugins: [clientApart] }),
+  bundle('src/cli/main.ts', 'dist/program.cjs', ['commander', 'js-yaml'], {
+    plugins: [clientApart],
+    // Every start scans the whole file. Names stay, so that a stack trace can be read.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
+  }),
   // Leaving out the client's generated API classes saves about 60 MiB and most of a second.
   bundle('src/cluster/kubernetes-client.ts', 'dist/kubernetes-client.cjs', ['@kubernetes/client-node'], {
     alias: {
