@@ -1,9 +1,9 @@
 /** One line of the benchmark's report. */
 export interface Measure {
   name: string;
-  /** The figures as a reader wants them: "2.1 times (95 ms against 45 ms)". */
+  /** The values as a reader wants them: "2.1 times (95 ms against 45 ms)". */
   result: string;
-  /** Left out for a figure that is only reported. */
+  /** Left out for a value that is only reported. */
   target?: { text: string; met: boolean };
 }
 

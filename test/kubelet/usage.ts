@@ -93,7 +93,7 @@ const node = await kubectl(['get', 'nodes', '-o', 'jsonpath={.items[0].metadata.
 const fromKubelet = async (path: string) =>
   JSON.parse(await kubectl(['get', '--raw', `/api/v1/nodes/${node}/proxy/${path}`]));
 
-/** The Deployments' pods with the kubelet's figure for each, once all have written what they write. */
+/** The Deployments' pods with the kubelet's value for each, once all have written what they write. */
 function settledPods(isWanted: (pod: any) => boolean) {
   return eventually(async () => {
     await sleep(3000);

@@ -60,7 +60,7 @@ test.each([0, 101, 100_000])('an empty last argument does not swallow a containe
   ]);
 });
 
-test('progress is reported within one long List, while it is parsed and while it is judged', async () => {
+test('progress is reported within one long List, while it is parsed and while it is checked', async () => {
   const lines: string[] = [];
   const list = listOf(...Array.from({ length: 1000 }, () => pod('p', GOOD_SPEC)));
   await readContent(list, { onProgress: (describe) => lines.push(describe()) });
@@ -95,7 +95,7 @@ describe('what the input declares', () => {
     expect(await rulesOf(input, { defaults: true })).toEqual([clean, clean, clean]);
   });
 
-  test('a Pod that was read back from a cluster is judged as it is', async () => {
+  test('a Pod that was read back from a cluster is checked as it is', async () => {
     const input = listOf(pod('new', BARE), pod('running', BARE, { uid: '1' }), range);
     expect(await rulesOf(input, { defaults: true })).toEqual([clean, unmended]);
   });
