@@ -42,14 +42,15 @@ export class UsageWriter {
   private readonly writers = new Set<Promise<void>>();
   private fullNamespaces = new Set<string>();
   private failing = false;
-  private failedSincePlan = false;
+  private readonly resultsSincePlan = new Set<WriteResult>();
 
   constructor(private readonly options: WriterOptions) {}
 
   /** Call it after each round. It replaces what is left of the last plan, and resolves when the work is done. */
   async write(): Promise<void> {
-    this.failing = this.failedSincePlan;
-    this.failedSincePlan = false;
+    // A round in which a call only hung is no recovery.
+    if (this.resultsSincePlan.has('success') && !this.resultsSincePlan.has('failure')) this.failing = false;
+    this.resultsSincePlan.clear();
     this.queue = this.plan().reverse();
     while (this.writers.size < Math.min(WRITERS, this.queue.length)) {
       const writer: Promise<void> = this.work().finally(() => this.writers.delete(writer));
@@ -107,12 +108,12 @@ export class UsageWriter {
     const { workload } = task;
     try {
       const called = await this.apply(task);
-      if (called) this.options.onResult('success');
+      if (called) this.count('success');
       return called;
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       if (error.status === 409) {
-        this.options.onResult('conflict');
+        this.count('conflict');
         if (attemptsLeft > 1 && (await this.refresh(workload))) await this.attempt(task, attemptsLeft - 1);
       } else if (isGone(error, workload)) workload.reset();
       else this.failed(error, workload);
@@ -153,8 +154,13 @@ export class UsageWriter {
     }
   }
 
+  private count(result: WriteResult): void {
+    this.resultsSincePlan.add(result);
+    this.options.onResult(result);
+  }
+
   private failed(error: ApiError, { namespace, objectName }: Workload): void {
-    this.options.onResult('failure');
+    this.count('failure');
     // The rest would fail the same way.
     if (error.status === 0 || error.status === 429 || error.status >= 500) this.queue = [];
     const remedy = hasStatus(error, 403) ? 'allow the monitor to create, update and delete ephemeralusages' : undefined;
@@ -162,7 +168,7 @@ export class UsageWriter {
       const fields = { namespace, name: objectName, reason: error.message, remedy };
       this.options.log.warn(fields, 'cannot write an EphemeralUsage; keeping the peaks in memory, and retrying');
     }
-    this.failing = this.failedSincePlan = true;
+    this.failing = true;
   }
 }
 

@@ -28,7 +28,7 @@ const POLICY = { mode: 'disabled' };
 const NO_REQUEST =
   '[ephemeral-storage-request] container "app" has no ephemeral-storage request; set resources.requests.ephemeral-storage to 50Mi or more';
 const UNSIZED =
-  '[memory-emptydir-size-limit] Memory emptyDir "shm" has no sizeLimit; set emptyDir.sizeLimit to the most it must hold';
+  '[memory-emptydir-size-limit] Memory emptyDir "shm" has no sizeLimit; set emptyDir.sizeLimit to the most it must hold, such as 64Mi';
 
 describe.skipIf(lacks(...CONTROL_PLANE))('through real kubectl', () => {
   const auditLog = join(scratchFolder(), 'audit.log');
