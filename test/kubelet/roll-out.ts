@@ -14,6 +14,8 @@ import { CLI, run, scratchFolder } from '../support/processes.js';
 import { program, ROOT } from '../support/programs.js';
 
 const SHOP = 'ephemeral-guard-shop';
+// An emulated node can take seconds for one request.
+const SLOW_NODE = 'replicas: 1\ntimeoutSeconds: 30\nprobeTimeoutSeconds: 60\n';
 const CRD = ['crd', 'ephemeralusages.usage.ephemeral-guard'];
 
 const [kubeconfig, image, busybox = 'busybox:1', ...extra] = process.argv.slice(2);
@@ -73,7 +75,7 @@ async function followTheGuide() {
   const { repository, tag } = imageValue(image);
   writeFileSync(
     join(cwd, 'values.yaml'),
-    values.replace(/repository: .*/, `repository: ${repository}\n  tag: "${tag}"`),
+    SLOW_NODE + values.replace(/repository: .*/, `repository: ${repository}\n  tag: "${tag}"`),
   );
   await shell(install);
   await soon('the monitor has measured web', async () =>
