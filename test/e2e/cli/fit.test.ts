@@ -127,7 +127,10 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-scheduler'))('fit against a real k
     const live = await fit('reader', items);
     expect(live).toEqual({
       ...offline,
-      stdout: `Context "test" (${plane.url}), with the built-in policy.\n\n${offline.stdout}`,
+      stdout: `Context "test" (${plane.url}), with the built-in policy.
+This cluster has ephemeral-guard installed. To use its policy, pass --installed-policy.
+
+${offline.stdout}`,
     });
     expect(offline.stdout).toContain('Pod default/p: room for');
   });
