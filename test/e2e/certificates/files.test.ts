@@ -67,7 +67,7 @@ describe('certificates from mounted files', () => {
 test.each([
   [[], '--certificate-secret needs --in-cluster or --kubeconfig'],
   [['--tls-cert=a'], 'give --certificate-secret, or --tls-cert and --tls-key, not both'],
-  [['--certificate-secret=a/b'], '--certificate-secret is "a/b", which is no Kubernetes name'],
+  [['--certificate-secret=a/b'], '--certificate-secret is "a/b", which is not a valid Kubernetes name'],
   [['--ca-overlap=0'], '--ca-overlap must be at least 1s'],
   [['--certificate-lifetime=59m'], 'must each be at least six times --ca-overlap (600s)'],
   [['--ca-lifetime=999999999d'], 'must be at most 36500d'],

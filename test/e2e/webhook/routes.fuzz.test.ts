@@ -12,7 +12,9 @@ import { Webhook } from '../../support/webhook.js';
 let webhook: Webhook;
 
 beforeAll(async () => {
-  const rules = Object.fromEntries(RULES.map(({ name }, index) => [name, index % 2 ? 'warning' : 'error']));
+  const rules = Object.fromEntries(
+    RULES.map(({ name }, index) => [name, index % 2 || name.endsWith('-below-use') ? 'warning' : 'error']),
+  );
   const policy = {
     mode: 'enforce',
     workloads: 'deny',
