@@ -42,7 +42,8 @@ describe.skipIf(lacks(...CONTROL_PLANE))('check agrees with the webhook behind a
     if (status === 201) return [];
     expect([403, 422], body.message).toContain(status);
     if (!body.message.startsWith('admission webhook')) return 'invalid';
-    return body.message.split('\n  ').slice(1).sort();
+    const errors = body.message.replace(/^.*? denied the request: /, '').replace(/ \(and \d+ more errors?\)/, '');
+    return errors.split('\n  ').sort();
   }
 
   test.each([
