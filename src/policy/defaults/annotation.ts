@@ -1,4 +1,5 @@
 import { asString, valueAt } from '../../kube/json.js';
+import { parseQuantity } from '../../kube/parse-quantity.js';
 import { isContainer, type Subject } from '../../kube/pod.js';
 import type { Amount } from '../../kube/resources.js';
 
@@ -40,6 +41,9 @@ export function asDefaulted(
   amount: Amount,
 ): Amount | undefined {
   const listed = defaulted.get(subjectKey(subject));
-  if (listed?.replace(LEARNED, '') !== amount.quantity.canonical()) return undefined;
+  // By value, since the API server may respell it: 3524288000 is stored as 3524288k.
+  if (listed === undefined || parseQuantity(listed.replace(LEARNED, ''))?.equals(amount.quantity) !== true) {
+    return undefined;
+  }
   return { ...amount, origin: 'defaults', isLearned: listed.endsWith(LEARNED) };
 }

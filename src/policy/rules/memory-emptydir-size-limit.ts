@@ -1,3 +1,4 @@
+import { MEBIBYTE } from '../../kube/bytes.js';
 import { quantity } from '../../kube/parse-quantity.js';
 import type { EmptyDir } from '../../kube/pod.js';
 import { Quantity } from '../../kube/quantity.js';
@@ -16,7 +17,8 @@ const USUAL_SHM_SIZE = quantity('64Mi');
 /** It gives a value to paste. A writer is OOM-killed in a tmpfs of exactly its memory limit, so that is never the value. */
 function fixFor(volume: EmptyDir, { footprint, settings, use }: RuleInput, volumes: number): string {
   const used = use?.volumes.get(volume.name);
-  if (use !== undefined && used !== undefined) {
+  // A volume that has stayed nearly empty says little about what it is for.
+  if (use !== undefined && used !== undefined && used >= MEBIBYTE) {
     return `set emptyDir.sizeLimit to ${use.sizeFor(used)} (it has held ${roundedBytes(used)})`;
   }
   const memory = footprint.memoryOf(footprint.writers(volume));

@@ -92,6 +92,18 @@ describe('warnings from measured use', () => {
       ['[limit-below-use] Memory emptyDir "work" has held 400Mi, so writes will fail at 400Mi; set at least 480Mi'],
       WITH_VOLUME,
     ],
+    [
+      "an unsized tmpfs's fix gives what it has held",
+      { containers: [app({ ...requests('50Mi'), ...mounts('work') })], volumes: [tmpfs('work')] },
+      [expect.stringMatching(/set emptyDir.sizeLimit to 480Mi \(it has held 400Mi\)$/)],
+      WITH_VOLUME,
+    ],
+    [
+      'unless it has stayed empty',
+      { containers: [app({ ...requests('50Mi'), ...mounts('work') })], volumes: [tmpfs('work')] },
+      [expect.stringMatching(/such as 64Mi$/)],
+      usageOf('Deployment/web', { containers: { app: 20 }, volumes: { work: 0 } }),
+    ],
   ])('%s', (_, spec, expected, usage) => expect(lines(spec, usage)).toEqual(expected));
 
   it('apply to our own defaults, which are still added', () => {

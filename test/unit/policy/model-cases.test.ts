@@ -140,3 +140,13 @@ describe('LimitRanges', () => {
     expect([limits.size, limits.has(DISK), limits.has('hugepages-2Mi')]).toEqual([9, true, true]);
   });
 });
+
+it('a default sizeLimit is still known as ours after the API server has respelt it', () => {
+  const spec = { containers: [container('app', { ...limits('3524288000', 'memory'), ...mounts('shm') })] };
+  const stored = (annotations: object) =>
+    evaluate(pod('p', { ...spec, volumes: [tmpfs('shm', '3524288k')] }, { annotations }), {
+      stage: 'admitted',
+    }).findings.map(({ rule }) => rule);
+  expect(stored({})).toContain('tmpfs-headroom');
+  expect(stored({ 'ephemeral-guard/defaulted': 'volume/shm=3524288000' })).not.toContain('tmpfs-headroom');
+});
