@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { quantity } from '../../src/kube/parse-quantity.js';
 import { container, DISK } from './objects.js';
+import { KUBERNETES_MINOR } from './programs.js';
 
 const SIZES = [
   '0',
@@ -82,3 +83,6 @@ export const podSpecs: fc.Arbitrary<any> = fc
     };
     return JSON.parse(JSON.stringify(spec));
   });
+
+/** Before 1.34 an API server drops pod-level resources, and our commands refuse them. */
+export const forTestedVersion = (spec: object) => (KUBERNETES_MINOR < 34 ? { ...spec, resources: undefined } : spec);

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { dump } from 'js-yaml';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { RULES } from '../../../src/policy/rules/index.js';
-import { podSpecs } from '../../support/arbitraries.js';
+import { forTestedVersion, podSpecs } from '../../support/arbitraries.js';
 import { folderWith } from '../../support/check.js';
 import { ControlPlane } from '../../support/control-plane.js';
 import { fuzzRuns } from '../../support/fuzz.js';
@@ -61,7 +61,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('check agrees with the webhook behind a
       await eventually(async () => !`${await admitted(name, probe)}`.includes('[ephemeral-storage-limit]'));
     }
 
-    const specs = fc.sample(podSpecs, fuzzRuns(100));
+    const specs = fc.sample(podSpecs, fuzzRuns(100)).map(forTestedVersion);
     const objects = specs.flatMap((spec, index) => [pod(`pod-${index}`, spec), deployment(`web-${index}`, spec)]);
     const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels } };
     const files = [...objects, namespace, ...ranges].map((object) => [`${object.metadata.name}.yaml`, dump(object)]);

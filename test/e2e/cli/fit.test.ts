@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { bindReadRole } from '../../support/cli-roles.js';
+import { forTestedVersion } from '../../support/arbitraries.js';
 import { ControlPlane } from '../../support/control-plane.js';
 import { fuzzRuns } from '../../support/fuzz.js';
 import { container, DISK, limitRange, pod, requests } from '../../support/objects.js';
@@ -93,6 +94,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-scheduler'))('fit against a real k
       await buildCluster(seed);
       const pods = fc
         .sample(randomSpec, { seed, numRuns: 24, unbiased: true })
+        .map(forTestedVersion)
         .map((spec, index) => pod(`seed${seed}-${index}`, spec, { namespace: NAMESPACES[index % NAMESPACES.length] }));
       const { stdout, stderr } = await fit('reader', pods, '-o', 'json');
       expect(stderr).toBe('');
