@@ -13,7 +13,8 @@ function largest(wanted: ResourceList, ...actual: unknown[]): ResourceList {
 
 /**
  * A stored Pod with the resources that Kubernetes counts for it. While a resize is under way, that is the larger of the
- * old value, which is in the status, and the new one. A resize that the node cannot meet leaves the old.
+ * old value, which is in the status, and the new one. A resize that the node cannot meet leaves the old. Only a
+ * kubelet that can resize writes those values, so the version does not matter.
  */
 export function asResized(pod: Pod, object: JsonObject): Pod {
   const status = asObject(object.status) ?? {};

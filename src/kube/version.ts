@@ -2,8 +2,6 @@
 const SINCE = {
   /** `spec.resources` is a field of a pod. Before, strict kubectl refuses it. */
   knowsPodLevelResources: 32,
-  /** The scheduler and the kubelet count a resized container's resources from its status. */
-  resizesInPlace: 33,
   /** The kubelet authorizes `/configz` by `nodes/configz`, and not only by `nodes/proxy`. */
   authorizesConfigz: 33,
   /** The API server keeps `spec.resources`. Before, it drops the field. */

@@ -7,7 +7,7 @@ import { ControlPlane } from '../../support/control-plane.js';
 import { fuzzRuns } from '../../support/fuzz.js';
 import { container, DISK, limitRange, pod, requests } from '../../support/objects.js';
 import { cli, eventually } from '../../support/processes.js';
-import { CONTROL_PLANE, lacks } from '../../support/programs.js';
+import { CONTROL_PLANE, KUBERNETES_MINOR, lacks } from '../../support/programs.js';
 import { randomContainers, randomNode, randomSpec, RUNTIME_CLASS } from '../../support/random-scheduling.js';
 import { register, Webhook } from '../../support/webhook.js';
 
@@ -61,7 +61,9 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-scheduler'))('fit against a real k
       const resized = { name: 'app0', allocatedResources: { cpu: '1500m' }, resources: { requests: { cpu: '1500m' } } };
       if (index % 5 === 1) await plane.apiOk('PATCH', `${path}/status`, { status: { phase: 'Succeeded' } });
       if (index % 5 === 2) await plane.apiOk('DELETE', path);
-      if (index % 5 === 3) await plane.apiOk('PATCH', `${path}/status`, { status: { containerStatuses: [resized] } });
+      // Older kubelets report no resources in a pod's status.
+      if (index % 5 === 3 && KUBERNETES_MINOR >= 33)
+        await plane.apiOk('PATCH', `${path}/status`, { status: { containerStatuses: [resized] } });
     }
   }
 
