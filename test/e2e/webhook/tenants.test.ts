@@ -48,10 +48,11 @@ describe.skipIf(lacks(...CONTROL_PLANE))('one tenant, beside the ordinary pods o
   });
   afterAll(() => Promise.all([webhook?.stop(), plane?.stop()]));
 
-  it('gets a verdict on a pod of 20,000 containers, from the child process', () =>
+  // With more, a busy API server can spend its own 34 s on the pod. The benchmark sends larger ones.
+  it('gets a verdict on a pod of 5,000 containers, from the child process', () =>
     harmlessly(async () => {
-      const { status, body } = await createPod('tenant', minimal(20_000));
-      expect([status, body.message]).toEqual([403, expect.stringContaining('(and 19999 more errors)')]);
+      const { status, body } = await createPod('tenant', minimal(5000));
+      expect([status, body.message]).toEqual([403, expect.stringContaining('(and 4999 more errors)')]);
       expect(await webhook.metric('ephemeral_guard_large_requests_total{result="decided"}')).toBeGreaterThan(0);
     }));
 
