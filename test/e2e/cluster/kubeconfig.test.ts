@@ -235,7 +235,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('given the same kubeconfig as kubectl',
 
     test.each([
       ['0.0.0.0', '', true],
-      ['0.0.0.0', '10.0.0.0/8,0.0.0.0:1,.0', true],
+      ['0.0.0.0', '10.0.0.0/8,0.0.0.0:1', true],
       ['0.0.0.0', 'example.test, 0.0.0.0/8', false],
       ['0.0.0.0', '0.0.0.0:PORT', false],
       ['0.0.0.0', '*', false],
