@@ -24,7 +24,7 @@ function debugAdvice({ namespace }: AdmissionRequest, { defaults }: NamespacePol
   return [
     'kubectl debug sets no request. Do one of these:',
     '- Add -n with a namespace that does not enforce the policy.',
-    `- Add --custom=FILE, where FILE holds ${profile}`,
+    `- With kubectl 1.31 or later, add --custom=FILE, where FILE holds ${profile}`,
     `- Turn on defaults: kubectl label namespace ${printable(namespace)} ${DEFAULTS_LABEL}=enabled`,
   ];
 }

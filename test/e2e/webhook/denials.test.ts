@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { ControlPlane } from '../../support/control-plane.js';
 import { BAD_SPEC, deployment, pod, review } from '../../support/objects.js';
 import { eventually } from '../../support/processes.js';
-import { CONTROL_PLANE, lacks } from '../../support/programs.js';
+import { CONTROL_PLANE, KUBERNETES_MINOR, lacks } from '../../support/programs.js';
 import { wrongClock } from '../../support/webhook-clock.js';
 import { register, Webhook } from '../../support/webhook.js';
 
@@ -69,7 +69,8 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager'))('a denial', 
     expect(await debug('-n', 'tools')).toMatchObject(admitted);
 
     writeFileSync(plane.file('profile.json'), /--custom=FILE, where FILE holds (.*)/.exec(stderr)![1]!);
-    expect(await debug('-n', 'shop', `--custom=${plane.file('profile.json')}`)).toMatchObject(admitted);
+    if (KUBERNETES_MINOR >= 31)
+      expect(await debug('-n', 'shop', `--custom=${plane.file('profile.json')}`)).toMatchObject(admitted);
 
     await plane.kubectlOk(/kubectl (label .*)/.exec(stderr)![1]!.split(' '));
     await eventually(async () => expect(await debug('-n', 'shop')).toMatchObject(admitted));
