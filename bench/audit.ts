@@ -8,6 +8,7 @@ import { CLI, Daemon, freePorts } from '../test/support/processes.js';
 import { program } from '../test/support/programs.js';
 import type { Shape } from './audit-stand-in.js';
 import { timeCommand, type CommandSample } from './command.js';
+import { inParallel } from './in-parallel.js';
 import { interleaved, median, type Measure } from './measure.js';
 
 const NAMESPACES = 10;
@@ -21,18 +22,9 @@ const LARGE_CLUSTERS: Record<string, Shape> = {
   'that have no owner': { deployments: 0, pods: 50_000 },
 };
 const ROUNDS = 3;
-const WRITERS = 8;
 
 /** The pod of the webhook's benchmark, which a real API server sent. */
 const { spec: SPEC } = JSON.parse(readFileSync(new URL('review.json', import.meta.url), 'utf8')).request.object;
-
-async function inParallel(from: number, to: number, task: (index: number) => Promise<unknown>) {
-  let next = from;
-  const work = async () => {
-    while (next < to) await task(next++);
-  };
-  await Promise.all(Array.from({ length: WRITERS }, work));
-}
 
 /** Returns the ReplicaSet that owns each Deployment's pods. */
 async function createWorkloads(plane: ControlPlane): Promise<any[]> {

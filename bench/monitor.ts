@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ControlPlane } from '../test/support/control-plane.js';
 import { installAccount, installCrd, USAGES, type Monitor } from '../test/support/monitor.js';
+import { inParallel } from './in-parallel.js';
 import type { Measure } from './measure.js';
 import {
   Fleet,
@@ -25,15 +26,6 @@ const PODS = NODES * PODS_PER_NODE;
 const WORKLOADS = PODS / REPLICAS;
 const STEADY_INTERVALS = 3;
 const CHURN_INTERVALS = 6;
-const WRITERS = 8;
-
-async function inParallel(count: number, task: (index: number) => Promise<unknown>) {
-  let next = 0;
-  const work = async () => {
-    while (next < count) await task(next++);
-  };
-  await Promise.all(Array.from({ length: WRITERS }, work));
-}
 
 export async function measure(): Promise<Measure[]> {
   const [plane, fleet] = await Promise.all([ControlPlane.start(), Fleet.start(NODES)]);
@@ -48,7 +40,7 @@ export async function measure(): Promise<Measure[]> {
   /** Replaces every pod once, at an even pace. */
   const churn = () => {
     const start = performance.now();
-    return inParallel(PODS, async (place) => {
+    return inParallel(0, PODS, async (place) => {
       await sleep(Math.max(0, start + (place / PODS) * CHURN_INTERVALS * INTERVAL_SECONDS * 1000 - performance.now()));
       const { name, namespace, uid } = running[place]!;
       await createPod(place, 1);
@@ -60,10 +52,10 @@ export async function measure(): Promise<Measure[]> {
   let monitor: Monitor | undefined;
   try {
     await installCrd(plane);
-    await inParallel(WORKLOADS / WORKLOADS_PER_NAMESPACE, (index) => plane.createNamespace(`team-${index}`));
-    await inParallel(NODES, (index) => plane.apiOk('POST', '/api/v1/nodes', fleet.node(index)));
-    await inParallel(PODS, (place) => createPod(place, 0));
-    await inParallel(WORKLOADS, (index) =>
+    await inParallel(0, WORKLOADS / WORKLOADS_PER_NAMESPACE, (index) => plane.createNamespace(`team-${index}`));
+    await inParallel(0, NODES, (index) => plane.apiOk('POST', '/api/v1/nodes', fleet.node(index)));
+    await inParallel(0, PODS, (place) => createPod(place, 0));
+    await inParallel(0, WORKLOADS, (index) =>
       plane.apiOk('POST', `${USAGES}/namespaces/${namespaceOf(index)}/ephemeralusages`, historyOf(index)),
     );
     monitor = await fleet.startMonitor(await installAccount(plane));
