@@ -68,15 +68,19 @@ function audit(plane: ControlPlane, pods: number): CommandSample {
   return sample;
 }
 
-/** Every pod has a finding. The objects are copies of those of the first Deployment, which is a faulty one. */
-async function largeCluster(plane: ControlPlane, name: string, shape: Shape): Promise<Measure> {
+/** The objects of the first Deployment, which is a faulty one. */
+async function readOriginals(plane: ControlPlane) {
   const get = (group: string, path = '') => plane.apiOk('GET', `${group}/namespaces/team-0${path}`);
-  const originals = {
+  return {
     namespace: await get('/api/v1'),
     deployment: await get('/apis/apps/v1', '/deployments/app-0'),
     replicaSet: await get('/apis/apps/v1', `/replicasets/app-0-${OLD_REVISIONS}`),
     pod: await get('/api/v1', `/pods/app-0-${OLD_REVISIONS}-0`),
   };
+}
+
+/** The objects are copies of `originals`, so every pod has a finding. */
+async function largeCluster(plane: ControlPlane, originals: object, name: string, shape: Shape): Promise<Measure> {
   writeFileSync(plane.file('originals.json'), JSON.stringify({ shape, ...originals }));
   const [port] = await freePorts(1);
   const script = fileURLToPath(new URL('audit-stand-in.ts', import.meta.url));
@@ -117,13 +121,16 @@ export async function measure(): Promise<Measure[]> {
     await createPods(plane, replicaSets, 0, FEW_PODS);
     const { few } = await interleaved(ROUNDS, { few: () => audit(plane, FEW_PODS) });
     await createPods(plane, replicaSets, FEW_PODS, MANY_PODS);
+    // Timed commands block this process for so long that the API server closes its idle connections unnoticed.
+    const originals = await readOriginals(plane);
     const { many, peer } = await interleaved(ROUNDS, {
       many: () => audit(plane, MANY_PODS),
       peer: () => kubectl(plane),
     });
 
     const large: Measure[] = [];
-    for (const [name, shape] of Object.entries(LARGE_CLUSTERS)) large.push(await largeCluster(plane, name, shape));
+    for (const [name, shape] of Object.entries(LARGE_CLUSTERS))
+      large.push(await largeCluster(plane, originals, name, shape));
 
     const [time, peerTime] = [middle(many, 'milliseconds'), middle(peer, 'milliseconds')];
     const [fewPeak, manyPeak] = [middle(few, 'peakMiB'), middle(many, 'peakMiB')];

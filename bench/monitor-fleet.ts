@@ -14,6 +14,7 @@ import { DISK } from '../test/support/objects.js';
 import { MIB, podStats, summaryOf } from '../test/support/pod-stats.js';
 import { scratchFolder } from '../test/support/processes.js';
 import { truth } from '../test/support/truth.js';
+import { memoryMiB } from './servers.js';
 
 export const INTERVAL_SECONDS = 30;
 export const PODS_PER_NODE = 30;
@@ -122,11 +123,6 @@ export class Fleet {
   stop() {
     for (const server of this.servers) server.close().closeAllConnections();
   }
-}
-
-export function memoryMiB({ daemon }: Monitor, field: 'VmRSS' | 'VmHWM'): number {
-  const status = readFileSync(`/proc/${daemon.child.pid}/status`, 'utf8');
-  return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(status)![1]) / 1024;
 }
 
 function cpuSeconds({ daemon }: Monitor): number {

@@ -9,7 +9,6 @@ import {
   historyOf,
   INTERVAL_SECONDS,
   mean,
-  memoryMiB,
   namespaceOf,
   podAt,
   PODS_PER_NODE,
@@ -20,6 +19,7 @@ import {
   WORKLOADS_PER_NAMESPACE,
   type Interval,
 } from './monitor-fleet.js';
+import { memoryMiB } from './servers.js';
 
 const NODES = 500;
 const PODS = NODES * PODS_PER_NODE;
