@@ -1,13 +1,13 @@
-import { chmodSync, readFileSync, statSync } from 'node:fs';
+import { chmodSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { applyPatch } from 'diff';
 import fc from 'fast-check';
 import { loadAll } from 'js-yaml';
 import { expect, test } from 'vitest';
 import { unifiedDiff } from '../../../src/manifest/edit/diff.js';
-import { folderWith } from '../../support/check.js';
 import { fixInProcess, styledFiles } from '../../support/fix.js';
 import { fuzzRuns } from '../../support/fuzz.js';
+import { scratchFolder } from '../../support/processes.js';
 import { encoded, savings } from '../../support/yaml-styles.js';
 
 // test/e2e/cli/fix.test.ts has kubectl read the same kind of files.
@@ -30,10 +30,11 @@ function onlyAdds(before: string, after: string): boolean {
 }
 
 test('fix adds exactly the missing values, however a file is written and saved', async () => {
+  const file = join(scratchFolder(), 'in.yaml');
   const property = fc.asyncProperty(styledFiles, savings, async ({ text: written, flavour, sharing }, saving) => {
     const ended = saving.hasFinalLineBreak || written.endsWith('\n\n') ? written : written.replace(/\n$/, '');
     const before = ended.replaceAll('\n', saving.lineBreak);
-    const file = join(folderWith({ 'in.yaml': encoded(before, saving.encoding) }), 'in.yaml');
+    writeFileSync(file, encoded(before, saving.encoding));
     chmodSync(file, saving.mode);
 
     const preview = await fixInProcess(file, true);
