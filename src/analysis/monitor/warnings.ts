@@ -42,7 +42,7 @@ function limitMessage({ check, share, forecast }: Standing, now: number, headroo
   return [
     `${subject} uses ${roundedBytes(used)} of its ${readable(limit)} ${field} (${Math.floor(share * 100)}%).`,
     outlook,
-    `Write less, or raise ${raised} at least ${size}.`,
+    `Write less, or raise ${raised} at least ${size}${timeLeft === undefined ? '' : ', and more if it keeps growing'}.`,
   ].join(' ');
 }
 

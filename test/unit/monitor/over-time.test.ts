@@ -105,7 +105,7 @@ describe('NearEvictionLimit', () => {
   it('gives the use, the limit, the time left and what to change', () => {
     expect(new Simulation().add('db-0', perMinute(200), LIMITED).run(2).warnings[0]!.message).toBe(
       'emptyDir "work" uses 300Mi of its 1000Mi sizeLimit (30%). At this rate the pod is evicted in about 4 minutes. ' +
-        'Write less, or raise its sizeLimit to at least 1200Mi.',
+        'Write less, or raise its sizeLimit to at least 1200Mi, and more if it keeps growing.',
     );
   });
 
