@@ -22,7 +22,8 @@ function requireObjects({ objects, errors, files, renders, skipped, policyFile }
 
 function renderOptionsOf(flags: ManifestFlags): RenderOptions | undefined {
   const { render, values = [], set = [], allowRemote = false, renderTimeout = 0, changed = false } = flags;
-  return render === true ? { values, set, allowRemote, timeoutMs: renderTimeout, changed } : undefined;
+  const looksUpNames = (flags.baseline ?? flags.writeBaseline ?? flags.usage) !== undefined;
+  return render === true ? { values, set, allowRemote, timeoutMs: renderTimeout, changed, looksUpNames } : undefined;
 }
 
 /**

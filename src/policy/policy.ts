@@ -45,7 +45,7 @@ export class Policy {
   readonly usage: UsageSettings;
   readonly catalog: WorkloadCatalog;
   readonly exemptions: readonly Exemption[];
-  private readonly excluded: ReadonlySet<string>;
+  readonly excludedNamespaces: ReadonlySet<string>;
   private readonly overrides: readonly {
     readonly matchesNamespace: NamespaceMatcher;
     readonly layer: SettingsDocument;
@@ -70,12 +70,12 @@ export class Policy {
     };
     this.catalog = new WorkloadCatalog([...BUILT_IN_WORKLOADS, ...WELL_KNOWN_WORKLOADS, ...customWorkloads]);
     this.exemptions = exemptions.map((exemption, index) => new Exemption(exemption, index));
-    this.excluded = new Set(document.excludedNamespaces ?? ['kube-system']);
+    this.excludedNamespaces = new Set(document.excludedNamespaces ?? ['kube-system']);
     this.overrides = overrides.map((layer) => ({ matchesNamespace: namespaceMatcher(layer), layer }));
   }
 
   excludes(namespace: string): boolean {
-    return this.excluded.has(namespace);
+    return this.excludedNamespaces.has(namespace);
   }
 
   modeFor(labels: NamespaceLabels): Mode {

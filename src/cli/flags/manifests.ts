@@ -14,9 +14,13 @@ export interface ManifestFlags {
   readonly allowRemote?: boolean;
   /** In milliseconds. */
   readonly renderTimeout?: number;
-  /** Only `check` declares these two. */
+  /** Only `check` declares these four. */
   readonly allowEmpty?: boolean;
   readonly changed?: boolean;
+  readonly baseline?: string;
+  readonly writeBaseline?: string;
+  /** Only `fix` declares it. */
+  readonly usage?: string;
 }
 
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];

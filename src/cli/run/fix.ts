@@ -15,7 +15,6 @@ import { printInputErrors, readManifests } from '../read-manifests.js';
 
 export interface FixFlags extends ManifestFlags {
   readonly dryRun?: boolean;
-  readonly usage?: string;
   readonly output: 'text' | 'json';
 }
 

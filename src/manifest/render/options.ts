@@ -10,6 +10,8 @@ export interface RenderOptions {
   readonly timeoutMs: number;
   /** The paths are the files of a commit. Check whatever uses them, anywhere under the working folder. */
   readonly changed: boolean;
+  /** A baseline or measured use is looked up by each object's name and namespace. */
+  readonly looksUpNames: boolean;
 }
 
 /** All that a render depends on, apart from the chart or kustomization. */

@@ -53,6 +53,11 @@ export class Plan {
     return isNamed || MANIFEST_NAME.test(path);
   }
 
+  /** The kustomizations that are not built, and the files that they list. */
+  get plainFiles(): string[] {
+    return [...this.visited].filter(({ isPlain }) => isPlain).flatMap(({ file, resources }) => [file, ...resources]);
+  }
+
   chartsAbove(file: string): string[] {
     return this.chartFolders.size === 0 ? [] : [...upFrom(file)].filter((folder) => this.chartFolders.has(folder));
   }

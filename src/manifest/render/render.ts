@@ -13,9 +13,10 @@ import { renderChart } from './helm.js';
 import { inertKeysUnder } from './kustomization-fields.js';
 import type { Kustomization } from './kustomization.js';
 import { SourceFiles } from './kustomize-trace.js';
-import { buildKustomization } from './kustomize.js';
+import { buildKustomization, findKustomize } from './kustomize.js';
 import { NotRendered, type RenderContext, type RenderOptions } from './options.js';
 import { Plan } from './plan.js';
+import { couldNamesMatter, RENAMING_KEYS } from './renames.js';
 import { realPath, Repository, upFrom } from './repository.js';
 import { LimitReached, ProgramFailure, Sandbox } from './sandbox.js';
 
@@ -123,11 +124,18 @@ async function runAll(jobs: readonly Job[], context: RenderContext, { onProgress
 function planOf(files: readonly FoundFile[], context: RenderContext, request: RenderRequest): Plan {
   const nearby = request.changed ? findFiles(['.'], request.isExcluded).filter((entry) => 'real' in entry) : files;
   try {
-    return new Plan(
-      context,
-      files.filter(({ real }) => real !== ''),
+    const onDisk = files.filter(({ real }) => real !== '');
+    const plan = new Plan(context, onDisk, nearby);
+    const isBuildable = plan.kustomizations.length + plan.errors.length === 0 || findKustomize() !== undefined;
+    if (isBuildable || request.looksUpNames || onDisk.length < files.length) return plan;
+    // Without kustomize, one that only renames its objects can still be checked as plain files.
+    const asFiles = new Plan(
+      { ...context, inertKeys: new Set([...context.inertKeys, ...RENAMING_KEYS]) },
+      onDisk,
       nearby,
     );
+    const read = [...onDisk.filter((file) => asFiles.isPlain(file)).map(({ real }) => real), ...asFiles.plainFiles];
+    return couldNamesMatter(request.policy, read) ? plan : asFiles;
   } catch (error) {
     if (!(error instanceof Error && 'syscall' in error)) throw error;
     throw new UserError(`cannot read a chart or kustomization (${printable(error.message)}); --exclude it`);

@@ -225,6 +225,31 @@ describe.skipIf(unavailable)('what cannot be rendered is one error, and the rest
   });
 });
 
+describe('with no kustomize, a kustomization that only renames its objects', () => {
+  const files = { ...BASE, ...overlay('shop', { namePrefix: 'eu-' }) };
+
+  test('is checked as plain files', async () => {
+    expect(await reportIn(repositoryWith(files), ['.'], { programs: [] })).toMatchObject({
+      status: 1,
+      errors: [],
+      findings: [`base/web.yaml:15 ${REQUEST}`],
+    });
+  });
+
+  const policy = dump({ apiVersion: 'ephemeral-guard/v1', kind: 'Policy', overrides: [{ namespaces: ['shop'] }] });
+  test.each<[string, Record<string, string>, string[]]>([
+    ['a LimitRange', { 'limits.yaml': dump(limitRange({ type: 'Container', default: { [DISK]: '1Gi' } })) }, []],
+    ['an excluded namespace', overlay('kube-system'), []],
+    ['an override', { 'policy.txt': policy }, ['--policy', 'policy.txt']],
+    ['a baseline', {}, ['--write-baseline', 'baseline.json']],
+  ])('is an error where %s makes its namespace matter', async (_, more, flags) => {
+    const { status, stdout, stderr } = await checkIn(repositoryWith({ ...files, ...more }), ['.', ...flags], {
+      programs: [],
+    });
+    expect([status, stdout + stderr]).toEqual([2, expect.stringContaining('neither kustomize nor kubectl is on PATH')]);
+  });
+});
+
 describe.skipIf(unavailable)('single files', () => {
   const files = {
     ...PATCHED,

@@ -9,11 +9,6 @@ import type { Finding } from '../../../policy/findings.js';
 import type { ManifestFlags } from '../../flags/manifests.js';
 import { folderOf, type CheckedWorkload } from './overlays.js';
 
-export interface BaselineFlags {
-  readonly baseline?: string;
-  readonly writeBaseline?: string;
-}
-
 export interface BaselineOutcome {
   readonly file: string;
   readonly wasWritten: boolean;
@@ -67,7 +62,7 @@ function checkedSources(
 }
 
 /** Reads the file at once, so that a wrong path costs no render, and no other file is written over. */
-export function openBaseline(file: string, paths: readonly string[], flags: ManifestFlags & BaselineFlags): Baseline {
+export function openBaseline(file: string, paths: readonly string[], flags: ManifestFlags): Baseline {
   const wasWritten = flags.writeBaseline !== undefined;
   const isNew = wasWritten && (statOf(file)?.size ?? 0) === 0;
   const entries = isNew ? [] : readBaseline(file);

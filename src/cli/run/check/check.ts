@@ -5,11 +5,10 @@ import type { FindingFlags } from '../../flags/findings.js';
 import type { ManifestFlags } from '../../flags/manifests.js';
 import { printReport } from '../../print-report.js';
 import { printInputErrors, readManifests } from '../../read-manifests.js';
-import type { BaselineFlags } from './baseline.js';
 import { checkedWorkload, mergeOverlays, type CheckedWorkload } from './overlays.js';
 import { summarize } from './summary.js';
 
-export type CheckFlags = ManifestFlags & FindingFlags & BaselineFlags;
+export type CheckFlags = ManifestFlags & FindingFlags;
 
 export async function check(paths: readonly string[], flags: CheckFlags): Promise<void> {
   const policy = await loadPolicy(flags.policy);
