@@ -1,16 +1,7 @@
 import { NO_LIMITS, type NamespaceLimits } from './limit-range.js';
 import type { Container, Pod } from './pod.js';
 import type { Quantity } from './quantity.js';
-import {
-  CPU,
-  MEMORY,
-  NO_RESOURCES,
-  type Amount,
-  type Origin,
-  type Requirements,
-  type ResourceList,
-  type Side,
-} from './resources.js';
+import { CPU, MEMORY, type Amount, type Origin, type Requirements, type ResourceList, type Side } from './resources.js';
 import type { RuntimeClass } from './runtime-class.js';
 import { containersTotal } from './totals.js';
 import { DEFAULT_VERSION, type KubernetesVersion } from './version.js';
@@ -26,8 +17,9 @@ export const NO_ADMISSION_INPUTS: AdmissionInputs = { limits: NO_LIMITS, runtime
 /** Returns the very same list if it lacks nothing, which is the usual case under admission. */
 function withMissing(list: ResourceList, values: ReadonlyMap<string, Quantity | Amount>, origin: Origin): ResourceList {
   let filled: Map<string, Amount> | undefined;
-  for (const [name, value] of values) {
-    if (list.has(name)) continue;
+  for (const name of values.keys()) {
+    const value = list.has(name) ? undefined : values.get(name);
+    if (value === undefined) continue;
     filled ??= new Map(list);
     filled.set(name, 'origin' in value ? { ...value, origin } : { quantity: value, origin });
   }
@@ -42,8 +34,10 @@ function withDefaults(container: Container, defaults: Requirements, origin: Orig
     : { ...container, requests, limits };
 }
 
-const withLimitsAsRequests = (container: Container): Container =>
-  withDefaults(container, { requests: container.limits, limits: NO_RESOURCES }, 'limit');
+function withLimitsAsRequests(container: Container): Container {
+  const requests = withMissing(container.requests, container.limits, 'limit');
+  return requests === container.requests ? container : { ...container, requests };
+}
 
 function summed(containers: readonly Container[], side: Side, resources: readonly string[]): Map<string, Quantity> {
   const totals = new Map<string, Quantity>();
@@ -90,7 +84,10 @@ export function asCreated(pod: Pod, inputs = NO_ADMISSION_INPUTS, version = DEFA
       : decoded.map((container) => withDefaults(container, limits.defaults, 'limit-range'));
   const podLevel = pod.podLevel && podLevelDefaults(pod.podLevel, decoded, containers, version);
   const runtimeClass = pod.runtimeClassName === undefined ? undefined : runtimeClasses.get(pod.runtimeClassName);
-  if (runtimeClass === undefined) return { ...pod, containers, podLevel };
+  if (runtimeClass === undefined) {
+    const isSame = podLevel === pod.podLevel && containers.every((each, index) => each === pod.containers[index]);
+    return isSame ? pod : { ...pod, containers, podLevel };
+  }
   return {
     ...pod,
     containers,

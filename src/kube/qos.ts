@@ -4,7 +4,7 @@ import { CPU, MEMORY, nonZero } from './resources.js';
 export type QosClass = 'Guaranteed' | 'Burstable' | 'BestEffort';
 
 /** Takes a pod that has had API defaulting. Pod-level resources alone decide where present, even empty ones (1.34). */
-export function qosClass(pod: Pod): QosClass {
+export function qosClass(pod: Pick<Pod, 'podLevel' | 'containers'>): QosClass {
   let anySet = false;
   let allEqual = true;
   for (const { requests, limits } of pod.podLevel === undefined ? pod.containers : [pod.podLevel]) {

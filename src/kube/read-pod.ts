@@ -33,6 +33,8 @@ function isResourceName(name: string): boolean {
 
 const mountName = (mount: unknown): string => (isObject(mount) ? (asString(mount.name) ?? '') : '');
 
+const isReadOnly = (mount: unknown): boolean => isObject(mount) && mount.readOnly === true;
+
 function hasSource(volume: JsonObject): boolean {
   for (const key in volume) if (key !== 'name' && volume[key] != null) return true;
   return false;
@@ -52,7 +54,8 @@ class PodReader {
     for (const key of ['initContainers', 'containers']) {
       this.eachObject(spec[key], key, (container, index) => {
         const { requests, limits } = this.requirements(container.resources) ?? NO_REQUIREMENTS;
-        const mounts = asList(container.volumeMounts);
+        const entries = asList(container.volumeMounts);
+        const mounts = entries.map(mountName);
         containers.push({
           name: asString(container.name) ?? '',
           image: asString(container.image) ?? '',
@@ -60,8 +63,8 @@ class PodReader {
           index,
           requests,
           limits,
-          mounts: mounts.map(mountName),
-          writableMounts: mounts.filter((mount) => !isObject(mount) || mount.readOnly !== true).map(mountName),
+          mounts,
+          writableMounts: entries.some(isReadOnly) ? mounts.filter((_, at) => !isReadOnly(entries[at])) : mounts,
         });
       });
     }
@@ -95,8 +98,9 @@ class PodReader {
 
   podLevel(spec: JsonObject): Requirements | undefined {
     const podLevel = this.requirements(spec.resources);
+    if (podLevel === undefined) return undefined;
     for (const side of ['requests', 'limits'] as const) {
-      if (podLevel?.[side].has(DISK) !== true) continue;
+      if (!podLevel[side].has(DISK)) continue;
       this.report(['resources', side, DISK], `${DISK} cannot be set at pod level`, 'set it on the containers');
     }
     return podLevel;
@@ -126,9 +130,9 @@ class PodReader {
     this.at.push('resources');
     const requests = this.resourceList(written.requests, 'requests', 'written');
     const limits = this.resourceList(written.limits, 'limits', 'written');
-    for (const [name, limit] of limits) {
-      const request = requests.get(name);
-      if (request?.quantity.exceeds(limit.quantity) !== true) continue;
+    for (const name of limits.keys()) {
+      const [request, limit] = [requests.get(name), limits.get(name)];
+      if (limit === undefined || request?.quantity.exceeds(limit.quantity) !== true) continue;
       const [asked, allowed] = readablePair(request.quantity, limit.quantity, name);
       const message = `the ${quote(name)} request of ${asked} is above its limit of ${allowed}`;
       this.report(['requests', name], message, 'lower the request or raise the limit');

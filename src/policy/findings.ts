@@ -50,52 +50,49 @@ export function findingKey({ rule, subjectKind, subject, resource }: Finding): s
   return `${rule} ${resource ?? ''} ${subjectKind ?? ''} ${subject ?? ''}`;
 }
 
-/** A warning never hides an error, or lowering one rule's severity would switch another off. */
-function unsuperseded({ rule, severity, violations }: RuleResult, all: readonly RuleResult[]): readonly Violation[] {
-  const superseding = all.filter(
-    (other) =>
-      rule.supersededBy?.includes(other.rule) === true && (other.severity === 'error' || severity === 'warning'),
-  );
-  if (superseding.length === 0) return violations;
-  const blamed = new Set(superseding.flatMap((other) => other.violations.flatMap(({ blames }) => blames ?? [])));
-  blamed.delete(undefined);
-  // Many violations can share one long list of causes, which is then searched once.
-  const searched = new Map<readonly Cause[], boolean>();
-  return violations.filter(({ restsOn }) => {
-    if (restsOn === undefined) return true;
-    const isBlamed = searched.get(restsOn) ?? restsOn.some((cause) => blamed.has(cause));
-    searched.set(restsOn, isBlamed);
-    return !isBlamed;
-  });
+/** A search of a list of causes. Many violations in a row can share one long list, which is then searched once. */
+function searchFor<Found extends Cause>(
+  isFound: (cause: Cause) => cause is Found,
+): (causes: readonly Cause[] | undefined) => Found | undefined {
+  let searched: readonly Cause[] | undefined;
+  let found: Found | undefined;
+  return (causes) => {
+    if (causes !== searched) found = causes?.find(isFound);
+    searched = causes;
+    return found;
+  };
 }
 
+/** A warning never hides an error, or lowering one rule's severity would switch another off. */
+function unsuperseded({ rule, severity, violations }: RuleResult, all: readonly RuleResult[]): readonly Violation[] {
+  let blamed: Set<Cause> | undefined;
+  for (const other of all) {
+    const supersedes = rule.supersededBy?.includes(other.rule) === true;
+    if (!supersedes || (other.severity === 'warning' && severity === 'error')) continue;
+    for (const { blames = [] } of other.violations) for (const cause of blames) (blamed ??= new Set()).add(cause);
+  }
+  if (blamed === undefined) return violations;
+  const blamedAmong = searchFor((cause): cause is Cause => cause !== undefined && blamed.has(cause));
+  return violations.filter(({ restsOn }) => blamedAmong(restsOn) === undefined);
+}
+
+const isFromLimitRange = (cause: Cause): cause is Amount => cause !== undefined && 'limitRange' in cause;
+
 /** The author cannot find a LimitRange's value in their own file, so a finding that follows from one names it. */
-function limitRangeNamer(): (violation: Violation) => string {
-  const searched = new Map<readonly Cause[] | undefined, Amount | undefined>();
-  const defaultAmong = (causes: readonly Cause[] | undefined): Amount | undefined => {
-    if (!searched.has(causes)) {
-      searched.set(
-        causes,
-        causes?.find((cause): cause is Amount => cause !== undefined && 'limitRange' in cause),
-      );
-    }
-    return searched.get(causes);
-  };
-  return ({ message, resource, blames, restsOn }) => {
-    const { quantity, limitRange } = defaultAmong(blames) ?? defaultAmong(restsOn) ?? {};
-    if (quantity === undefined) return message;
-    const source = limitRange === undefined ? 'a LimitRange' : `LimitRange ${quote(limitRange)}`;
-    return `${message} (${readable(quantity, resource)} is the default of ${source})`;
-  };
+function naming({ message, resource }: Violation, defaulted: Amount | undefined): string {
+  if (defaulted === undefined) return message;
+  const { quantity, limitRange } = defaulted;
+  const source = limitRange === undefined ? 'a LimitRange' : `LimitRange ${quote(limitRange)}`;
+  return `${message} (${readable(quantity, resource)} is the default of ${source})`;
 }
 
 function findingsOf(results: readonly RuleResult[], all: readonly RuleResult[]): Finding[] {
-  if (results.length === 0) return [];
-  const messageOf = limitRangeNamer();
-  return results.flatMap((result) =>
-    unsuperseded(result, all).map((violation): Finding => {
-      const { subject, resource, field, fix } = violation;
-      return {
+  const findings: Finding[] = [];
+  const [blamedDefault, underlyingDefault] = [searchFor(isFromLimitRange), searchFor(isFromLimitRange)];
+  for (const result of results) {
+    for (const violation of unsuperseded(result, all)) {
+      const { subject, resource, field, fix, blames, restsOn } = violation;
+      findings.push({
         rule: result.rule.name,
         severity: result.severity,
         subject: subject?.name,
@@ -103,11 +100,12 @@ function findingsOf(results: readonly RuleResult[], all: readonly RuleResult[]):
         resource,
         path: formatPath(field),
         field,
-        message: messageOf(violation),
+        message: naming(violation, blamedDefault(blames) ?? underlyingDefault(restsOn)),
         fix,
-      };
-    }),
-  );
+      });
+    }
+  }
+  return findings;
 }
 
 /** Runs the rules on one pod, then applies exemptions, then drops what a finding of another rule already explains. */
@@ -125,5 +123,6 @@ export function runRules(footprint: Footprint, review: PodUnderReview): Evaluate
     if (left.length > 0) kept.push({ rule, severity, violations: left });
     if (left.length < violations.length) hidden.push({ rule, severity, violations: violations.filter(isExempt) });
   }
-  return { footprint, workload, findings: findingsOf(kept, kept), exempted: findingsOf(hidden, [...kept, ...hidden]) };
+  const exempted = hidden.length === 0 ? [] : findingsOf(hidden, [...kept, ...hidden]);
+  return { footprint, workload, findings: findingsOf(kept, kept), exempted };
 }

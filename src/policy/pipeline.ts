@@ -128,5 +128,6 @@ export function isAboutPods({ field }: Finding, { pods }: Evaluation): boolean {
 
 /** The JSON Patch that adds the defaults which an evaluation of `object` counted on. Empty for an invalid object. */
 export function patchOf(object: JsonObject, { pods, problems }: Evaluation): PatchOperation[] {
-  return problems.length > 0 ? [] : pods.flatMap(({ footprint }) => patchFor(object, footprint.pod));
+  const patches = problems.length > 0 ? [] : pods.map(({ footprint }) => patchFor(object, footprint.pod));
+  return (patches.length === 1 ? patches[0] : undefined) ?? patches.flat();
 }

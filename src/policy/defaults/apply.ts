@@ -38,14 +38,15 @@ function isSound({ problems, containers, emptyDirs, podLevel, overhead }: Pod): 
   return ![podLevel, ...containers].some((holder) => holdsAbsurd(holder?.requests) || holdsAbsurd(holder?.limits));
 }
 
+type SkipTest = (rule: RuleName, subject: Subject) => boolean;
+
 /** An exemption with `skipDefaults` skips the default that would fix the rule it names. */
-function skipTest(footprint: Footprint, review: PodUnderReview): (rule: RuleName, subject: Subject) => boolean {
+function skipTest(footprint: Footprint, review: PodUnderReview): SkipTest {
   const skipping = review.settings.exemptions.of(review).filter(({ document }) => document.skipDefaults === true);
   return (rule, subject) => skipping.some((exemption) => exemption.covers(rule, subject, footprint));
 }
 
-function withSizes(footprint: Footprint, review: PodUnderReview, diskSizes: boolean): Footprint {
-  const isSkipped = skipTest(footprint, review);
+function withSizes(footprint: Footprint, review: PodUnderReview, isSkipped: SkipTest, diskSizes: boolean): Footprint {
   const sized = (volume: EmptyDir): EmptyDir => {
     if (volume.sizeLimit !== undefined || (volume.medium === 'disk' && !diskSizes)) return volume;
     const rule = volume.medium === 'disk' ? 'disk-emptydir-size-limit' : 'memory-emptydir-size-limit';
@@ -62,11 +63,11 @@ function withSizes(footprint: Footprint, review: PodUnderReview, diskSizes: bool
 function withRequests(
   footprint: Footprint,
   review: PodUnderReview,
+  isSkipped: SkipTest,
   limits: NamespaceLimits,
   strategy: Strategy,
 ): Footprint {
   const { pod } = footprint;
-  const isSkipped = skipTest(footprint, review);
   const needy = pod.containers.filter(
     (container) => !container.requests.has(DISK) && !isSkipped('ephemeral-storage-request', container),
   );
@@ -100,9 +101,10 @@ export function evaluateWithDefaults(
 ): EvaluatedPod {
   let unchanged: EvaluatedPod | undefined;
   const before = (): EvaluatedPod => (unchanged ??= runRules(original, review));
+  const isSkipped = skipTest(original, review);
   for (const { diskSizes, strategy } of isSound(original.pod) ? ATTEMPTS : []) {
-    const sized = withSizes(original, review, diskSizes);
-    const footprint = strategy === undefined ? sized : withRequests(sized, review, limits, strategy);
+    const sized = withSizes(original, review, isSkipped, diskSizes);
+    const footprint = strategy === undefined ? sized : withRequests(sized, review, isSkipped, limits, strategy);
     if (footprint === original) break;
     const usual = runRules(footprint, review);
     if (!addsNoFinding(usual, before)) continue;

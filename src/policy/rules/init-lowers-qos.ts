@@ -16,7 +16,8 @@ export const initLowersQos = defineRule({
   check({ footprint: { pod } }) {
     const inits = pod.containers.filter(({ role }) => role === 'init');
     if (inits.length === 0 || pod.podLevel !== undefined) return [];
-    const isGuaranteed = (containers: Container[]): boolean => qosClass({ ...pod, containers }) === 'Guaranteed';
+    const isGuaranteed = (containers: Container[]): boolean =>
+      qosClass({ podLevel: undefined, containers }) === 'Guaranteed';
     if (!isGuaranteed(pod.containers.filter(isLongRunning))) return [];
     return inits
       .filter((container) => !isGuaranteed([container]))

@@ -1,6 +1,6 @@
 import type { Footprint } from '../../kube/footprint.js';
 import { describe, emptyDirPath, type Container, type EmptyDir } from '../../kube/pod.js';
-import { MEMORY, readablePair } from '../../kube/resources.js';
+import { MEMORY, nonZero, readablePair } from '../../kube/resources.js';
 import { sum } from '../../kube/totals.js';
 import { quote } from '../../text/escape.js';
 import { firstFew } from '../../text/words.js';
@@ -15,6 +15,12 @@ interface Pool {
 }
 
 const keyOf = (writers: readonly Container[]): string => writers.map(({ role, index }) => `${role}${index}`).join();
+
+/** The usual case, in which it does not matter who writes to which volume. */
+function fitsEveryLimit(footprint: Footprint, volumes: readonly EmptyDir[]): boolean {
+  const total = volumes.map(({ sizeLimit }) => sizeLimit?.quantity).reduce(sum, undefined);
+  return total === undefined || footprint.limitsOn(MEMORY).every((limit) => nonZero(limit)?.exceeds(total) !== false);
+}
 
 function overdrawn(footprint: Footprint, { writers, volumes }: Pool): Violation | undefined {
   const memory = footprint.memoryOf(writers);
@@ -47,13 +53,16 @@ export const tmpfsHeadroom = defineRule({
   supersededBy: [implausibleSize, tmpfsExceedsMemory],
 
   check({ footprint }) {
+    const sized = footprint.pod.emptyDirs.filter((volume) => volume.medium === 'memory' && hasWrittenSize(volume));
+    if (fitsEveryLimit(footprint, sized)) return [];
     const pools = new Map<string, Pool>();
-    for (const volume of footprint.pod.emptyDirs) {
-      const writers = volume.medium === 'memory' && hasWrittenSize(volume) ? footprint.writers(volume) : [];
+    for (const volume of sized) {
+      const writers = footprint.writers(volume);
       if (writers.length === 0) continue;
-      const pool = pools.get(keyOf(writers)) ?? { writers, volumes: [] };
+      const key = keyOf(writers);
+      const pool = pools.get(key) ?? { writers, volumes: [] };
       pool.volumes.push(volume);
-      pools.set(keyOf(writers), pool);
+      pools.set(key, pool);
     }
     const all = [...pools.values()];
     const violations = violationsOf(all, (pool) => overdrawn(footprint, pool));

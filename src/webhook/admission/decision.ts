@@ -16,34 +16,28 @@ export interface Decision {
   readonly patch: readonly PatchOperation[];
 }
 
-export const SKIPPED: Decision = {
-  outcome: 'skipped',
-  mode: undefined,
-  findings: [],
-  warnings: [],
-  denial: undefined,
-  patch: [],
-};
-
-export const ALLOWED: Decision = { ...SKIPPED, outcome: 'allowed' };
-
 /** The findings behind a decision, which are recorded whatever the client is told. */
-interface Grounds {
-  readonly mode: Mode;
-  readonly findings: readonly Finding[];
+type Grounds = Pick<Decision, 'mode' | 'findings'>;
+
+const NONE: readonly never[] = [];
+
+function decision(outcome: Outcome, told: Partial<Decision> = {}, grounds?: Grounds): Decision {
+  const { warnings = NONE, denial, patch = NONE } = told;
+  return { outcome, mode: grounds?.mode, findings: grounds?.findings ?? NONE, warnings, denial, patch };
 }
 
-export const audited = (grounds: Grounds): Decision => ({ ...SKIPPED, outcome: 'audited', ...grounds });
+export const SKIPPED = decision('skipped');
+export const ALLOWED = decision('allowed');
 
-export function warned(warnings: readonly string[], grounds?: Grounds): Decision {
-  return { ...SKIPPED, outcome: 'warned', warnings, ...grounds };
-}
+export const audited = (grounds: Grounds): Decision => decision('audited', {}, grounds);
 
-export function denied(denial: string, warnings: readonly string[] = [], grounds?: Grounds): Decision {
-  return { ...SKIPPED, outcome: 'denied', denial, warnings, ...grounds };
-}
+export const warned = (warnings: readonly string[], grounds?: Grounds): Decision =>
+  decision('warned', { warnings }, grounds);
 
-export const patched = (patch: readonly PatchOperation[]): Decision => ({ ...SKIPPED, outcome: 'patched', patch });
+export const denied = (denial: string, warnings: readonly string[] = NONE, grounds?: Grounds): Decision =>
+  decision('denied', { denial, warnings }, grounds);
+
+export const patched = (patch: readonly PatchOperation[]): Decision => decision('patched', { patch });
 
 /** The AdmissionReview that answers the request `uid`. */
 export function serializeDecision(uid: string, { mode, findings, warnings, denial, patch }: Decision): string {

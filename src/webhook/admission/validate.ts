@@ -1,9 +1,11 @@
 import { valueAt } from '../../kube/json.js';
 import type { Problem } from '../../kube/pod.js';
 import { isPod } from '../../kube/workloads.js';
+import type { NamespaceState } from '../../policy/cluster-state.js';
 import { findingKey, type Finding } from '../../policy/findings.js';
 import type { Mode } from '../../policy/modes.js';
 import { evaluateObject, isAboutPods, type Evaluation, type EvaluationContext } from '../../policy/pipeline.js';
+import { andThen, type Eventual } from './and-then.js';
 import { isExcluded, isNewPodOfOurs, requireCaches, type AdmissionContext } from './context.js';
 import { ALLOWED, audited, denied, SKIPPED, warned, type Decision } from './decision.js';
 import { isOversize, OVERSIZE } from './oversize.js';
@@ -72,13 +74,9 @@ function decide(
   return denied(denialFor(refused, request, policy.in(namespace.name, namespace.labels)), warnings, { mode, findings });
 }
 
-export async function validate(request: AdmissionRequest, context: AdmissionContext): Promise<Decision> {
+function validateIn(namespace: NamespaceState, request: AdmissionRequest, context: AdmissionContext): Decision {
   const { identity, object } = request;
-  const { policy, cluster, now } = context;
-  if (identity.kind === 'Namespace' && identity.group === '') return validateNamespace(request, context);
-  if (!(isPod(identity) ? isNewPodOfOurs(request, context) : isWorkloadOfOurs(request, context))) return SKIPPED;
-
-  const namespace = await cluster.in(request.namespace);
+  const { policy, now } = context;
   const mode = policy.modeFor(namespace.labels);
   if (mode === 'disabled') return SKIPPED;
   if (isOversize(request, policy)) {
@@ -94,4 +92,11 @@ export async function validate(request: AdmissionRequest, context: AdmissionCont
     now,
   } as const;
   return decide(request, mode, evaluateObject(object, evaluationContext, identity), evaluationContext);
+}
+
+export function validate(request: AdmissionRequest, context: AdmissionContext): Eventual<Decision> {
+  const { identity } = request;
+  if (identity.kind === 'Namespace' && identity.group === '') return validateNamespace(request, context);
+  if (!(isPod(identity) ? isNewPodOfOurs(request, context) : isWorkloadOfOurs(request, context))) return SKIPPED;
+  return andThen(context.cluster.in(request.namespace), (namespace) => validateIn(namespace, request, context));
 }

@@ -4,6 +4,7 @@ import { Readable } from 'node:stream';
 import type { SecureContextOptions } from 'node:tls';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { AdmissionLog } from '../admission-log.js';
+import type { Eventual } from '../admission/and-then.js';
 import type { ServerContext } from '../admission/context.js';
 import { entriesIn } from '../admission/oversize.js';
 import { readReview } from '../admission/review.js';
@@ -94,7 +95,7 @@ export class AdmissionServer {
     return body;
   }
 
-  private answer(route: Route, { raw, body = Buffer.alloc(0) }: Request, reply: Reply): Promise<Answer> {
+  private answer(route: Route, { raw, body = Buffer.alloc(0) }: Request, reply: Reply): Eventual<Answer> {
     if (body === 'large') {
       return this.answerInChild(reply, { route, body: raw, namespace: (signal) => peekNamespace(raw, signal) });
     }
