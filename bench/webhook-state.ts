@@ -22,7 +22,8 @@ const namespaceOf = (index: number) => `team-${index % NAMESPACES}`;
 /** A pod of the Deployment `app-INDEX`. */
 function reviewOf(workload: Workload, index: number) {
   const review = variedReview(workload, index, namespaceOf(index));
-  const { metadata } = review.request.object;
+  const { metadata, spec } = review.request.object;
+  spec.containers[1].name = 'logs';
   metadata.labels['pod-template-hash'] = '5d8f';
   metadata.ownerReferences = [
     { apiVersion: 'apps/v1', kind: 'ReplicaSet', name: `app-${index}-5d8f`, controller: true },
