@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ControlPlane } from './control-plane.js';
 import type { Reply } from './http.js';
@@ -11,8 +12,11 @@ export const barePod = (spec: object = {}, metadata: object = {}) => ({
   spec: { containers: [{ name: 'app', image: 'app' }], ...spec },
 });
 
-export const createPod = (plane: ControlPlane, namespace: string, pod: object = barePod(), user?: string) =>
-  plane.api('POST', `/api/v1/namespaces/${namespace}/pods`, pod, user);
+/** It names the pod, because among thousands a generated name repeats, and the API server of 1.30 then refuses the pod. */
+export function createPod(plane: ControlPlane, namespace: string, pod: any = barePod(), user?: string) {
+  const metadata = { name: `pod-${randomUUID()}`, ...pod.metadata };
+  return plane.api('POST', `/api/v1/namespaces/${namespace}/pods`, { ...pod, metadata }, user);
+}
 
 const RULE = 'ephemeral-storage-request';
 
