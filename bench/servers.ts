@@ -63,6 +63,7 @@ export function startOpa(): Promise<Server> {
 /** Resident memory: `VmRSS` now, or `VmHWM` at its highest. */
 export function memoryMiB({ daemon }: { daemon: Daemon }, field: 'VmRSS' | 'VmHWM', pid = daemon.child.pid): number {
   const status = readFileSync(`/proc/${pid}/status`, 'utf8');
-  // A process that has just ended has no such line.
-  return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(status)?.[1] ?? 0) / 1024;
+  const kibibytes = new RegExp(`${field}:\\s*(\\d+)`).exec(status)?.[1];
+  if (kibibytes === undefined) throw new Error(`process ${pid} has ended`);
+  return Number(kibibytes) / 1024;
 }

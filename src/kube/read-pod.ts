@@ -130,9 +130,9 @@ class PodReader {
     this.at.push('resources');
     const requests = this.resourceList(written.requests, 'requests', 'written');
     const limits = this.resourceList(written.limits, 'limits', 'written');
-    for (const name of limits.keys()) {
-      const [request, limit] = [requests.get(name), limits.get(name)];
-      if (limit === undefined || request?.quantity.exceeds(limit.quantity) !== true) continue;
+    for (const [name, limit] of limits) {
+      const request = requests.get(name);
+      if (request?.quantity.exceeds(limit.quantity) !== true) continue;
       const [asked, allowed] = readablePair(request.quantity, limit.quantity, name);
       const message = `the ${quote(name)} request of ${asked} is above its limit of ${allowed}`;
       this.report(['requests', name], message, 'lower the request or raise the limit');

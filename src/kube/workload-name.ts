@@ -12,13 +12,19 @@ const MINUTE_MS = 60_000;
 const EARLIEST_SCHEDULE_MS = -35 * 24 * 60 * MINUTE_MS;
 const LATEST_SCHEDULE_MS = 60 * MINUTE_MS;
 
-function underController({ kind, name }: Pick<Owner, 'kind' | 'name'>, labels: unknown, createdAt: number): string {
+function underController(
+  { kind, name }: Pick<Owner, 'kind' | 'name'>,
+  metadata: JsonObject,
+  labels: unknown,
+  now: number,
+): string {
   if (kind === 'ReplicaSet') {
     for (const [label, parent] of HASH_LABELS) {
       const hash = asString(ownValue(labels, label));
       if (hash !== undefined && name.endsWith(`-${hash}`)) return `${parent}/${name.slice(0, -hash.length - 1)}`;
     }
   } else if (kind === 'Job' && /.-\d{8}$/.test(name)) {
+    const createdAt = Date.parse(asString(metadata.creationTimestamp) ?? '') || now;
     // A CronJob names each Job for the minute, counted from 1970, at which it was due.
     const offset = Number(name.slice(-8)) * MINUTE_MS - createdAt;
     if (offset >= EARLIEST_SCHEDULE_MS && offset <= LATEST_SCHEDULE_MS) return `CronJob/${name.slice(0, -9)}`;
@@ -32,11 +38,10 @@ function underController({ kind, name }: Pick<Owner, 'kind' | 'name'>, labels: u
  */
 export function workloadName(object: JsonObject, identity: Identity, labels: unknown, now: number): string {
   const metadata = asObject(object.metadata) ?? {};
-  const createdAt = Date.parse(asString(metadata.creationTimestamp) ?? '') || now;
-  if (!isPod(identity)) return underController(identity, labels, createdAt);
+  if (!isPod(identity)) return underController(identity, metadata, labels, now);
   const { controller, name } = identity;
   // A static pod's mirror names its Node as the controller.
-  if (controller !== undefined && controller.kind !== 'Node') return underController(controller, labels, createdAt);
+  if (controller !== undefined && controller.kind !== 'Node') return underController(controller, metadata, labels, now);
   // Mutating webhooks see the prefix alone, so it also stands for the generated name.
   const prefix = asString(metadata.generateName) ?? '';
   return `Pod/${prefix === '' ? name : prefix}`;

@@ -1,7 +1,7 @@
 import type { AdmissionInputs } from '../kube/defaulting.js';
 import { identityOf } from '../kube/identity.js';
 import type { JsonObject } from '../kube/json.js';
-import { combineLimitRanges, NO_LIMITS, readLimitRange, type NamespaceLimits } from '../kube/limit-range.js';
+import { combineLimitRanges, NO_LIMITS, readLimitRange } from '../kube/limit-range.js';
 import { readRuntimeClass } from '../kube/runtime-class.js';
 import type { KubernetesVersion } from '../kube/version.js';
 import { kindKey } from '../kube/workloads.js';
@@ -16,7 +16,7 @@ export interface NamespaceState extends AdmissionInputs {
   readonly labels: NamespaceLabels;
   /** Undefined where there is no cluster to ask. */
   readonly version: KubernetesVersion | undefined;
-  /** By the name of the EphemeralUsage object. */
+  /** By workload. */
   readonly usage: ReadonlyMap<string, CompactUsage>;
 }
 
@@ -25,14 +25,17 @@ export class ClusterState {
   version: KubernetesVersion | undefined;
   readonly namespaces = new ObjectTable(readNamespaceLabels, 'cluster');
   readonly runtimeClasses = new ObjectTable(readRuntimeClass, 'cluster');
-  readonly limitRanges = new ObjectTable(readLimitRange, 'namespace', (namespace) =>
-    namespace === undefined ? this.combined.clear() : this.combined.delete(namespace),
-  );
+  readonly limitRanges = new ObjectTable(readLimitRange, 'namespace');
   readonly usage = new ObjectTable((object) => {
     const record = readUsageObject(object, this.clock());
     return record && compactUsage(record);
   }, 'namespace');
-  private readonly combined = new Map<string, NamespaceLimits>();
+  private readonly limitsIn = this.limitRanges.derive((ranges) =>
+    ranges.size === 0 ? NO_LIMITS : combineLimitRanges(ranges.values()),
+  );
+  private readonly usageIn = this.usage.derive(
+    (records) => new Map(Array.from(records.values(), (record) => [record.workload, record])),
+  );
 
   /** Only a state that is given EphemeralUsage objects needs the time, to refuse peaks from the future. */
   constructor(private readonly clock: () => number = () => 0) {}
@@ -63,15 +66,7 @@ export class ClusterState {
       limits: this.limitsIn(name),
       runtimeClasses,
       version,
-      usage: this.usage.in(name),
+      usage: this.usageIn(name),
     };
-  }
-
-  private limitsIn(namespace: string): NamespaceLimits {
-    const ranges = this.limitRanges.in(namespace);
-    if (ranges.size === 0) return NO_LIMITS;
-    const limits = this.combined.get(namespace) ?? combineLimitRanges(ranges.values());
-    this.combined.set(namespace, limits);
-    return limits;
   }
 }

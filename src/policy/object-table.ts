@@ -8,12 +8,11 @@ export class ObjectTable<Value> {
   /** Called when a name is not found, for a reader that could not list the kind and must then say so. */
   onMiss: (() => void) | undefined;
   private namespaces = new Map<string, Map<string, Value>>();
+  private readonly derived: Map<string, unknown>[] = [];
 
   constructor(
     private readonly read: (object: JsonObject) => Value | undefined,
     private readonly scope: 'cluster' | 'namespace',
-    /** Called with the namespace that has changed, or with none if any may have. */
-    private readonly onChange: (namespace?: string) => void = () => undefined,
   ) {}
 
   get size(): number {
@@ -22,6 +21,19 @@ export class ObjectTable<Value> {
 
   in(namespace: string): ReadonlyMap<string, Value> {
     return this.namespaces.get(namespace) ?? EMPTY;
+  }
+
+  /** What `make` gives for a namespace's values. It is kept until they change. */
+  derive<Result>(make: (values: ReadonlyMap<string, Value>) => Result): (namespace: string) => Result {
+    const [results, ofNone] = [new Map<string, Result>(), make(EMPTY)];
+    this.derived.push(results);
+    return (namespace) => {
+      const values = this.namespaces.get(namespace);
+      if (values === undefined) return ofNone;
+      let result = results.get(namespace);
+      if (result === undefined) results.set(namespace, (result = make(values)));
+      return result;
+    };
   }
 
   /** Of a kind that has no namespace. */
@@ -48,7 +60,7 @@ export class ObjectTable<Value> {
   putAll({ namespaces }: ObjectTable<Value>): void {
     for (const [namespace, values] of namespaces)
       this.namespaces.set(namespace, new Map([...this.in(namespace), ...values]));
-    this.onChange();
+    for (const results of this.derived) results.clear();
   }
 
   /** Starts a full list. Nothing changes for readers until `commit`. */
@@ -56,7 +68,7 @@ export class ObjectTable<Value> {
     const next = new ObjectTable(this.read, this.scope);
     const commit = (): void => {
       this.namespaces = next.namespaces;
-      this.onChange();
+      for (const results of this.derived) results.clear();
     };
     return { add: (object) => next.put(object), commit };
   }
@@ -69,6 +81,6 @@ export class ObjectTable<Value> {
     else values.set(name, value);
     if (values.size === 0) this.namespaces.delete(namespace);
     else this.namespaces.set(namespace, values);
-    this.onChange(namespace);
+    for (const results of this.derived) results.delete(namespace);
   }
 }

@@ -13,9 +13,8 @@ import { evaluateWithDefaults } from './defaults/apply.js';
 import { patchFor, type PatchOperation } from './defaults/patch.js';
 import { withStoredOrigins } from './defaults/stored-origins.js';
 import { runRules, type EvaluatedPod, type Finding } from './findings.js';
-import { podUse } from './pod-use.js';
+import { PodUse } from './pod-use.js';
 import type { Policy } from './policy.js';
-import { usageObjectName } from './usage/format.js';
 import { measuredUseAt, type MeasuredUse } from './usage/measured-use.js';
 
 /**
@@ -61,9 +60,8 @@ function measuredUse(
   workload: string,
   labels: unknown,
 ): MeasuredUse | undefined {
-  const key = usageKey(workload, labels, policy.usage.groupByLabels);
-  const usage = namespace.usage.get(usageObjectName(key));
-  return usage?.workload === key ? measuredUseAt(usage, now, policy.usage.windowMs) : undefined;
+  const usage = namespace.usage.get(usageKey(workload, labels, policy.usage.groupByLabels));
+  return usage && measuredUseAt(usage, now, policy.usage.windowMs);
 }
 
 function evaluatePod(
@@ -87,7 +85,7 @@ function evaluatePod(
   let name: string | undefined;
   const workload = (): string => (name ??= workloadName(object, identity, labels(), now).slice(0, LONGEST_WORKLOAD));
   const measured = namespace.usage.size === 0 ? undefined : measuredUse(context, workload(), labels());
-  const use = measured && podUse(pod, measured, policy.usage.headroomPerMille);
+  const use = measured && new PodUse(pod, measured, policy.usage.headroomPerMille);
   const settings = policy.in(namespace.name, namespace.labels);
   const review = { identity, object, settings, version, use, now, workload };
 
@@ -128,6 +126,5 @@ export function isAboutPods({ field }: Finding, { pods }: Evaluation): boolean {
 
 /** The JSON Patch that adds the defaults which an evaluation of `object` counted on. Empty for an invalid object. */
 export function patchOf(object: JsonObject, { pods, problems }: Evaluation): PatchOperation[] {
-  const patches = problems.length > 0 ? [] : pods.map(({ footprint }) => patchFor(object, footprint.pod));
-  return (patches.length === 1 ? patches[0] : undefined) ?? patches.flat();
+  return problems.length > 0 ? [] : pods.flatMap(({ footprint }) => patchFor(object, footprint.pod));
 }

@@ -7,24 +7,45 @@ import { totalOf } from './usage/peaks.js';
 import { chargeToContainers, sizeFor } from './usage/sizing.js';
 
 /** What a pod's workload has used, as far as it concerns the containers and volumes that this pod has. In bytes. */
-export interface PodUse extends MeasuredUse {
-  /** By container name: its own use, and that of the disk emptyDirs which it pays for. */
-  readonly charged: ReadonlyMap<string, bigint>;
-  readonly total: bigint;
-  /** The request or limit to set for a peak. */
-  readonly sizeFor: (peak: bigint) => string;
-}
+export class PodUse {
+  private divided: ReadonlyMap<string, bigint> | undefined;
 
-export function podUse({ containers, emptyDirs }: Pod, use: MeasuredUse, headroomPerMille: number): PodUse {
-  const diskVolumes = emptyDirs.filter(({ medium }) => medium === 'disk').map(({ name }) => name);
-  // The pod's peak may include a sidecar that is injected later, or be that of another template.
-  const measured = diskVolumes.filter((name) => use.volumes.has(name));
-  const charged = chargeToContainers({ containers, diskVolumes: measured }, { ...use, pod: undefined });
-  return {
-    ...use,
-    charged,
+  constructor(
+    private readonly pod: Pod,
+    readonly measured: MeasuredUse,
+    private readonly headroomPerMille: number,
+  ) {}
+
+  /** By container name: its own use, and that of the disk emptyDirs which it pays for. */
+  get charged(): ReadonlyMap<string, bigint> {
+    return (this.divided ??= this.divide());
+  }
+
+  get total(): bigint {
     // The parts may have peaked at different times.
-    total: atMost(totalOf(charged), use.pod),
-    sizeFor: (peak) => exact(Quantity.ofBytes(sizeFor(peak, headroomPerMille))),
-  };
+    return atMost(totalOf(this.charged), this.measured.pod);
+  }
+
+  /** Whether `total` is above `bytes`. For most pods the workload's own peak says no. */
+  exceeds(bytes: bigint): boolean {
+    const peak = this.measured.pod;
+    return (peak === undefined || peak > bytes) && this.total > bytes;
+  }
+
+  /** The request or limit to set for a peak. */
+  sizeFor(peak: bigint): string {
+    return exact(Quantity.ofBytes(sizeFor(peak, this.headroomPerMille)));
+  }
+
+  private divide(): ReadonlyMap<string, bigint> {
+    const { containers, volumes } = this.measured;
+    const diskVolumes = this.pod.emptyDirs
+      .filter(({ medium, name }) => medium === 'disk' && volumes.get(name) !== undefined)
+      .map(({ name }) => name);
+    // The pod's peak may include a sidecar that is injected later, or be that of another template.
+    return chargeToContainers(
+      { containers: this.pod.containers, diskVolumes },
+      { pod: undefined, containers, volumes },
+    );
+  }
 }

@@ -1,6 +1,6 @@
 const NANO = 1_000_000_000n;
 const HUNDREDTH = NANO / 100n;
-const MEBIBYTE = NANO << 20n;
+const NANOS_IN_MEBIBYTE = NANO << 20n;
 
 type Unit = readonly [suffix: string, bytes: bigint];
 
@@ -50,7 +50,8 @@ export function readableBytes(nanos: bigint): string {
   if (nanos < 0n) return `-${readableBytes(-nanos)}`;
   if (nanos < 1000n * NANO) return readableCores(nanos);
   // Most sizes are these.
-  if (nanos < 1024n * MEBIBYTE && nanos % MEBIBYTE === 0n) return `${Number(nanos / MEBIBYTE)}Mi`;
+  if (nanos < 1024n * NANOS_IN_MEBIBYTE && nanos % NANOS_IN_MEBIBYTE === 0n)
+    return `${Number(nanos / NANOS_IN_MEBIBYTE)}Mi`;
   const hundredths = nanos / HUNDREDTH;
   const bytes = hundredths / 100n;
   if (hundredths * HUNDREDTH !== nanos) return roundedBytes(bytes);

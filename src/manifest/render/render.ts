@@ -135,7 +135,7 @@ function planOf(files: readonly FoundFile[], context: RenderContext, request: Re
       nearby,
     );
     const read = [...onDisk.filter((file) => asFiles.isPlain(file)).map(({ real }) => real), ...asFiles.plainFiles];
-    return couldNamesMatter(request.policy, read) ? plan : asFiles;
+    return couldNamesMatter(request.policy, [...new Set(read)]) ? plan : asFiles;
   } catch (error) {
     if (!(error instanceof Error && 'syscall' in error)) throw error;
     throw new UserError(`cannot read a chart or kustomization (${printable(error.message)}); --exclude it`);

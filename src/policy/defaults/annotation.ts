@@ -11,11 +11,10 @@ const LEARNED = ' (learned)';
 const NOTHING: ReadonlyMap<string, string> = new Map();
 
 /** `container/app` or `volume/shm`. */
-export const subjectKey = (subject: Subject): string =>
-  `${isContainer(subject) ? 'container' : 'volume'}/${subject.name}`;
+const entryName = (subject: Subject): string => `${isContainer(subject) ? 'container' : 'volume'}/${subject.name}`;
 
 export const defaultedEntry = (subject: Subject, { quantity, isLearned = false }: Amount): string =>
-  `${subjectKey(subject)}=${quantity.canonical()}${isLearned ? LEARNED : ''}`;
+  `${entryName(subject)}=${quantity.canonical()}${isLearned ? LEARNED : ''}`;
 
 /** As many entries as fit, and a count of the rest. */
 export function formatDefaulted(entries: readonly string[]): string {
@@ -26,7 +25,7 @@ export function formatDefaulted(entries: readonly string[]): string {
   );
 }
 
-/** The values in the annotation, by `subjectKey`. It takes a pod's `metadata`. */
+/** The values in the annotation, by `entryName`. It takes a pod's `metadata`. */
 export function readDefaulted(metadata: unknown): ReadonlyMap<string, string> {
   const text = asString(valueAt(metadata, ['annotations', DEFAULTED_ANNOTATION]));
   if (text === undefined) return NOTHING;
@@ -40,7 +39,7 @@ export function asDefaulted(
   subject: Subject,
   amount: Amount,
 ): Amount | undefined {
-  const listed = defaulted.get(subjectKey(subject));
+  const listed = defaulted.get(entryName(subject));
   // By value, since the API server may respell it: 3524288000 is stored as 3524288k.
   if (listed === undefined || parseQuantity(listed.replace(LEARNED, ''))?.equals(amount.quantity) !== true) {
     return undefined;

@@ -30,7 +30,8 @@ export function withLearnedRequests(
   let wanted = 0n;
   for (const container of pod.containers.filter(isLongRunning)) {
     const given = container.requests.get(DISK);
-    const raise = given?.origin === 'defaults' ? (use.proposed.get(container.name) ?? 0n) - given.quantity.units : 0n;
+    const raise =
+      given?.origin === 'defaults' ? (use.measured.proposed.get(container.name) ?? 0n) - given.quantity.units : 0n;
     if (raise <= 0n) continue;
     raises.set(container, raise);
     wanted += raise;

@@ -38,7 +38,7 @@ function evicts(
 
 function checkEmptyDirs(pod: Pod, use: PodUse): Violation[] {
   return violationsOf(pod.emptyDirs, (volume) => {
-    const [used = 0n, limit] = [use.volumes.get(volume.name), nonZero(volume.sizeLimit)];
+    const [used = 0n, limit] = [use.measured.volumes.get(volume.name), nonZero(volume.sizeLimit)];
     if (limit === undefined || used < limit.units) return undefined;
     const where = { subject: volume, field: emptyDirPath(pod, volume, 'sizeLimit'), restsOn: [volume.sizeLimit] };
     if (volume.medium === 'disk')
@@ -62,10 +62,10 @@ function checkLimits({ footprint, version }: RuleInput, use: PodUse): Violation[
       restsOn: causes,
     };
   };
-  const isPodOver = use.total > 0n && use.total >= limit.units;
+  const isPodOver = use.exceeds(limit.isZero ? 0n : limit.units - 1n);
   // A lone limit is also the pod's, so it must cover all that the pod uses.
   const own = violationsOf(isPodOver && limited.length === 1 ? [] : limited, (container) => {
-    const [used = 0n, its] = [use.containers.get(container.name), nonZero(container.limits.get(DISK))];
+    const [used = 0n, its] = [use.measured.containers.get(container.name), nonZero(container.limits.get(DISK))];
     if (!hasOwnLimitChecked(container, version) || its === undefined || used < its.units) return undefined;
     return { subject: container, ...about([container]), ...evicts(container, used, its, use) };
   });

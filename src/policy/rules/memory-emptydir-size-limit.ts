@@ -16,7 +16,7 @@ const USUAL_SHM_SIZE = quantity('64Mi');
 
 /** It gives a value to paste. A writer is OOM-killed in a tmpfs of exactly its memory limit, so that is never the value. */
 function fixFor(volume: EmptyDir, { footprint, settings, use }: RuleInput, volumes: number): string {
-  const used = use?.volumes.get(volume.name);
+  const used = use?.measured.volumes.get(volume.name);
   // A volume that has stayed nearly empty says little about what it is for.
   if (use !== undefined && used !== undefined && used >= MEBIBYTE) {
     return `set emptyDir.sizeLimit to ${use.sizeFor(used)} (it has held ${roundedBytes(used)})`;

@@ -18,7 +18,7 @@ export const requestBelowUse = defineRule({
 
   check({ footprint, use }) {
     const { pod } = footprint;
-    if (use === undefined || isCritical(pod) || use.total <= (footprint.total('requests', DISK).value?.units ?? 0n))
+    if (use === undefined || isCritical(pod) || !use.exceeds(footprint.total('requests', DISK).value?.units ?? 0n))
       return [];
     return violationsOf(pod.containers.filter(isLongRunning), (container) => {
       const [used, request] = [use.charged.get(container.name) ?? 0n, container.requests.get(DISK)];

@@ -1,5 +1,6 @@
 import type { Footprint } from '../../kube/footprint.js';
 import { describe, emptyDirPath, type Container, type EmptyDir } from '../../kube/pod.js';
+import type { Quantity } from '../../kube/quantity.js';
 import { MEMORY, nonZero, readablePair } from '../../kube/resources.js';
 import { sum } from '../../kube/totals.js';
 import { quote } from '../../text/escape.js';
@@ -16,15 +17,18 @@ interface Pool {
 
 const keyOf = (writers: readonly Container[]): string => writers.map(({ role, index }) => `${role}${index}`).join();
 
+const totalSize = (volumes: readonly EmptyDir[]): Quantity | undefined =>
+  volumes.map(({ sizeLimit }) => sizeLimit?.quantity).reduce(sum, undefined);
+
 /** The usual case, in which it does not matter who writes to which volume. */
 function fitsEveryLimit(footprint: Footprint, volumes: readonly EmptyDir[]): boolean {
-  const total = volumes.map(({ sizeLimit }) => sizeLimit?.quantity).reduce(sum, undefined);
+  const total = totalSize(volumes);
   return total === undefined || footprint.limitsOn(MEMORY).every((limit) => nonZero(limit)?.exceeds(total) !== false);
 }
 
 function overdrawn(footprint: Footprint, { writers, volumes }: Pool): Violation | undefined {
   const memory = footprint.memoryOf(writers);
-  const total = volumes.map(({ sizeLimit }) => sizeLimit?.quantity).reduce(sum, undefined);
+  const total = totalSize(volumes);
   const [first, second] = volumes;
   if (first === undefined || memory === undefined || total === undefined || memory.exceeds(total)) return undefined;
   const [size, limit] = readablePair(total, memory);

@@ -1,12 +1,12 @@
 import { atMost } from '../../kube/bytes.js';
 import type { UsageRecord } from './format.js';
-import { mergePeaks, mergeSizes, NO_PEAKS, NO_SIZES, type Peaks } from './peaks.js';
+import { mergePeaks, mergeSizes, NO_PEAKS, NO_SIZES, type Peaks, type SizeLookup } from './peaks.js';
 import { sizeFor } from './sizing.js';
 
 /** What admission knows of a workload. The peaks include outliers and suspected leaks. */
-export interface MeasuredUse extends Peaks {
+export interface MeasuredUse extends Peaks<SizeLookup> {
   /** The disk request for each container name, with headroom and within the monitor's cap. Empty if it is withheld. */
-  readonly proposed: ReadonlyMap<string, bigint>;
+  readonly proposed: SizeLookup;
 }
 
 /**
@@ -53,6 +53,25 @@ export function compactUsage({ workload, buckets, proposal }: UsageRecord): Comp
   return { workload, containers, volumes, proposed: proposed.map(([name]) => name), rows: rows.flat().slice() };
 }
 
+function bytesAt(rows: readonly number[], position: number): bigint | undefined {
+  const bytes = rows[position] ?? UNMEASURED;
+  return bytes === UNMEASURED ? undefined : BigInt(bytes);
+}
+
+/** Reads a row in place, since every admission asks and few sizes are needed. */
+class Columns implements SizeLookup {
+  constructor(
+    private readonly names: readonly string[],
+    private readonly rows: readonly number[],
+    private readonly first: number,
+  ) {}
+
+  get(name: string): bigint | undefined {
+    const column = this.names.indexOf(name);
+    return column === -1 ? undefined : bytesAt(this.rows, this.first + column);
+  }
+}
+
 /** Undefined if nothing was measured within the window. */
 export function measuredUseAt(usage: CompactUsage, now: number, windowMs: number): MeasuredUse | undefined {
   const { containers, volumes, proposed, rows } = usage;
@@ -61,17 +80,11 @@ export function measuredUseAt(usage: CompactUsage, now: number, windowMs: number
   while ((rows[position] ?? Infinity) <= now - windowMs) position += width;
   if (position >= rows.length) return undefined;
 
-  const next = (): bigint | undefined => {
-    const bytes = rows[++position] ?? UNMEASURED;
-    return bytes === UNMEASURED ? undefined : BigInt(bytes);
+  const [containersAt, volumesAt] = [position + 2, position + 2 + containers.length];
+  return {
+    pod: bytesAt(rows, position + 1),
+    containers: new Columns(containers, rows, containersAt),
+    volumes: new Columns(volumes, rows, volumesAt),
+    proposed: new Columns(proposed, rows, volumesAt + volumes.length),
   };
-  const nextFor = (names: readonly string[]): Map<string, bigint> => {
-    const sizes = new Map<string, bigint>();
-    for (const name of names) {
-      const bytes = next();
-      if (bytes !== undefined) sizes.set(name, bytes);
-    }
-    return sizes;
-  };
-  return { pod: next(), containers: nextFor(containers), volumes: nextFor(volumes), proposed: nextFor(proposed) };
 }

@@ -1,10 +1,12 @@
+export type SizeLookup = Pick<ReadonlyMap<string, bigint>, 'get'>;
+
 /** The most that was used, in bytes. A name that is absent was never measured. */
-export interface Peaks {
+export interface Peaks<Sizes extends SizeLookup = ReadonlyMap<string, bigint>> {
   readonly pod: bigint | undefined;
   /** Each container's writable layer plus its logs. */
-  readonly containers: ReadonlyMap<string, bigint>;
+  readonly containers: Sizes;
   /** By name: emptyDirs of any medium, and whatever else counts as ephemeral storage. */
-  readonly volumes: ReadonlyMap<string, bigint>;
+  readonly volumes: Sizes;
 }
 
 export const NO_SIZES: ReadonlyMap<string, bigint> = new Map();

@@ -1,7 +1,7 @@
 import { MEBIBYTE } from '../../kube/bytes.js';
 import type { Container } from '../../kube/pod.js';
 import { divideAwayFromZero, NANO, Quantity } from '../../kube/quantity.js';
-import { totalOf, type Peaks } from './peaks.js';
+import { totalOf, type Peaks, type SizeLookup } from './peaks.js';
 
 /** What sizing needs to know of a pod or a template. */
 export interface PodLayout {
@@ -35,7 +35,10 @@ export function sizeFor(peak: bigint, headroomPerMille: number): bigint {
  * A volume goes to the first app container that mounts it, or else to the first such sidecar. Any other volume, and what
  * is left of `use.pod`, goes to the first app container. A container that is charged nothing measured is absent.
  */
-export function chargeToContainers({ containers, diskVolumes }: PodLayout, use: Peaks): Map<string, bigint> {
+export function chargeToContainers(
+  { containers, diskVolumes }: PodLayout,
+  use: Peaks<SizeLookup>,
+): Map<string, bigint> {
   const charged = new Map<string, bigint>();
   const charge = (name: string | undefined, bytes: bigint | undefined): void => {
     if (name !== undefined && bytes !== undefined) charged.set(name, (charged.get(name) ?? 0n) + bytes);

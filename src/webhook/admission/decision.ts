@@ -17,7 +17,10 @@ export interface Decision {
 }
 
 /** The findings behind a decision, which are recorded whatever the client is told. */
-type Grounds = Pick<Decision, 'mode' | 'findings'>;
+interface Grounds {
+  readonly mode: Mode;
+  readonly findings: readonly Finding[];
+}
 
 const NONE: readonly never[] = [];
 
