@@ -1,4 +1,4 @@
-import { once } from 'node:events';
+import { on } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 
 // The API server writes the namespace within the first kilobyte, after a few kinds and the object's name.
@@ -24,13 +24,19 @@ export function timeoutOf({ url = '' }: IncomingMessage): number {
  * place in the queue: the verdict rests on the parsed review.
  */
 export async function peekNamespace(request: IncomingMessage, signal: AbortSignal): Promise<string> {
-  for (;;) {
-    const head = request.read(HEAD_BYTES) as Buffer | null;
-    if (head !== null) {
-      request.unshift(head);
-      return NAMESPACE_FIELD.exec(head.toString('latin1'))?.[1] ?? '';
+  // One listener for all the waits. Each new one would be told at once of the bytes already here, in an endless loop.
+  const arrivals = on(request, 'readable', { signal });
+  try {
+    for (;;) {
+      const head = request.read(HEAD_BYTES) as Buffer | null;
+      if (head !== null) {
+        request.unshift(head);
+        return NAMESPACE_FIELD.exec(head.toString('latin1'))?.[1] ?? '';
+      }
+      if (request.complete) return '';
+      await arrivals.next();
     }
-    if (request.complete) return '';
-    await once(request, 'readable', { signal });
+  } finally {
+    await arrivals.return?.();
   }
 }

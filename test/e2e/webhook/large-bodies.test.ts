@@ -30,10 +30,25 @@ describe('a large body', () => {
     for (const object of [pod('p', BAD_SPEC), deployment('d', BAD_SPEC), pod('p', GOOD_SPEC)]) {
       const sent = JSON.stringify(review(object));
       const small = await responseTo(route, sent);
-      expect(await responseTo(route, sent.padEnd(200_000))).toEqual(small);
+      for (const bytes of [50_000, 200_000]) expect(await responseTo(route, sent.padEnd(bytes))).toEqual(small);
       const chunked = await webhook.post(route as 'validate', sent, { 'transfer-encoding': 'chunked' });
       expect(chunked.body.response).toEqual(small);
     }
+  });
+
+  it.each([
+    ['a length', { 'content-length': 200_000 }],
+    ['no length', {}],
+  ])('with %s holds up nobody while its first bytes arrive in pieces', async (_, length) => {
+    const body = padded(200_000);
+    const headers = { 'content-type': 'application/json', ...length };
+    const sending = request(`${webhook.url}/${PATIENT}`, { method: 'POST', ca: webhook.ca, headers, agent: false });
+    for (let sent = 0; sent < 3000; sent += 500) {
+      await new Promise((written) => sending.write(body.slice(sent, sent + 500), written));
+      expect((await responseTo('validate', padded(0, 'other'))).allowed).toBe(false);
+    }
+    const [reply] = await once(sending.end(body.slice(3000)), 'response');
+    expect(JSON.parse(await text(reply)).response.allowed).toBe(false);
   });
 
   it('is checked by the policy of the moment, and counted like any other', async () => {
