@@ -42,6 +42,8 @@ const BODIES: Record<string, () => Buffer> = {
   'empty objects': () => dense(withField('ports'), () => '{}'),
   'objects of distinct shapes': () => dense(withField('ports'), (index) => `{"€${index}":{}}`),
   '40,000 empty containers in 120 kB': () => dense({ containers: '@' }, () => '{}', { most: 40_000 }),
+  'distinct shapes in 120 kB': () => dense(withField('ports'), (index) => `{"k${index}":{}}`, { most: 10_000 }),
+  'distinct shapes in 23 kB': () => dense(withField('ports'), (index) => `{"k${index}":{}}`, { most: 2000 }),
 };
 
 /** The most that any of the server's children has taken, since each ends without a word. */

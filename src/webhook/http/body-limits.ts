@@ -9,4 +9,7 @@ export const LARGEST_BODY = 20 * MEBIBYTE;
 export const LARGEST_SMALL_BODY = 128 * 1024;
 export const MOST_ENTRIES_IN_SMALL_BODY = 200;
 
+/** A longer body can take milliseconds to parse, so a burst of them must not be parsed back to back. */
+export const LARGEST_QUICK_BODY = 24 * 1024;
+
 export const tooLarge = (): HttpError => new HttpError(413, `the body is larger than ${LARGEST_BODY / MEBIBYTE} MiB`);
