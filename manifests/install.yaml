@@ -226,7 +226,7 @@ spec:
           image: "ephemeral-guard:0.1.0"
           imagePullPolicy: IfNotPresent
           env:
-            - {name: NODE_OPTIONS, value: "--max-old-space-size=256 --max-semi-space-size=2 --v8-pool-size=1"}
+            - {name: NODE_OPTIONS, value: "--max-old-space-size=256 --max-semi-space-size=4 --v8-pool-size=1"}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 2

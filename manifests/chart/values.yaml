@@ -74,7 +74,7 @@ resources:
     memory: 512Mi
     ephemeral-storage: 128Mi
 # The webhook's NODE_OPTIONS. Leave 350Mi of the memory limit for the child process that checks large objects.
-nodeOptions: --max-old-space-size=256 --max-semi-space-size=2 --v8-pool-size=1
+nodeOptions: --max-old-space-size=256 --max-semi-space-size=4 --v8-pool-size=1
 # How long a readiness or liveness probe of the webhook or the monitor may take. Raise it on very slow nodes.
 probeTimeoutSeconds: 5
 
