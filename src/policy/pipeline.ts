@@ -72,7 +72,8 @@ function evaluatePod(
 ): EvaluatedPod {
   const { policy, stage, namespace, now } = context;
   const version = versionIn(context);
-  // An API server that has kept the field in a built-in kind has its feature gate on, whatever its version.
+  // An API server that has kept the field in a built-in kind has its feature gate on, whatever its version. It drops the
+  // field only after mutation, so the mutator cannot tell, and takes it as written.
   const keepsPodLevel = version.keepsPodLevelResources || (stage !== 'file' && isBuiltIn(identity));
   const written = readPod(keepsPodLevel || spec.resources == null ? spec : { ...spec, resources: null }, path);
   const pod = asCreated(

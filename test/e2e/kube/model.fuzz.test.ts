@@ -158,7 +158,9 @@ describe.skipIf(lacks(...CONTROL_PLANE))('against a real API server', () => {
           const once = await dryRun(`${namespace}-ours`, pod('p', spec));
           expect(once.status, once.body.message).toBe(201);
           expect(figuresOf(once.body.spec)).toMatchObject(figuresOf(without.body.spec));
-          const predicted = withDefaults(pod('p', spec), { limitRanges: LIMIT_RANGES[namespace], minor }).patched;
+          // 1.32 and 1.33 drop pod-level resources only after the mutating webhook has seen them.
+          const seen = { limitRanges: LIMIT_RANGES[namespace], minor: minor === 32 || minor === 33 ? 34 : minor };
+          const predicted = withDefaults(pod('p', spec), seen).patched;
           expect(figuresOf(once.body.spec)).toEqual(figuresOf((await dryRun(namespace, predicted)).body.spec));
 
           const before = await patches();
