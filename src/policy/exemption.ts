@@ -66,8 +66,8 @@ export class ExemptionIndex {
   of({ workload, now }: { readonly workload: () => string; readonly now: number }): readonly Exemption[] {
     if (this.all.length === 0) return NONE;
     const name = workload();
-    const named = this.byWorkload.get(name);
-    const candidates = named === undefined ? this.general : [...named, ...this.general];
-    return candidates.filter(({ endsAt, matchesWorkload }) => now < endsAt && matchesWorkload(name));
+    return [...(this.byWorkload.get(name) ?? NONE), ...this.general].filter(
+      ({ endsAt, matchesWorkload }) => now < endsAt && matchesWorkload(name),
+    );
   }
 }

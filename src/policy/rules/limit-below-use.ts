@@ -62,7 +62,7 @@ function checkLimits({ footprint, version }: RuleInput, use: PodUse): Violation[
       restsOn: causes,
     };
   };
-  const isPodOver = use.exceeds(limit.isZero ? 0n : limit.units - 1n);
+  const isPodOver = use.exceeds(limit.units - 1n) && use.total > 0n;
   // A lone limit is also the pod's, so it must cover all that the pod uses.
   const own = violationsOf(isPodOver && limited.length === 1 ? [] : limited, (container) => {
     const [used = 0n, its] = [use.measured.containers.get(container.name), nonZero(container.limits.get(DISK))];

@@ -30,8 +30,11 @@ function objectWith(buckets: Bucket[], request = 1200): any {
 }
 
 function useAt(object: any, now: number) {
-  const use = measuredUseAt(compactUsage(readUsageObject(object, NOW)!), now, WINDOW);
-  return use && { pod: use.pod, app: use.containers.get('app'), proposed: use.proposed.get('app') };
+  const usage = compactUsage(readUsageObject(object, NOW)!);
+  const use = measuredUseAt(usage, now, WINDOW);
+  const all = (key: 'containers' | 'proposed') =>
+    new Map(usage[key].map((name) => [name, use![key].get(name)] as const).filter(([, bytes]) => bytes !== undefined));
+  return use && { pod: use.pod, containers: all('containers'), proposed: all('proposed') };
 }
 
 describe('sizing', () => {
@@ -75,8 +78,8 @@ describe('sizing', () => {
 describe('a stored history', () => {
   it('loses its peaks, and the proposal that rests on them, as they leave the window, with no monitor', () => {
     const object = objectWith([bucket(NOW - 20 * DAY, 1000), bucket(NOW, 100)]);
-    expect(useAt(object, NOW + 11 * DAY)).toMatchObject({ pod: 1000n * MI, proposed: 1200n * MI });
-    expect(useAt(object, NOW + 15 * DAY)).toMatchObject({ pod: 100n * MI, proposed: 120n * MI });
+    expect(useAt(object, NOW + 11 * DAY)).toMatchObject({ pod: 1000n * MI, proposed: sizes({ app: 1200 }) });
+    expect(useAt(object, NOW + 15 * DAY)).toMatchObject({ pod: 100n * MI, proposed: sizes({ app: 120 }) });
     expect(useAt(object, NOW + 35 * DAY)).toBeUndefined();
   });
 
@@ -87,13 +90,13 @@ describe('a stored history', () => {
   });
 
   it('proposes no more than its own peaks call for', () => {
-    expect(useAt(objectWith([bucket(NOW, 100)], 900_000), NOW)?.proposed).toBe(120n * MI);
+    expect(useAt(objectWith([bucket(NOW, 100)], 900_000), NOW)?.proposed).toEqual(sizes({ app: 120 }));
   });
 
   it.each([-1, 1.5, 1e30, '5', null, {}])('leaves out a size of %j', (podBytes) => {
     const object = objectWith([bucket(NOW, 100)]);
     object.status.buckets[0].podBytes = podBytes;
-    expect(useAt(object, NOW)).toMatchObject({ pod: undefined, app: 100n * MI });
+    expect(useAt(object, NOW)).toMatchObject({ pod: undefined, containers: sizes({ app: 100 }) });
   });
 
   it('ignores a bucket from the future, which would never expire', () => {
