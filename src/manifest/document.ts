@@ -45,7 +45,9 @@ const SECRET = /\bkind["']?\s*:\s*["']?Secret\b/;
 
 /** One YAML or JSON document of a file. */
 export class Document {
-  readonly locator: Locator;
+  private ownLocator: Locator | undefined;
+  /** Whether it may have a placeholder. A List is searched once, not once for each item. */
+  readonly holdsDollar: boolean;
 
   constructor(
     readonly source: Source,
@@ -53,7 +55,11 @@ export class Document {
     readonly start: number,
     readonly outline: Outline,
   ) {
-    this.locator = new Locator(outline);
+    this.holdsDollar = outline.text.includes('$');
+  }
+
+  get locator(): Locator {
+    return (this.ownLocator ??= new Locator(this.outline));
   }
 
   get value(): unknown {

@@ -2,7 +2,7 @@ import { identityOf, type Identity } from '../kube/identity.js';
 import type { FieldPath, JsonObject } from '../kube/json.js';
 import type { Problem } from '../kube/pod.js';
 import type { ClusterState } from '../policy/cluster-state.js';
-import { dryRun } from '../policy/dry-run.js';
+import { dryRun, type DryRun } from '../policy/dry-run.js';
 import type { Evaluation, EvaluationContext } from '../policy/pipeline.js';
 import { printable, quote } from '../text/escape.js';
 import { Declarations, isDeclaration, MAY_DECLARE } from './declarations.js';
@@ -10,7 +10,7 @@ import { Document, readDocument, UNRENDERED } from './document.js';
 import { readInputs, type InputOptions, type NotRendered } from './inputs.js';
 import { contentsOf } from './objects.js';
 import type { Input, Provenance } from './origin.js';
-import { dryRunWithUnknowns, takesPlaceholders, withDefaults } from './placeholders.js';
+import { dryRunWithUnknowns, takesPlaceholders, withDefaults, type UnknownValue } from './placeholders.js';
 import { howItMakesPods, type PodMaking } from './pod-makers.js';
 import { traceUnrendered } from './render/chart-trace.js';
 import { formatPlace, type InputError, type Place } from './source.js';
@@ -188,20 +188,23 @@ export class Manifests {
       defaults: defaults === true || undefined,
     });
     const { low, high } = declarations.clusters;
-    const result =
+    const result: DryRun & { readonly unknown?: readonly UnknownValue[] } =
       hasPlaceholders || high !== low
         ? dryRunWithUnknowns(object, hasPlaceholders, { low: contextFor(low), high: contextFor(high) })
-        : { ...dryRun(object, identity, contextFor(low)), unknown: [] };
-    const { context, evaluation, problems, isSound } = result;
-    for (const { text } of result.unknown) this.placeholders.add(text);
+        : dryRun(object, identity, contextFor(low));
+    const { context, evaluation, problems, isSound, unknown: unknownValues = [] } = result;
+    for (const { text } of unknownValues) this.placeholders.add(text);
     for (const { field, message, fix } of problems) {
       const place = provenance.locate(field);
       const about = place.position === undefined ? ` (in ${printable(identity.kind)} ${quote(identity.name)})` : '';
       this.addProblem(place, { message: message + about, fix }, input);
     }
     if (!isSound) return undefined;
-    const unknown = result.unknown.map(({ field }) => field);
-    if (evaluation.pods.length > 0) return { object, identity, namespace, context, evaluation, unknown, ...provenance };
+    if (evaluation.pods.length > 0) {
+      const { origin, file, locate, definitionOf } = provenance;
+      const unknown = unknownValues.map(({ field }) => field);
+      return { object, identity, namespace, context, evaluation, unknown, origin, file, locate, definitionOf };
+    }
     const making = howItMakesPods(object, identity);
     const place = making && provenance.locate([]);
     if (making && place && (!input.tracer || this.isNew(place, place.position ? '' : identity.kind + identity.name))) {

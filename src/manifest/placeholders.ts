@@ -18,7 +18,7 @@ const RESOURCE_LISTS = /^(?:requests|limits|overhead|podFixed|default|defaultReq
 /** An object with unknown values is checked twice, with small stand-ins and with large ones. */
 export type Trial = 'low' | 'high';
 
-interface UnknownValue {
+export interface UnknownValue {
   readonly field: FieldPath;
   readonly text: string;
 }
@@ -37,16 +37,9 @@ function mapTexts(value: unknown, change: (text: string, field: FieldPath) => un
   return isObject(value) ? Object.fromEntries(changed) : changed.map(([, child]) => child);
 }
 
-// A List is searched once, not once for each item.
-const holdsDollar = new WeakMap<Document, boolean>();
-
-export function takesPlaceholders(document: Document, object: JsonObject): boolean {
-  const mayHold = holdsDollar.get(document) ?? document.outline.text.includes('$');
-  holdsDollar.set(document, mayHold);
-  return (
-    mayHold && ['labels', 'annotations'].every((key) => valueAt(object, ['metadata', key, FLUX_SWITCH]) !== 'disabled')
-  );
-}
+export const takesPlaceholders = ({ holdsDollar }: Document, object: JsonObject): boolean =>
+  holdsDollar &&
+  ['labels', 'annotations'].every((key) => valueAt(object, ['metadata', key, FLUX_SWITCH]) !== 'disabled');
 
 /** Fills in each `${NAME:=default}`. Flux substitutes in the text, so an unquoted number stays a number. */
 export function withDefaults(

@@ -47,8 +47,13 @@ const DEEPEST_SEARCH = 24;
 
 function holdsContainers(value: unknown, depth = 0): boolean {
   if (typeof value !== 'object' || value === null || depth > DEEPEST_SEARCH) return false;
-  if (isObject(value) && Array.isArray(value.containers) && value.containers.some(isObject)) return true;
-  return Object.values(value).some((child) => holdsContainers(child, depth + 1));
+  const children = value as JsonObject;
+  for (const key in children) {
+    const child = children[key];
+    if (key === 'containers' && Array.isArray(child) && child.some(isObject)) return true;
+    if (holdsContainers(child, depth + 1)) return true;
+  }
+  return false;
 }
 
 /** For an object in which the policy finds no pod spec. Undefined if nothing says that it makes pods. */

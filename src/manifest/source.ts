@@ -32,7 +32,7 @@ export interface InputError extends Place {
 /** The file name of what `-` reads. */
 export const STDIN = '<stdin>';
 
-const LINE_BREAK = /\r\n?|\n/g;
+const LONE_CARRIAGE_RETURN = /\r(?!\n)/g;
 const LONGEST_LINE = 160;
 const LONGEST_MARK = 80;
 // Reports end up in CI logs, so text beside the mark is left out where it may be an environment variable.
@@ -63,6 +63,8 @@ export class Source {
   /** Found only as far as they are asked for. */
   private readonly lineStarts = [0];
   private hasAllLines = false;
+  /** The text with a line feed at the end of every line. */
+  private lines: string | undefined;
 
   constructor(
     readonly file: string,
@@ -101,10 +103,11 @@ export class Source {
   }
 
   private lineStartsPast(offset: number): number[] {
-    const { lineStarts, text } = this;
-    LINE_BREAK.lastIndex = lineStarts.at(-1) ?? 0;
-    while (!this.hasAllLines && LINE_BREAK.lastIndex <= offset) {
-      if (LINE_BREAK.test(text) && LINE_BREAK.lastIndex < text.length) lineStarts.push(LINE_BREAK.lastIndex);
+    const { lineStarts } = this;
+    const text = (this.lines ??= this.text.replace(LONE_CARRIAGE_RETURN, '\n'));
+    for (let start = lineStarts.at(-1) ?? 0; !this.hasAllLines && start <= offset;) {
+      start = text.indexOf('\n', start) + 1;
+      if (start > 0 && start < text.length) lineStarts.push(start);
       else this.hasAllLines = true;
     }
     return lineStarts;

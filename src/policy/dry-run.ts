@@ -33,7 +33,8 @@ function labelProblems(object: JsonObject, identity: Identity): Problem[] {
 /** Every command that reads files validates them here. */
 export function dryRun(object: JsonObject, identity: Identity, given: Omit<EvaluationContext, 'stage'>): DryRun {
   const isStored = isStoredPod(identity, object);
-  const context: EvaluationContext = { ...given, stage: isStored ? 'admitted' : 'file' };
+  const { policy, namespace, now, defaults } = given;
+  const context: EvaluationContext = { policy, namespace, stage: isStored ? 'admitted' : 'file', now, defaults };
   const evaluation = evaluateObject(object, context, identity);
   const pods = evaluation.pods.map(({ footprint }) => footprint.pod);
   const refusals = [...refusalsOf(object, identity, pods, versionIn(context)), ...labelProblems(object, identity)];

@@ -110,7 +110,7 @@ export class Policy {
       const severity = settings.rules[rule.name] ?? rule.defaultSetting;
       return severity === 'disabled' ? [] : [{ rule, severity }];
     });
-    const resolved = { ...settings, activeRules, exemptions: new ExemptionIndex(exemptions) };
+    const resolved = { activeRules, exemptions: new ExemptionIndex(exemptions), ...settings };
     if (this.byMatches.size >= MOST_REMEMBERED) this.byMatches.clear();
     this.byMatches.set(key, resolved);
     return resolved;

@@ -1,5 +1,5 @@
 import { quote } from '../../text/escape.js';
-import { nearestField } from '../../text/suggest.js';
+import { nearestField, remembering } from '../../text/suggest.js';
 import { isNamespaceName, type Identity } from '../identity.js';
 import { asList, asObject, asString, valueAt, type JsonObject } from '../json.js';
 import type { Pod, Problem } from '../pod.js';
@@ -64,12 +64,16 @@ const KNOWN_KINDS: ReadonlyMap<string, KnownKind> = new Map([
   ['RuntimeClass', { group: 'node.k8s.io', shape: RUNTIME_CLASS, problems: runtimeClassProblems }],
 ]);
 
-/** A kind that we would have read, had it or its group been written right. */
-function typeProblems({ group, kind }: Identity): Problem[] {
+const kindMeantBy = remembering((kind) => {
   const written = kind.normalize('NFKC');
   // The first letter tells a typo from another kind, such as OpenShift's Template from PodTemplate.
   const candidates = [...KNOWN_KINDS.keys()].filter((name) => name[0] === written[0]?.toUpperCase());
-  const meant = BUILT_IN_GROUPS.has(group) ? nearestField(written, candidates) : undefined;
+  return nearestField(written, candidates);
+});
+
+/** A kind that we would have read, had it or its group been written right. */
+function typeProblems({ group, kind }: Identity): Problem[] {
+  const meant = BUILT_IN_GROUPS.has(group) ? kindMeantBy(kind) : undefined;
   const known = KNOWN_KINDS.get(meant ?? '');
   if (known === undefined) return [];
   if (meant !== kind)

@@ -1,5 +1,5 @@
 import { quote } from '../../text/escape.js';
-import { nearestField } from '../../text/suggest.js';
+import { nearestField, remembering } from '../../text/suggest.js';
 import { isObject, type FieldPath } from '../json.js';
 import type { Problem } from '../pod.js';
 
@@ -32,8 +32,6 @@ const HOMES: ReadonlyMap<string, string> = new Map([
   ...homeOf('metadata', 'namespace'),
 ]);
 
-const MOST_REMEMBERED = 1024;
-
 const letters = (key: string): string => key.toLowerCase().replace(/[-_ ]/g, '');
 
 /**
@@ -42,8 +40,7 @@ const letters = (key: string): string => key.toLowerCase().replace(/[-_ ]/g, '')
  */
 export class Shape {
   private readonly fields: ReadonlyMap<string, Field>;
-  /** The fix for each unknown key seen so far, or null. The same few come up in every object. */
-  private readonly fixes = new Map<string, string | null>();
+  private readonly fixFor = remembering((key) => this.findFix(key));
 
   constructor(
     fields: Fields,
@@ -66,7 +63,7 @@ export class Shape {
       at.push(key);
       if (field === undefined) {
         const fix = this.fixFor(key);
-        if (fix !== null) problems.push({ field: [...at], message: `unknown field ${quote(key)}`, fix });
+        if (fix !== undefined) problems.push({ field: [...at], message: `unknown field ${quote(key)}`, fix });
       } else if (field instanceof Shape) {
         field.check(child, at, problems);
       } else if (typeof field !== 'string') {
@@ -85,15 +82,6 @@ export class Shape {
       this.check(list[index], at, problems);
       at.pop();
     }
-  }
-
-  private fixFor(key: string): string | null {
-    let fix = this.fixes.get(key);
-    if (fix === undefined) {
-      if (this.fixes.size >= MOST_REMEMBERED) this.fixes.clear();
-      this.fixes.set(key, (fix = this.findFix(key) ?? null));
-    }
-    return fix;
   }
 
   private findFix(key: string): string | undefined {

@@ -22,10 +22,14 @@ export interface Entry {
 
 const [START, END, NEXT, KIND, FIELDS] = [0, 1, 2, 3, 4];
 
-/** Not zeroed. Small tables come from Node's pool, which is much quicker than a buffer of their own. */
+const POOL_LENGTH = 64 * 1024;
+let [pool, taken] = [new Int32Array(0), 0];
+
+/** Small tables share a buffer, which is much quicker than one for each. */
 function integers(length: number): Int32Array {
-  const bytes = Buffer.allocUnsafe(length * Int32Array.BYTES_PER_ELEMENT);
-  return new Int32Array(bytes.buffer, bytes.byteOffset, length);
+  if (length > POOL_LENGTH) return new Int32Array(length);
+  if (taken + length > pool.length) [pool, taken] = [new Int32Array(POOL_LENGTH), 0];
+  return pool.subarray(taken, (taken += length));
 }
 
 /**

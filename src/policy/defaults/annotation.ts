@@ -44,5 +44,5 @@ export function asDefaulted(
   if (listed === undefined || parseQuantity(listed.replace(LEARNED, ''))?.equals(amount.quantity) !== true) {
     return undefined;
   }
-  return { ...amount, origin: 'defaults', isLearned: listed.endsWith(LEARNED) };
+  return { quantity: amount.quantity, origin: 'defaults', isLearned: listed.endsWith(LEARNED) };
 }

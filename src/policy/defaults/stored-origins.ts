@@ -24,7 +24,7 @@ export function withStoredOrigins(pod: Pod, object: JsonObject, limits: Namespac
       if (noted.has(`${container.name} ${side} ${resource}`)) {
         const present = limits.defaults[side].get(resource);
         const limitRange = present?.quantity.equals(amount.quantity) === true ? present.limitRange : undefined;
-        return [resource, { ...amount, origin: 'limit-range', limitRange }];
+        return [resource, { quantity: amount.quantity, origin: 'limit-range', limitRange }];
       }
       return [resource, side === 'requests' && resource === DISK ? ours(container, amount) : amount];
     });
