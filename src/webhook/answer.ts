@@ -2,7 +2,6 @@ import type { GroupKind } from '../kube/workloads.js';
 import type { Mode } from '../policy/modes.js';
 import type { Severity } from '../policy/rule.js';
 import type { RuleName } from '../policy/rules/index.js';
-import { andThen, type Eventual } from './admission/and-then.js';
 import type { AdmissionContext } from './admission/context.js';
 import { serializeDecision, type Decision, type Outcome } from './admission/decision.js';
 import { mutate } from './admission/mutate.js';
@@ -60,9 +59,7 @@ function summarize({ identity, namespace, dryRun }: AdmissionRequest, decision: 
 }
 
 /** The one way from a request to its answer, in the server and in its child process. */
-export function answer(route: Route, request: AdmissionRequest, context: AdmissionContext): Eventual<Answer> {
-  return andThen(DECIDERS[route](request, context), (decision) => ({
-    body: serializeDecision(request.uid, decision),
-    summary: summarize(request, decision),
-  }));
+export async function answer(route: Route, request: AdmissionRequest, context: AdmissionContext): Promise<Answer> {
+  const decision = await DECIDERS[route](request, context);
+  return { body: serializeDecision(request.uid, decision), summary: summarize(request, decision) };
 }

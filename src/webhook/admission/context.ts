@@ -3,12 +3,11 @@ import { asList, asString, valueAt } from '../../kube/json.js';
 import { ClusterState, type NamespaceState } from '../../policy/cluster-state.js';
 import type { Policy } from '../../policy/policy.js';
 import { UserError } from '../../text/errors.js';
-import type { Eventual } from './and-then.js';
 import type { AdmissionRequest } from './review.js';
 
 interface ClusterView {
   /** May throw, which answers 500 and leaves the outcome to the failure policy. */
-  in(namespace: string): Eventual<NamespaceState>;
+  in(namespace: string): NamespaceState | Promise<NamespaceState>;
   /** The resource that has not been listed yet, if there is one. */
   readonly unread: string | undefined;
 }

@@ -5,7 +5,6 @@ import type { NamespaceState } from '../../policy/cluster-state.js';
 import { findingKey, type Finding } from '../../policy/findings.js';
 import type { Mode } from '../../policy/modes.js';
 import { evaluateObject, isAboutPods, type Evaluation, type EvaluationContext } from '../../policy/pipeline.js';
-import { andThen, type Eventual } from './and-then.js';
 import { isExcluded, isNewPodOfOurs, requireCaches, type AdmissionContext } from './context.js';
 import { ALLOWED, audited, denied, SKIPPED, warned, type Decision } from './decision.js';
 import { isOversize, OVERSIZE } from './oversize.js';
@@ -94,9 +93,9 @@ function validateIn(namespace: NamespaceState, request: AdmissionRequest, contex
   return decide(request, mode, evaluateObject(object, evaluationContext, identity), evaluationContext);
 }
 
-export function validate(request: AdmissionRequest, context: AdmissionContext): Eventual<Decision> {
+export async function validate(request: AdmissionRequest, context: AdmissionContext): Promise<Decision> {
   const { identity } = request;
   if (identity.kind === 'Namespace' && identity.group === '') return validateNamespace(request, context);
   if (!(isPod(identity) ? isNewPodOfOurs(request, context) : isWorkloadOfOurs(request, context))) return SKIPPED;
-  return andThen(context.cluster.in(request.namespace), (namespace) => validateIn(namespace, request, context));
+  return validateIn(await context.cluster.in(request.namespace), request, context);
 }

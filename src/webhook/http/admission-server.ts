@@ -4,7 +4,6 @@ import { Readable } from 'node:stream';
 import type { SecureContextOptions } from 'node:tls';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { AdmissionLog } from '../admission-log.js';
-import { andThen, type Eventual } from '../admission/and-then.js';
 import type { ServerContext } from '../admission/context.js';
 import { entriesIn } from '../admission/oversize.js';
 import { readReview } from '../admission/review.js';
@@ -14,6 +13,7 @@ import type { Metrics } from '../metrics.js';
 import { createApp, SLOW_CLIENT_MS, type Body } from './app.js';
 import { LARGEST_QUICK_BODY, MOST_ENTRIES_IN_SMALL_BODY } from './body-limits.js';
 import { asHttpError, HttpError } from './http-error.js';
+import { nextTurn } from './next-turn.js';
 import { ownTurn } from './own-turn.js';
 import { parseBody } from './parse-body.js';
 import { peekNamespace, timeoutOf } from './request-head.js';
@@ -84,26 +84,22 @@ export class AdmissionServer {
     await this.large.close();
   }
 
-  private handle(route: Route, http: Request, reply: Reply): Eventual<string> {
+  private async handle(route: Route, http: Request, reply: Reply): Promise<string> {
     const start = performance.now();
-    return andThen(this.answer(route, http, reply), ({ body, summary }) => {
-      this.options.metrics.decided(route, summary, (performance.now() - start) / 1000);
-      this.options.log.decided(summary);
-      if (this.draining) reply.header('connection', 'close');
-      reply.type('application/json; charset=utf-8');
-      return body;
-    });
+    const { body: received = Buffer.alloc(0) } = http;
+    if (received !== 'large') await (received.length <= LARGEST_QUICK_BODY ? nextTurn() : ownTurn());
+    const { body, summary } = await this.answer(route, received, http, reply);
+    this.options.metrics.decided(route, summary, (performance.now() - start) / 1000);
+    this.options.log.decided(summary);
+    if (this.draining) reply.header('connection', 'close');
+    reply.type('application/json; charset=utf-8');
+    return body;
   }
 
-  private answer(route: Route, { raw, body = Buffer.alloc(0) }: Request, reply: Reply): Eventual<Answer> {
+  private answer(route: Route, body: Body, { raw }: Request, reply: Reply): Promise<Answer> {
     if (body === 'large') {
       return this.answerInChild(reply, { route, body: raw, namespace: (signal) => peekNamespace(raw, signal) });
     }
-    if (body.length <= LARGEST_QUICK_BODY) return this.answerSmall(route, body, reply);
-    return ownTurn().then(() => this.answerSmall(route, body, reply));
-  }
-
-  private answerSmall(route: Route, body: Buffer, reply: Reply): Eventual<Answer> {
     const request = readReview(parseBody(body));
     const context = this.options.context();
     if (entriesIn(request, context.policy) <= MOST_ENTRIES_IN_SMALL_BODY) return answer(route, request, context);

@@ -1,17 +1,19 @@
 import { messageOf } from '../../text/errors.js';
 import { HttpError } from './http-error.js';
-import { blankManagedFields } from './managed-fields.js';
+import { withoutManagedFields } from './managed-fields.js';
 
-export function parseBody(body: Buffer): unknown {
+/** `check` sees what is about to be parsed. */
+export function parseBody(body: Buffer, check?: (json: Buffer) => void): unknown {
   if (body.length === 0) {
     throw new HttpError(400, 'the body is empty; send an AdmissionReview as JSON');
   }
-  blankManagedFields(body);
+  const json = withoutManagedFields(body);
+  check?.(json);
   try {
-    return JSON.parse(body.toString());
+    return JSON.parse(json.toString());
   } catch (error) {
     // The parser's own message may quote the body, which can hold a pod's env.
-    const position = /at position \d+/.exec(messageOf(error))?.[0];
+    const position = json.length < body.length ? undefined : /at position \d+/.exec(messageOf(error))?.[0];
     throw new HttpError(400, `the body is not valid JSON${position === undefined ? '' : ` (${position})`}`);
   }
 }

@@ -8,7 +8,6 @@ import { readReview } from '../admission/review.js';
 import { answer } from '../answer.js';
 import { LARGEST_BODY } from '../http/body-limits.js';
 import { asHttpError } from '../http/http-error.js';
-import { blankManagedFields } from '../http/managed-fields.js';
 import { parseBody } from '../http/parse-body.js';
 import { checkComplexity } from './complexity.js';
 import type { FromChild, Order, ToChild } from './messages.js';
@@ -31,11 +30,8 @@ async function carryOut(order: Order, body: Buffer): Promise<FromChild> {
   const { route, ownNamespace, now, unread } = order;
   try {
     if (order.policy !== undefined) policy = new Policy(order.policy);
-    // What is never parsed does not count.
-    blankManagedFields(body);
-    checkComplexity(body);
     const context = { policy, cluster: { in: askFor, unread }, ownNamespace, now };
-    return { type: 'answer', answer: await answer(route, readReview(parseBody(body)), context) };
+    return { type: 'answer', answer: await answer(route, readReview(parseBody(body, checkComplexity)), context) };
   } catch (error) {
     if (error instanceof Error && !(error instanceof UserError)) return { type: 'bug', error };
     const { statusCode, message } = asHttpError(error);
