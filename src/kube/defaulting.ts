@@ -1,7 +1,16 @@
 import { NO_LIMITS, type NamespaceLimits } from './limit-range.js';
 import type { Container, Pod } from './pod.js';
 import type { Quantity } from './quantity.js';
-import { CPU, MEMORY, type Amount, type Origin, type Requirements, type ResourceList, type Side } from './resources.js';
+import {
+  CPU,
+  MEMORY,
+  NO_RESOURCES,
+  type Amount,
+  type Origin,
+  type Requirements,
+  type ResourceList,
+  type Side,
+} from './resources.js';
 import type { RuntimeClass } from './runtime-class.js';
 import { containersTotal } from './totals.js';
 import { DEFAULT_VERSION, type KubernetesVersion } from './version.js';
@@ -33,10 +42,8 @@ function withDefaults(container: Container, defaults: Requirements, origin: Orig
     : { ...container, requests, limits };
 }
 
-function withLimitsAsRequests(container: Container): Container {
-  const requests = withMissing(container.requests, container.limits, 'limit');
-  return requests === container.requests ? container : { ...container, requests };
-}
+const withLimitsAsRequests = (container: Container): Container =>
+  withDefaults(container, { requests: container.limits, limits: NO_RESOURCES }, 'limit');
 
 function summed(containers: readonly Container[], side: Side, resources: readonly string[]): Map<string, Quantity> {
   const totals = new Map<string, Quantity>();

@@ -1,3 +1,4 @@
+import { remembering } from '../text/remember.js';
 import {
   BINARY_SUFFIXES,
   DECIMAL_SUFFIXES,
@@ -88,22 +89,15 @@ function parseText(text: string): Quantity | undefined {
   return new Quantity(sign === '-' ? -magnitude : magnitude, format, kept ? text : undefined);
 }
 
-// A cluster uses a few dozen spellings over and over. The bounds keep odd input from growing the table.
-const MOST_REMEMBERED = 4096;
+// A cluster uses a few dozen short spellings over and over.
 const LONGEST_REMEMBERED = 12;
-const remembered = new Map<string, Quantity>();
+const parseShort = remembering((text: string) => parseText(trimPadding(text)));
 
 /** Reads a JSON value as the API server reads a quantity. Undefined if the API server would refuse it. */
 export function parseQuantity(value: unknown): Quantity | undefined {
   if (typeof value === 'number' || typeof value === 'bigint') return parseText(String(value));
   if (typeof value !== 'string') return undefined;
-  if (value.length > LONGEST_REMEMBERED) return parseText(trimPadding(value));
-  const known = remembered.get(value);
-  if (known !== undefined) return known;
-  const parsed = parseText(trimPadding(value));
-  if (remembered.size >= MOST_REMEMBERED) remembered.clear();
-  if (parsed !== undefined) remembered.set(value, parsed);
-  return parsed;
+  return value.length > LONGEST_REMEMBERED ? parseText(trimPadding(value)) : parseShort(value);
 }
 
 /** For text that is known to be valid, such as a constant. */

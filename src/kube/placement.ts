@@ -20,7 +20,7 @@ export const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
 class PlacementReader {
   readonly problems: Problem[] = [];
 
-  constructor(private readonly pod: PodSpecAt) {}
+  constructor(private readonly pod: Pick<PodSpecAt, 'spec' | 'path'>) {}
 
   text(field: FieldPath): string {
     const value = valueAt(this.pod.spec, field) ?? '';
@@ -93,7 +93,7 @@ class PlacementReader {
   }
 }
 
-export function readPlacement(pod: PodSpecAt): Placement {
+export function readPlacement(pod: Pick<PodSpecAt, 'spec' | 'path'>): Placement {
   const reader = new PlacementReader(pod);
   const nodeName = reader.text(['nodeName']);
   const labels = Object.keys(reader.map(['nodeSelector']) ?? {});

@@ -85,6 +85,9 @@ const ROLE_NOUNS = { app: 'container', sidecar: 'sidecar', init: 'init container
 
 export const isContainer = (subject: Subject): subject is Container => 'role' in subject;
 
+/** `container/app` or `volume/shm`, as the annotation of our defaults stores them. */
+export const subjectKey = (kind: 'container' | 'volume' = 'container', name = ''): string => `${kind}/${name}`;
+
 /** `init container "setup"`, `Memory emptyDir "shm"`, or with no subject, `the pod`. */
 export function describe(subject: Subject | undefined): string {
   if (subject === undefined) return 'the pod';

@@ -14,7 +14,10 @@ export function divideAwayFromZero(dividend: bigint, divisor: bigint): bigint {
 export class Quantity {
   static readonly ZERO = new Quantity(0n, 'decimal');
 
+  // Parsed quantities are shared between pods, and dividing a bigint is slow.
   #canonical: string | undefined;
+  #units: bigint | undefined;
+  #inMillis: Quantity | undefined;
 
   constructor(
     /** The value in billionths, the finest step that Kubernetes keeps. */
@@ -38,7 +41,7 @@ export class Quantity {
 
   /** Whole bytes or cores, rounded away from zero as Kubernetes does. */
   get units(): bigint {
-    return divideAwayFromZero(this.nanos, NANO);
+    return (this.#units ??= divideAwayFromZero(this.nanos, NANO));
   }
 
   get millis(): bigint {
@@ -64,7 +67,7 @@ export class Quantity {
 
   /** What API defaulting does to every value of a resource list. */
   roundedUpToMilli(): Quantity {
-    return this.nanos % MILLI === 0n ? this : new Quantity(this.millis * MILLI, this.format);
+    return (this.#inMillis ??= this.nanos % MILLI === 0n ? this : new Quantity(this.millis * MILLI, this.format));
   }
 
   canonical(): string {

@@ -3,8 +3,8 @@ import { asObject, asString, ownValue, valueAt, type JsonObject } from './json.j
 import { isPod } from './workloads.js';
 
 const HASH_LABELS = [
-  ['pod-template-hash', 'Deployment'],
-  ['rollouts-pod-template-hash', 'Rollout'],
+  { label: 'pod-template-hash', parent: 'Deployment' },
+  { label: 'rollouts-pod-template-hash', parent: 'Rollout' },
 ] as const;
 
 const MINUTE_MS = 60_000;
@@ -19,7 +19,7 @@ function underController(
   now: number,
 ): string {
   if (kind === 'ReplicaSet') {
-    for (const [label, parent] of HASH_LABELS) {
+    for (const { label, parent } of HASH_LABELS) {
       const hash = asString(ownValue(labels, label));
       if (hash !== undefined && name.endsWith(`-${hash}`)) return `${parent}/${name.slice(0, -hash.length - 1)}`;
     }

@@ -1,5 +1,5 @@
 import type { Identity } from './identity.js';
-import { asObject, isObject, type FieldPath, type JsonObject } from './json.js';
+import { asObject, isObject, valueAt, type FieldPath, type JsonObject } from './json.js';
 import { follow, parseTemplatePath, type TemplatePath } from './template-path.js';
 
 /** A kind whose objects hold pod templates. */
@@ -15,6 +15,8 @@ export interface WorkloadKind {
 export interface PodSpecAt {
   readonly spec: JsonObject;
   readonly path: FieldPath;
+  /** What is written beside the spec. */
+  readonly metadata: unknown;
 }
 
 const TEMPLATE = ['spec.template'];
@@ -72,14 +74,15 @@ export class WorkloadCatalog {
   }
 
   podSpecs(type: GroupKind, object: JsonObject): PodSpecAt[] {
-    if (isPod(type)) return [{ spec: asObject(object.spec) ?? {}, path: POD_SPEC_PATH }];
+    if (isPod(type)) return [{ spec: asObject(object.spec) ?? {}, path: POD_SPEC_PATH, metadata: object.metadata }];
     const specs: PodSpecAt[] = [];
     for (const steps of this.entries.get(kindKey(type))?.paths ?? []) {
       for (const { value, path } of follow(object, steps)) {
         if (!isObject(value)) continue;
-        if (isObject(value.spec)) specs.push({ spec: value.spec, path: [...path, 'spec'] });
+        if (isObject(value.spec)) specs.push({ spec: value.spec, path: [...path, 'spec'], metadata: value.metadata });
         // Some operators embed a bare pod spec where others have a template.
-        else if ('containers' in value) specs.push({ spec: value, path });
+        else if ('containers' in value)
+          specs.push({ spec: value, path, metadata: valueAt(object, [...path.slice(0, -1), 'metadata']) });
       }
     }
     return specs;

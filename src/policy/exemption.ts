@@ -66,7 +66,8 @@ export class ExemptionIndex {
   of({ workload, now }: { readonly workload: () => string; readonly now: number }): readonly Exemption[] {
     if (this.all.length === 0) return NONE;
     const name = workload();
-    return [...(this.byWorkload.get(name) ?? NONE), ...this.general].filter(
+    const named = this.byWorkload.get(name);
+    return (named?.concat(this.general) ?? this.general).filter(
       ({ endsAt, matchesWorkload }) => now < endsAt && matchesWorkload(name),
     );
   }

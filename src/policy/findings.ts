@@ -109,11 +109,15 @@ function findingsOf(results: readonly RuleResult[], all: readonly RuleResult[]):
 }
 
 /** Runs the rules on one pod, then applies exemptions, then drops what a finding of another rule already explains. */
-export function runRules(footprint: Footprint, review: PodUnderReview): EvaluatedPod {
+export function runRules(
+  footprint: Footprint,
+  review: PodUnderReview,
+  rules = review.settings.activeRules,
+): EvaluatedPod {
   const { identity, object, settings, version, use, workload } = review;
   const input = { footprint, identity, object, settings, version, use };
   const [kept, hidden]: [RuleResult[], RuleResult[]] = [[], []];
-  for (const { rule, severity } of settings.activeRules) {
+  for (const { rule, severity } of rules) {
     const violations = rule.check(input);
     if (violations.length === 0) continue;
     const exemptions = settings.exemptions.of(review);

@@ -2,7 +2,7 @@ import { withoutClaimedVolumes } from '../kube/claim-templates.js';
 import { asCreated } from '../kube/defaulting.js';
 import { Footprint } from '../kube/footprint.js';
 import { identityOf, type Identity } from '../kube/identity.js';
-import { valueAt, type JsonObject } from '../kube/json.js';
+import { asObject, type JsonObject } from '../kube/json.js';
 import type { Problem } from '../kube/pod.js';
 import { readPod } from '../kube/read-pod.js';
 import type { KubernetesVersion } from '../kube/version.js';
@@ -67,7 +67,7 @@ function measuredUse(
 function evaluatePod(
   object: JsonObject,
   identity: Identity,
-  { spec, path }: PodSpecAt,
+  { spec, path, metadata }: PodSpecAt,
   context: EvaluationContext,
 ): EvaluatedPod {
   const { policy, stage, namespace, now } = context;
@@ -82,10 +82,10 @@ function evaluatePod(
     version,
   );
 
-  const labels = (): unknown => valueAt(object, [...path.slice(0, -1), 'metadata', 'labels']);
+  const labels = asObject(metadata)?.labels;
   let name: string | undefined;
-  const workload = (): string => (name ??= workloadName(object, identity, labels(), now).slice(0, LONGEST_WORKLOAD));
-  const measured = namespace.usage.size === 0 ? undefined : measuredUse(context, workload(), labels());
+  const workload = (): string => (name ??= workloadName(object, identity, labels, now).slice(0, LONGEST_WORKLOAD));
+  const measured = namespace.usage.size === 0 ? undefined : measuredUse(context, workload(), labels);
   const use = measured && new PodUse(pod, measured, policy.usage.headroomPerMille);
   const settings = policy.in(namespace.name, namespace.labels);
   const review = { identity, object, settings, version, use, now, workload };

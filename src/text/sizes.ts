@@ -49,9 +49,11 @@ export function readableCores(nanos: bigint): string {
 export function readableBytes(nanos: bigint): string {
   if (nanos < 0n) return `-${readableBytes(-nanos)}`;
   if (nanos < 1000n * NANO) return readableCores(nanos);
-  // Most sizes are these.
-  if (nanos < 1024n * NANOS_IN_MEBIBYTE && nanos % NANOS_IN_MEBIBYTE === 0n)
-    return `${Number(nanos / NANOS_IN_MEBIBYTE)}Mi`;
+  // Most sizes are these, and numbers are much quicker than bigints.
+  if (nanos < 10_000n * NANOS_IN_MEBIBYTE && nanos % NANOS_IN_MEBIBYTE === 0n) {
+    const mebibytes = Number(nanos / NANOS_IN_MEBIBYTE);
+    return mebibytes >= 1024 && mebibytes % 256 === 0 ? `${mebibytes / 1024}Gi` : `${mebibytes}Mi`;
+  }
   const hundredths = nanos / HUNDREDTH;
   const bytes = hundredths / 100n;
   if (hundredths * HUNDREDTH !== nanos) return roundedBytes(bytes);

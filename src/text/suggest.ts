@@ -55,18 +55,3 @@ export function nearest(written: string, candidates: Iterable<string>): string |
 /** More generous, for a field or kind whose misspelling must not pass as something that we do not read. */
 export const nearestField = (written: string, fields: Iterable<string>): string | undefined =>
   closest(written, fields, (target) => Math.max(1, Math.floor(target.length / 3)));
-
-const MOST_REMEMBERED = 1024;
-
-/** For a search that every object repeats with the same few words. */
-export function remembering(suggest: (word: string) => string | undefined): (word: string) => string | undefined {
-  const answers = new Map<string, string | null>();
-  return (word) => {
-    let answer = answers.get(word);
-    if (answer === undefined) {
-      if (answers.size >= MOST_REMEMBERED) answers.clear();
-      answers.set(word, (answer = suggest(word) ?? null));
-    }
-    return answer ?? undefined;
-  };
-}

@@ -1,6 +1,6 @@
 import { asObject, asString, type JsonObject } from '../../kube/json.js';
 import { parseQuantity } from '../../kube/parse-quantity.js';
-import { describe, type Container, type Pod } from '../../kube/pod.js';
+import { describe, subjectKey, type Container, type Pod } from '../../kube/pod.js';
 import { readPod } from '../../kube/read-pod.js';
 import { DISK, readable } from '../../kube/resources.js';
 import { podTotal } from '../../kube/totals.js';
@@ -9,7 +9,6 @@ import { withStoredOrigins } from '../../policy/defaults/stored-origins.js';
 import { limitInMessage } from '../../policy/usage/observed.js';
 import { printable, quote, truncate } from '../../text/escape.js';
 import { firstFew } from '../../text/words.js';
-import { subjectKey } from './templates.js';
 
 /** Why the kubelet ended a pod. It holds no measured size, so that pods with one cause can be counted together. */
 export interface EvictionCause {

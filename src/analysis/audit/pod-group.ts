@@ -4,11 +4,12 @@ import type { Identity } from '../../kube/identity.js';
 import type { JsonObject } from '../../kube/json.js';
 import { limitRangerNotes } from '../../kube/limit-ranger-notes.js';
 import { readDefaulted } from '../../policy/defaults/annotation.js';
+import { subjectKey } from '../../kube/pod.js';
 import { findingKey, type Finding } from '../../policy/findings.js';
 import { evaluateObject, type Evaluation } from '../../policy/pipeline.js';
 import type { FindingPool } from './finding-pool.js';
 import { forecast, requestedBytes, type AuditContext, type Occurrence } from './forecast.js';
-import { subjectKey, subjectsOf, type EvaluatedWorkload } from './templates.js';
+import { subjectsOf, type EvaluatedWorkload } from './templates.js';
 
 /**
  * Which of a pod's findings say something about its successor. The template speaks for all that it holds, so the pod

@@ -1,6 +1,7 @@
 import { currentRevision, isRetired, type Revision } from '../../kube/activity.js';
 import type { Identity } from '../../kube/identity.js';
 import { asNumber, valueAt, type JsonObject } from '../../kube/json.js';
+import { subjectKey } from '../../kube/pod.js';
 import { findingKey, type Finding } from '../../policy/findings.js';
 import { isAboutPods, type Evaluation } from '../../policy/pipeline.js';
 import type { FindingPool, KeyedFinding } from './finding-pool.js';
@@ -26,8 +27,6 @@ export interface EvaluatedWorkload {
   /** What our defaults add to each one's ephemeral-storage request. */
   readonly addedBytes: bigint;
 }
-
-export const subjectKey = (kind: Finding['subjectKind'] = 'container', name = ''): string => `${kind}/${name}`;
 
 export const subjectsOf = ({ pods }: Evaluation): string[] =>
   pods.flatMap(({ footprint: { pod } }) => [

@@ -1,5 +1,6 @@
 import { quote } from '../../text/escape.js';
-import { nearestField, remembering } from '../../text/suggest.js';
+import { remembering } from '../../text/remember.js';
+import { nearestField } from '../../text/suggest.js';
 import { isNamespaceName, type Identity } from '../identity.js';
 import { asList, asObject, asString, valueAt, type JsonObject } from '../json.js';
 import type { Pod, Problem } from '../pod.js';
@@ -64,7 +65,7 @@ const KNOWN_KINDS: ReadonlyMap<string, KnownKind> = new Map([
   ['RuntimeClass', { group: 'node.k8s.io', shape: RUNTIME_CLASS, problems: runtimeClassProblems }],
 ]);
 
-const kindMeantBy = remembering((kind) => {
+const kindMeantBy = remembering((kind: string) => {
   const written = kind.normalize('NFKC');
   // The first letter tells a typo from another kind, such as OpenShift's Template from PodTemplate.
   const candidates = [...KNOWN_KINDS.keys()].filter((name) => name[0] === written[0]?.toUpperCase());

@@ -1,5 +1,6 @@
 import { quote } from '../../text/escape.js';
-import { nearestField, remembering } from '../../text/suggest.js';
+import { remembering } from '../../text/remember.js';
+import { nearestField } from '../../text/suggest.js';
 import { isObject, type FieldPath } from '../json.js';
 import type { Problem } from '../pod.js';
 
@@ -40,7 +41,7 @@ const letters = (key: string): string => key.toLowerCase().replace(/[-_ ]/g, '')
  */
 export class Shape {
   private readonly fields: ReadonlyMap<string, Field>;
-  private readonly fixFor = remembering((key) => this.findFix(key));
+  private readonly fixFor = remembering((key: string) => this.findFix(key));
 
   constructor(
     fields: Fields,

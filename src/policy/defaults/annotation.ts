@@ -1,6 +1,6 @@
 import { asString, valueAt } from '../../kube/json.js';
 import { parseQuantity } from '../../kube/parse-quantity.js';
-import { isContainer, type Subject } from '../../kube/pod.js';
+import { isContainer, subjectKey, type Subject } from '../../kube/pod.js';
 import type { Amount } from '../../kube/resources.js';
 
 /** Lists what our defaults gave a pod: `volume/shm=64Mi, container/app=504Mi (learned)`. Anyone can write it. */
@@ -10,8 +10,7 @@ const LONGEST_ANNOTATION = 4096;
 const LEARNED = ' (learned)';
 const NOTHING: ReadonlyMap<string, string> = new Map();
 
-/** `container/app` or `volume/shm`. */
-const entryName = (subject: Subject): string => `${isContainer(subject) ? 'container' : 'volume'}/${subject.name}`;
+const entryName = (subject: Subject): string => subjectKey(isContainer(subject) ? 'container' : 'volume', subject.name);
 
 export const defaultedEntry = (subject: Subject, { quantity, isLearned = false }: Amount): string =>
   `${entryName(subject)}=${quantity.canonical()}${isLearned ? LEARNED : ''}`;

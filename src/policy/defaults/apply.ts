@@ -86,10 +86,16 @@ function withRequests(
 
 const ALLOW_DEFAULTS = new Set(RULES.filter(({ allowsDefaults }) => allowsDefaults).map(({ name }) => name));
 
-function addsNoFinding({ findings }: EvaluatedPod, before: () => EvaluatedPod): boolean {
+function addsNoFinding({ findings }: EvaluatedPod, before: Footprint, review: PodUnderReview): boolean {
   const counted = findings.filter(({ rule }) => !ALLOW_DEFAULTS.has(rule));
   if (counted.length === 0) return true;
-  const known = new Set(before().findings.map(findingKey));
+  // Only these rules, and those that supersede them, decide whether the pod had these findings already.
+  const { activeRules } = review.settings;
+  const found = activeRules.filter(({ rule }) => counted.some((finding) => finding.rule === rule.name));
+  const deciding = activeRules.filter(({ rule }) =>
+    found.some((each) => each.rule === rule || each.rule.supersededBy?.includes(rule)),
+  );
+  const known = new Set(runRules(before, review, deciding).findings.map(findingKey));
   return counted.every((finding) => known.has(findingKey(finding)));
 }
 
@@ -99,19 +105,17 @@ export function evaluateWithDefaults(
   review: PodUnderReview,
   limits: NamespaceLimits,
 ): EvaluatedPod {
-  let unchanged: EvaluatedPod | undefined;
-  const before = (): EvaluatedPod => (unchanged ??= runRules(original, review));
   const isSkipped = skipTest(original, review);
   for (const { diskSizes, strategy } of isSound(original.pod) ? ATTEMPTS : []) {
     const sized = withSizes(original, review, isSkipped, diskSizes);
     const footprint = strategy === undefined ? sized : withRequests(sized, review, isSkipped, limits, strategy);
     if (footprint === original) break;
     const usual = runRules(footprint, review);
-    if (!addsNoFinding(usual, before)) continue;
+    if (!addsNoFinding(usual, original, review)) continue;
     // A sizeLimit that was held back must not be let in, on a second pass, by a request that measured use raised.
     const raised = diskSizes ? withLearnedRequests(footprint, review, limits) : undefined;
     const learned = raised && runRules(raised, review);
-    return learned !== undefined && addsNoFinding(learned, () => usual) ? learned : usual;
+    return learned !== undefined && addsNoFinding(learned, footprint, review) ? learned : usual;
   }
-  return before();
+  return runRules(original, review);
 }

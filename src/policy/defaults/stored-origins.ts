@@ -11,12 +11,11 @@ import { asDefaulted, readDefaulted } from './annotation.js';
  */
 export function withStoredOrigins(pod: Pod, object: JsonObject, limits: NamespaceLimits = NO_LIMITS): Pod {
   const defaulted = readDefaulted(object.metadata);
+  const notes = limitRangerNotes(object);
+  if (defaulted.size + notes.length === 0) return pod;
   const noted = new Set(
-    limitRangerNotes(object).flatMap(({ container, side, resources }) =>
-      resources.map((resource) => `${container} ${side} ${resource}`),
-    ),
+    notes.flatMap(({ container, side, resources }) => resources.map((resource) => `${container} ${side} ${resource}`)),
   );
-  if (defaulted.size + noted.size === 0) return pod;
   const ours = (subject: Subject, amount: Amount): Amount => asDefaulted(defaulted, subject, amount) ?? amount;
 
   const traced = (container: Container, side: Side): ResourceList => {

@@ -17,7 +17,7 @@ export const emptyDirTotalExceedsLimit = defineRule({
 
   check({ footprint }) {
     const limit = footprint.enforcedLimit(DISK);
-    if (limit === undefined) return [];
+    if (limit === undefined || footprint.diskEmptyDirTotal()?.exceeds(limit) !== true) return [];
     const volumes = footprint.pod.emptyDirs.filter((volume) => volume.medium === 'disk' && hasWrittenSize(volume));
     const sizes = volumes.map(({ sizeLimit }) => sizeLimit?.quantity);
     const [last, total] = [volumes.at(-1), sizes.reduce(sum, undefined)];

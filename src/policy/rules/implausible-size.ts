@@ -3,7 +3,7 @@ import { LARGEST_INT64 } from '../../kube/parse-quantity.js';
 import { describe, emptyDirPath, resourcePath, type Container, type EmptyDir, type Pod } from '../../kube/pod.js';
 import { NANO, type Quantity } from '../../kube/quantity.js';
 import { DISK, MEMORY, readable, type Amount, type CoreResource } from '../../kube/resources.js';
-import { defineRule, violationsOf, type Violation } from '../rule.js';
+import { defineRule, type Violation } from '../rule.js';
 import { SMALLEST_PLAUSIBLE_LIMIT, SMALLEST_PLAUSIBLE_SIZE } from '../settings.js';
 
 // A bare 2 was more likely meant as gibibytes, and a bare 512 as mebibytes.
@@ -119,12 +119,13 @@ export const implausibleSize = defineRule({
 
   check({ footprint }) {
     const { pod } = footprint;
-    return [
-      ...checkZeroPodLimit(footprint),
-      ...violationsOf(SIZED, (resource) => checkOverflow(footprint, resource)),
-      ...violationsOf(pod.containers, (container) => checkRequirements(pod, container, DISK)),
-      ...violationsOf([undefined, ...pod.containers], (container) => checkRequirements(pod, container, MEMORY)),
-      ...violationsOf(pod.emptyDirs, (volume) => checkSizeLimit(pod, volume)),
-    ];
+    const violations = checkZeroPodLimit(footprint);
+    const add = (violation: Violation | undefined): unknown => violation && violations.push(violation);
+    for (const resource of SIZED) add(checkOverflow(footprint, resource));
+    for (const container of pod.containers) add(checkRequirements(pod, container, DISK));
+    add(checkRequirements(pod, undefined, MEMORY));
+    for (const container of pod.containers) add(checkRequirements(pod, container, MEMORY));
+    for (const volume of pod.emptyDirs) add(checkSizeLimit(pod, volume));
+    return violations;
   },
 });

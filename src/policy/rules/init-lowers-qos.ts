@@ -1,5 +1,5 @@
-import { containerPath, describe, isLongRunning, type Container } from '../../kube/pod.js';
-import { qosClass } from '../../kube/qos.js';
+import { containerPath, describe, isLongRunning } from '../../kube/pod.js';
+import { isGuaranteed } from '../../kube/qos.js';
 import { defineRule } from '../rule.js';
 import { cpuMemoryResources } from './cpu-memory-resources.js';
 
@@ -14,13 +14,11 @@ export const initLowersQos = defineRule({
   supersededBy: [cpuMemoryResources],
 
   check({ footprint: { pod } }) {
-    const inits = pod.containers.filter(({ role }) => role === 'init');
-    if (inits.length === 0 || pod.podLevel !== undefined) return [];
-    const isGuaranteed = (containers: Container[]): boolean =>
-      qosClass({ podLevel: undefined, containers }) === 'Guaranteed';
-    if (!isGuaranteed(pod.containers.filter(isLongRunning))) return [];
-    return inits
-      .filter((container) => !isGuaranteed([container]))
+    const { containers, podLevel } = pod;
+    if (podLevel !== undefined || containers.every(isLongRunning) || !containers.some(isLongRunning)) return [];
+    if (containers.some((container) => isLongRunning(container) && !isGuaranteed(container))) return [];
+    return containers
+      .filter((container) => !isGuaranteed(container))
       .map((container) => ({
         subject: container,
         field: [...containerPath(pod, container), 'resources'],

@@ -38,7 +38,8 @@ function evicts(
 
 function checkEmptyDirs(pod: Pod, use: PodUse): Violation[] {
   return violationsOf(pod.emptyDirs, (volume) => {
-    const [used = 0n, limit] = [use.measured.volumes.get(volume.name), nonZero(volume.sizeLimit)];
+    const used = use.measured.volumes.get(volume.name) ?? 0n;
+    const limit = nonZero(volume.sizeLimit);
     if (limit === undefined || used < limit.units) return undefined;
     const where = { subject: volume, field: emptyDirPath(pod, volume, 'sizeLimit'), restsOn: [volume.sizeLimit] };
     if (volume.medium === 'disk')
@@ -65,8 +66,9 @@ function checkLimits({ footprint, version }: RuleInput, use: PodUse): Violation[
   const isPodOver = use.exceeds(limit.units - 1n) && use.total > 0n;
   // A lone limit is also the pod's, so it must cover all that the pod uses.
   const own = violationsOf(isPodOver && limited.length === 1 ? [] : limited, (container) => {
-    const [used = 0n, its] = [use.measured.containers.get(container.name), nonZero(container.limits.get(DISK))];
-    if (!hasOwnLimitChecked(container, version) || its === undefined || used < its.units) return undefined;
+    const used = use.measured.containers.get(container.name) ?? 0n;
+    const its = nonZero(container.limits.get(DISK));
+    if (its === undefined || used < its.units || !hasOwnLimitChecked(container, version)) return undefined;
     return { subject: container, ...about([container]), ...evicts(container, used, its, use) };
   });
   if (own.length > 0 || !isPodOver) return own;

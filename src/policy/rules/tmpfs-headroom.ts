@@ -18,7 +18,7 @@ interface Pool {
 const keyOf = (writers: readonly Container[]): string => writers.map(({ role, index }) => `${role}${index}`).join();
 
 const totalSize = (volumes: readonly EmptyDir[]): Quantity | undefined =>
-  volumes.map(({ sizeLimit }) => sizeLimit?.quantity).reduce(sum, undefined);
+  volumes.reduce<Quantity | undefined>((total, { sizeLimit }) => sum(total, sizeLimit?.quantity), undefined);
 
 /** The usual case, in which it does not matter who writes to which volume. */
 function fitsEveryLimit(footprint: Footprint, volumes: readonly EmptyDir[]): boolean {
