@@ -4,12 +4,13 @@ import { eventually } from '../test/support/processes.js';
 import { CONTROL_PLANE, installMissing } from '../test/support/programs.js';
 import { configurationsFor } from '../test/support/webhook.js';
 import { interleaved, median, type Measure } from './measure.js';
+import { RELEASE } from './release-build.js';
 import { variedReview, type Workload } from './reviews.js';
-import { startDoNothing, startGuard, type Server } from './servers.js';
+import { startDoNothing, startGuard, startRelease, type Server } from './servers.js';
 
 const ROUNDS = 2000;
 const REGISTRATION = '/apis/admissionregistration.k8s.io/v1';
-const NAMESPACES = ['none', 'do-nothing', 'guard', 'policy'] as const;
+const NAMESPACES = ['none', 'do-nothing', 'guard', 'release', 'policy'] as const;
 
 const only = (namespace: string) => ({ 'kubernetes.io/metadata.name': namespace });
 
@@ -36,6 +37,8 @@ export async function measure(): Promise<Measure[]> {
   }
   const [guard, doNothing] = [await startGuard({ kubeconfig: plane.kubeconfig }), await startDoNothing()];
   await registerFor(plane, 'do-nothing', doNothing);
+  const release = await startRelease({ kubeconfig: plane.kubeconfig });
+  await registerFor(plane, 'release', release);
   await registerFor(plane, 'guard', guard);
   await plane.kubectlOk([
     'apply',
@@ -57,13 +60,13 @@ export async function measure(): Promise<Measure[]> {
     const start = performance.now();
     const { status, warnings } = await create(namespace, object);
     const milliseconds = performance.now() - start;
-    assert.deepEqual([status, warnings.length], [201, namespace === 'guard' ? 1 : 0]);
+    assert.deepEqual([status, warnings.length], [201, ['guard', 'release'].includes(namespace) ? 1 : 0]);
     return milliseconds;
   };
   const contenders = Object.fromEntries(NAMESPACES.map((namespace) => [namespace, timed(namespace)]));
   await interleaved(ROUNDS, contenders);
   const samples = await interleaved(ROUNDS, contenders);
-  await Promise.all([guard.stop(), doNothing.stop(), plane.stop()]);
+  await Promise.all([guard.stop(), release.stop(), doNothing.stop(), plane.stop()]);
 
   const ratioOf = (namespace: string) => median(samples[namespace]!) / median(samples['do-nothing']!);
   const resultOf = (namespace: string) =>
@@ -74,6 +77,7 @@ export async function measure(): Promise<Measure[]> {
       result: resultOf('guard'),
       target: { text: 'at most 110%', met: ratioOf('guard') <= 1.1 },
     },
+    { name: `The same with ${RELEASE}`, result: resultOf('release') },
     { name: 'The same with a ValidatingAdmissionPolicy instead', result: resultOf('policy') },
     { name: 'The same with no admission control', result: resultOf('none') },
   ];

@@ -10,6 +10,7 @@ import type { Shape } from './audit-stand-in.js';
 import { timeCommand, type CommandSample } from './command.js';
 import { inParallel } from './in-parallel.js';
 import { interleaved, median, type Measure } from './measure.js';
+import { RELEASE, releaseCli } from './release-build.js';
 
 const NAMESPACES = 10;
 const DEPLOYMENTS = 200;
@@ -56,8 +57,8 @@ function createPods(plane: ControlPlane, replicaSets: any[], from: number, to: n
   });
 }
 
-function audit(plane: ControlPlane, pods: number): CommandSample {
-  const sample = timeCommand(process.execPath, [CLI, 'audit', '-A', '-o', 'json', `--kubeconfig=${plane.kubeconfig}`]);
+function audit(plane: ControlPlane, pods: number, cli = CLI): CommandSample {
+  const sample = timeCommand(process.execPath, [cli, 'audit', '-A', '-o', 'json', `--kubeconfig=${plane.kubeconfig}`]);
   const { findings, summary } = JSON.parse(sample.stdout());
   const planted = findings.filter(({ subject }: any) => subject === 'unsized');
   assert.deepEqual([sample.status, summary.objects, summary.pods], [1, DEPLOYMENTS, pods]);
@@ -123,8 +124,9 @@ export async function measure(): Promise<Measure[]> {
     await createPods(plane, replicaSets, FEW_PODS, MANY_PODS);
     // Timed commands block this process for so long that the API server closes its idle connections unnoticed.
     const originals = await readOriginals(plane);
-    const { many, peer } = await interleaved(ROUNDS, {
+    const { many, released, peer } = await interleaved(ROUNDS, {
       many: () => audit(plane, MANY_PODS),
+      released: () => audit(plane, MANY_PODS, releaseCli()),
       peer: () => kubectl(plane),
     });
 
@@ -133,6 +135,7 @@ export async function measure(): Promise<Measure[]> {
       large.push(await largeCluster(plane, originals, name, shape));
 
     const [time, peerTime] = [middle(many, 'milliseconds'), middle(peer, 'milliseconds')];
+    const releaseTime = middle(released, 'milliseconds');
     const [fewPeak, manyPeak] = [middle(few, 'peakMiB'), middle(many, 'peakMiB')];
     const highest = Math.max(...many.map(({ peakMiB }) => peakMiB));
     return [
@@ -140,6 +143,11 @@ export async function measure(): Promise<Measure[]> {
         name: 'audit of 10,000 pods, against kubectl get pods -A -o json',
         result: `${(time / peerTime).toFixed(2)} times (${(time / 1000).toFixed(1)} s against ${(peerTime / 1000).toFixed(1)} s)`,
         target: { text: 'at most 1', met: time <= peerTime },
+      },
+      {
+        name: `The same, against ${RELEASE}`,
+        result: `${(time / releaseTime).toFixed(2)} times`,
+        target: { text: 'at most 1', met: time <= releaseTime },
       },
       {
         name: 'audit of 10,000 pods, peak memory',

@@ -8,6 +8,7 @@ import { send } from '../test/support/http.js';
 import { Daemon, freePorts, scratchFolder } from '../test/support/processes.js';
 import { installMissing, program, ROOT } from '../test/support/programs.js';
 import { Webhook } from '../test/support/webhook.js';
+import { releaseCli } from './release-build.js';
 
 const values = load(readFileSync(join(ROOT, 'manifests/chart/values.yaml'), 'utf8')) as any;
 
@@ -32,6 +33,12 @@ export function startGuard(options: { kubeconfig?: string; policy?: object; flag
     env: NODE_ENV,
     launcher: [...ON_SERVER_CORE, process.execPath],
   });
+}
+
+/** The last release, with the Node.js flags of this one. */
+export function startRelease(options: { kubeconfig?: string } = {}): Promise<Webhook> {
+  const launcher = [...ON_SERVER_CORE, process.execPath, '--no-allocation-site-pretenuring'];
+  return Webhook.start({ policy: ENFORCING, ...options, env: NODE_ENV, launcher, cli: releaseCli() });
 }
 
 async function startPeer(command: (port: number, certFile: string, keyFile: string) => string[]): Promise<Server> {

@@ -4,16 +4,16 @@ import { eventually } from '../test/support/processes.js';
 import { CONTROL_PLANE, installMissing } from '../test/support/programs.js';
 import { bucketOf, installUsageCrd, proposalOf, usageObject, usagesIn } from '../test/support/webhook-usage.js';
 import type { Webhook } from '../test/support/webhook.js';
-import { compare, loadOn, requestFile } from './load.js';
-import { interleaved, type Measure } from './measure.js';
+import { requestFile } from './load.js';
+import type { Measure } from './measure.js';
 import { variedReview, type Workload } from './reviews.js';
 import { ENFORCING, memoryMiB, startGuard } from './servers.js';
+import { copiesOf, sideBySide } from './side-by-side.js';
 
 const NAMESPACES = 50;
 const USAGE_OBJECTS = 10_000;
 const EXEMPTIONS = 5000;
 const VARIANTS = 500;
-const ROUNDS = 11;
 const BUCKET_HOURS = 84;
 
 const indexes = (length: number) => Array.from({ length }, (_, index) => index);
@@ -32,14 +32,14 @@ function reviewOf(workload: Workload, index: number) {
 }
 
 /** The throughput of `loaded` against that of `plain`, on the same requests. */
-async function throughput(name: string, workload: Workload, loaded: Webhook, plain: Webhook): Promise<Measure> {
+async function throughput(name: string, workload: Workload, loaded: Webhook[], plain: Webhook[]): Promise<Measure> {
   const file = requestFile(indexes(VARIANTS).map((index) => ['/validate', reviewOf(workload, index)]));
-  const contenders = { loaded: loadOn(loaded.url, file), plain: loadOn(plain.url, file) };
-  await interleaved(2, contenders);
-  const samples = await interleaved(ROUNDS, contenders);
-  const { ratio, values } = compare(samples.loaded, samples.plain, 'perSecond');
-  const target = { text: 'at least 95%', met: ratio >= 0.95 };
-  return { name: `${name}: requests, of those with none`, result: `${(ratio * 100).toFixed(0)}% ${values}`, target };
+  const { ratio, result } = await sideBySide(loaded, plain, file);
+  return {
+    name: `${name}: requests, of those with none`,
+    result,
+    target: { text: 'at least 95%', met: ratio >= 0.95 },
+  };
 }
 
 /** A full window of buckets with falling peaks, so that the webhook can merge none of them. */
@@ -66,20 +66,22 @@ async function measureUsage(): Promise<Measure[]> {
     await Promise.all(indexes(NAMESPACES).map((offset) => create(first + offset)));
   }
   const { kubeconfig } = plane;
-  const [loaded, plain] = [
-    await startGuard({ kubeconfig, flags: ['--watch-usage'] }),
-    await startGuard({ kubeconfig }),
-  ];
-  await eventually(async () => (await loaded.metric('ephemeral_guard_usage_objects')) === USAGE_OBJECTS);
+  const plain = await copiesOf(() => startGuard({ kubeconfig }));
+  const loaded = await copiesOf(async () => {
+    const guard = await startGuard({ kubeconfig, flags: ['--watch-usage'] });
+    await eventually(async () => (await guard.metric('ephemeral_guard_usage_objects')) === USAGE_OBJECTS);
+    return guard;
+  });
   // The sample denied pod lacks a request for "logs", whose fix shows that its history is found.
   const denial = async (guard: Webhook) => (await guard.post('validate', reviewOf('denied', 7))).body.response;
-  const [measured, flat] = [await denial(loaded), await denial(plain)];
+  const [measured, flat] = [await denial(loaded[0]!), await denial(plain[0]!)];
   assert.notEqual(measured.status.message, flat.status.message);
 
   const name = '10,000 EphemeralUsage objects';
   const speed = await throughput(name, 'passing', loaded, plain);
-  const [ours, base] = [memoryMiB(loaded, 'VmHWM'), memoryMiB(plain, 'VmHWM')];
-  await Promise.all([loaded.stop(), plain.stop(), plane.stop()]);
+  const peak = (server: Webhook) => memoryMiB(server, 'VmHWM');
+  const [ours, base] = [Math.max(...loaded.map(peak)), Math.min(...plain.map(peak))];
+  await Promise.all([...loaded, ...plain, plane].map((server) => server.stop()));
   const result = `${(ours - base).toFixed(0)} MiB (${ours.toFixed(0)} against ${base.toFixed(0)})`;
   return [
     speed,
@@ -96,12 +98,13 @@ async function measureExemptions(): Promise<Measure> {
     rules: ['ephemeral-storage-request', 'memory-emptydir-size-limit'],
     expires: '2100-01-01',
   }));
-  const [loaded, plain] = [await startGuard({ policy: { ...ENFORCING, exemptions } }), await startGuard()];
+  const loaded = await copiesOf(() => startGuard({ policy: { ...ENFORCING, exemptions } }));
+  const plain = await copiesOf(startGuard);
   const isAllowed = async (index: number) =>
-    (await loaded.post('validate', reviewOf('denied', index))).body.response.allowed;
+    (await loaded[0]!.post('validate', reviewOf('denied', index))).body.response.allowed;
   assert.deepEqual([await isAllowed(0), await isAllowed(VARIANTS)], [false, true]);
   const speed = await throughput('5,000 exemptions', 'denied', loaded, plain);
-  await Promise.all([loaded.stop(), plain.stop()]);
+  await Promise.all([...loaded, ...plain].map((server) => server.stop()));
   return speed;
 }
 

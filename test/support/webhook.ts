@@ -17,6 +17,8 @@ interface WebhookOptions {
   env?: NodeJS.ProcessEnv;
   /** What to run the server's script with. */
   launcher?: string[];
+  /** The script of another build. */
+  cli?: string;
 }
 
 /** The built `ephemeral-guard serve`, as a process of its own on free loopback ports. */
@@ -34,7 +36,8 @@ export class Webhook {
     return webhook;
   }
 
-  private async boot({ policy = {}, kubeconfig, flags = [], env, launcher = [process.execPath] }: WebhookOptions) {
+  private async boot(options: WebhookOptions) {
+    const { policy = {}, kubeconfig, flags = [], env, launcher = [process.execPath], cli = CLI } = options;
     const { ca, certFile, keyFile } = await writeCertificates(this.folder);
     const [port, metricsPort] = await freePorts(2);
     Object.assign(this, { ca, url: `https://127.0.0.1:${port}`, statusUrl: `http://127.0.0.1:${metricsPort}` });
@@ -45,7 +48,7 @@ export class Webhook {
       ...(kubeconfig ? [`--kubeconfig=${kubeconfig}`] : []),
       ...flags,
     ];
-    this.daemon = new Daemon(launcher[0]!, [...launcher.slice(1), CLI, ...serve], { env });
+    this.daemon = new Daemon(launcher[0]!, [...launcher.slice(1), cli, ...serve], { env });
     await this.daemon.ready(async () => (await send(`${this.statusUrl}/readyz`)).status === 200);
   }
 
