@@ -26,11 +26,11 @@ export const NO_ADMISSION_INPUTS: AdmissionInputs = { limits: NO_LIMITS, runtime
 /** Returns the very same list if it lacks nothing, which is the usual case under admission. */
 function withMissing(list: ResourceList, values: ReadonlyMap<string, Quantity | Amount>, origin: Origin): ResourceList {
   let filled: Map<string, Amount> | undefined;
-  for (const [name, value] of values) {
-    if (list.has(name)) continue;
+  values.forEach((value, name) => {
+    if (list.has(name)) return;
     filled ??= new Map(list);
     filled.set(name, 'origin' in value ? { ...value, origin } : { quantity: value, origin });
-  }
+  });
   return filled ?? list;
 }
 

@@ -130,13 +130,13 @@ class PodReader {
     this.at.push('resources');
     const requests = this.resourceList(written.requests, 'requests', 'written');
     const limits = this.resourceList(written.limits, 'limits', 'written');
-    for (const [name, limit] of limits) {
+    limits.forEach((limit, name) => {
       const request = requests.get(name);
-      if (request?.quantity.exceeds(limit.quantity) !== true) continue;
+      if (request?.quantity.exceeds(limit.quantity) !== true) return;
       const [asked, allowed] = readablePair(request.quantity, limit.quantity, name);
       const message = `the ${quote(name)} request of ${asked} is above its limit of ${allowed}`;
       this.report(['requests', name], message, 'lower the request or raise the limit');
-    }
+    });
     this.at.pop();
     return { requests, limits };
   }

@@ -1,4 +1,4 @@
-import { readableBytes, readableCores } from '../text/sizes.js';
+import { readableBytes, readableCores, usualBytes } from '../text/sizes.js';
 import { asObject } from './json.js';
 import { parseQuantity } from './parse-quantity.js';
 import { NANO, Quantity } from './quantity.js';
@@ -59,6 +59,8 @@ export function readable(quantity: Quantity, resource: string = DISK): string {
 
 /** A value that a fix tells the user to write. A rounded one might not fix the finding. */
 export function exact(quantity: Quantity, resource: string = DISK): string {
+  const usual = resource === CPU ? undefined : usualBytes(quantity.nanos);
+  if (usual !== undefined) return usual;
   const short = readable(quantity, resource);
   if (parseQuantity(short)?.equals(quantity) === true) return short;
   return quantity.nanos % NANO === 0n ? Quantity.ofBytes(quantity.units).canonical() : `${quantity.millis}m`;

@@ -46,11 +46,15 @@ interface Unchecked extends Place {
 /** Charts have been rendered, so a template that is left belongs to another tool. */
 const OTHER_TEMPLATE_FIX = 'pipe its output to "ephemeral-guard check -", or leave it out with --exclude';
 
+const BATCH_LENGTH = 32 * 1024;
+
+type Parsed = Document | InputError;
+
 /** A document that is still to be parsed, or one that had to be parsed early. */
-interface Pending {
+interface Pending<Content = DocumentSpan | Parsed> {
   readonly input: Input;
   readonly declarations: Declarations;
-  readonly content: DocumentSpan | Document | InputError;
+  readonly content: Content;
 }
 
 /**
@@ -101,20 +105,38 @@ export class Manifests {
 
   /** In the order of the input, and only once. Keep what you need of each: a Workload holds its whole document. */
   *workloads(): Generator<Workload> {
-    for (const [index, entry] of this.pending.entries()) {
-      if (entry === undefined) continue;
+    while (this.reached < this.pending.length) {
+      for (const entry of this.parseBatch()) {
+        this.reached++;
+        if (!('input' in entry)) {
+          if (this.isNew(entry, entry.message)) this.errors.push(entry);
+          continue;
+        }
+        const { input, content } = entry;
+        if (content instanceof Document) yield* this.workloadsIn(content, entry);
+        // A position in a program's output would be taken for one in the Chart.yaml or kustomization.
+        else this.addError(input.tracer ? { ...content, position: undefined } : content, input);
+      }
+    }
+  }
+
+  /** Takes the next few of `pending`. Parsing several in a row keeps the parser in the processor's caches. */
+  private parseBatch(): (Pending<Parsed> | InputError)[] {
+    const batch: (Pending<Parsed> | InputError)[] = [];
+    for (let index = this.reached, length = 0; length < BATCH_LENGTH; index++) {
+      const entry = this.pending[index];
+      if (entry === undefined) break;
       this.pending[index] = undefined;
-      this.reached = index + 1;
       if (!('input' in entry)) {
-        if (this.isNew(entry, entry.message)) this.errors.push(entry);
+        batch.push(entry);
         continue;
       }
-      const { input, content } = entry;
-      const document = content instanceof Document || 'message' in content ? content : this.read(input, content);
-      if (document instanceof Document) yield* this.workloadsIn(document, entry);
-      // A position in a program's output would be taken for one in the Chart.yaml or kustomization.
-      else this.addError(input.tracer ? { ...document, position: undefined } : document, input);
+      const { input, declarations, content } = entry;
+      const isParsed = content instanceof Document || 'message' in content;
+      batch.push({ input, declarations, content: isParsed ? content : this.read(input, content) });
+      length += isParsed ? 0 : content.end - content.start;
     }
+    return batch;
   }
 
   /** What one overlay or chart declares does not reach another, which may be for another cluster. */
@@ -137,7 +159,7 @@ export class Manifests {
     }
   }
 
-  private read({ source }: Input, span: DocumentSpan): Document | InputError {
+  private read({ source }: Input, span: DocumentSpan): Parsed {
     return readDocument(source, span, (share) =>
       this.options.onProgress?.(() => `Reading ${Math.floor(share * 100)}% of a document in ${printable(source.file)}`),
     );

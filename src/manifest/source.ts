@@ -90,7 +90,8 @@ export class Source {
   /** The line that holds an offset, without its line break. */
   lineAt(offset: number): Span & { readonly line: number } {
     const starts = this.lineStartsPast(offset);
-    let [low, high] = [0, starts.length - 1];
+    let low = 0;
+    let high = starts.length - 1;
     while (low < high) {
       const middle = (low + high + 1) >> 1;
       if ((starts[middle] ?? 0) <= offset) low = middle;
@@ -104,7 +105,7 @@ export class Source {
 
   private lineStartsPast(offset: number): number[] {
     const { lineStarts } = this;
-    const text = (this.lines ??= this.text.replace(LONE_CARRIAGE_RETURN, '\n'));
+    const text = (this.lines ??= this.text.includes('\r') ? this.text.replace(LONE_CARRIAGE_RETURN, '\n') : this.text);
     for (let start = lineStarts.at(-1) ?? 0; !this.hasAllLines && start <= offset;) {
       start = text.indexOf('\n', start) + 1;
       if (start > 0 && start < text.length) lineStarts.push(start);

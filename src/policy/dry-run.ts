@@ -3,7 +3,7 @@ import { asString, valueAt, type JsonObject } from '../kube/json.js';
 import type { Problem } from '../kube/pod.js';
 import { admissionProblems } from '../kube/validation/limit-ranges.js';
 import { refusalsOf } from '../kube/validation/object.js';
-import { isStoredPod, kindKey } from '../kube/workloads.js';
+import { isStoredPod } from '../kube/workloads.js';
 import { labelRefusal, VALUES_BY_LABEL } from './modes.js';
 import { evaluateObject, versionIn, type Evaluation, type EvaluationContext } from './pipeline.js';
 
@@ -19,7 +19,7 @@ export interface DryRun {
 
 /** Our webhook refuses these. */
 function labelProblems(object: JsonObject, identity: Identity): Problem[] {
-  if (kindKey(identity) !== '/Namespace') return [];
+  if (identity.kind !== 'Namespace' || identity.group !== '') return [];
   return [...VALUES_BY_LABEL.keys()].flatMap((key) => {
     const field = ['metadata', 'labels', key];
     const value = valueAt(object, field);

@@ -88,7 +88,8 @@ function naming({ message, resource }: Violation, defaulted: Amount | undefined)
 
 function findingsOf(results: readonly RuleResult[], all: readonly RuleResult[]): Finding[] {
   const findings: Finding[] = [];
-  const [blamedDefault, underlyingDefault] = [searchFor(isFromLimitRange), searchFor(isFromLimitRange)];
+  const blamedDefault = searchFor(isFromLimitRange);
+  const underlyingDefault = searchFor(isFromLimitRange);
   for (const result of results) {
     for (const violation of unsuperseded(result, all)) {
       const { subject, resource, field, fix, blames, restsOn } = violation;
@@ -116,7 +117,8 @@ export function runRules(
 ): EvaluatedPod {
   const { identity, object, settings, version, use, workload } = review;
   const input = { footprint, identity, object, settings, version, use };
-  const [kept, hidden]: [RuleResult[], RuleResult[]] = [[], []];
+  const kept: RuleResult[] = [];
+  const hidden: RuleResult[] = [];
   for (const { rule, severity } of rules) {
     const violations = rule.check(input);
     if (violations.length === 0) continue;

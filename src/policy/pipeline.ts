@@ -1,6 +1,7 @@
 import { withoutClaimedVolumes } from '../kube/claim-templates.js';
 import { asCreated } from '../kube/defaulting.js';
 import { Footprint } from '../kube/footprint.js';
+import { gather } from '../kube/gather.js';
 import { identityOf, type Identity } from '../kube/identity.js';
 import { asObject, type JsonObject } from '../kube/json.js';
 import type { Problem } from '../kube/pod.js';
@@ -110,13 +111,12 @@ export function evaluateObject(
   const pods = context.policy.catalog
     .podSpecs(identity, object)
     .map((at) => evaluatePod(object, identity, at, context));
-  const only = pods.length === 1 ? pods[0] : undefined;
   return {
     identity,
     pods,
-    findings: only?.findings ?? pods.flatMap(({ findings }) => findings),
-    exempted: only?.exempted ?? pods.flatMap(({ exempted }) => exempted),
-    problems: only?.footprint.pod.problems ?? pods.flatMap(({ footprint }) => footprint.pod.problems),
+    findings: gather(pods, ({ findings }) => findings),
+    exempted: gather(pods, ({ exempted }) => exempted),
+    problems: gather(pods, ({ footprint }) => footprint.pod.problems),
   };
 }
 

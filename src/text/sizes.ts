@@ -1,6 +1,7 @@
 const NANO = 1_000_000_000n;
 const HUNDREDTH = NANO / 100n;
 const NANOS_IN_MEBIBYTE = NANO << 20n;
+const LARGEST_USUAL = 9999n * NANOS_IN_MEBIBYTE;
 
 type Unit = readonly [suffix: string, bytes: bigint];
 
@@ -45,15 +46,19 @@ export function readableCores(nanos: bigint): string {
   return nanos % NANO === 0n ? (nanos / NANO).toString() : `${withPoint(nanos, 6)}m`;
 }
 
+/** The exact text of a size from 1Mi to 9999Mi in whole mebibytes, as most are. Numbers are much quicker than bigints. */
+export function usualBytes(nanos: bigint): string | undefined {
+  if (nanos <= 0n || nanos > LARGEST_USUAL || nanos % NANOS_IN_MEBIBYTE !== 0n) return undefined;
+  const mebibytes = Number(nanos / NANOS_IN_MEBIBYTE);
+  return mebibytes >= 1024 && mebibytes % 256 === 0 ? `${mebibytes / 1024}Gi` : `${mebibytes}Mi`;
+}
+
 /** A declared size, given in billionths of a byte, as a person writes it: exact where that is short, else rounded. */
 export function readableBytes(nanos: bigint): string {
+  const usual = usualBytes(nanos);
+  if (usual !== undefined) return usual;
   if (nanos < 0n) return `-${readableBytes(-nanos)}`;
   if (nanos < 1000n * NANO) return readableCores(nanos);
-  // Most sizes are these, and numbers are much quicker than bigints.
-  if (nanos < 10_000n * NANOS_IN_MEBIBYTE && nanos % NANOS_IN_MEBIBYTE === 0n) {
-    const mebibytes = Number(nanos / NANOS_IN_MEBIBYTE);
-    return mebibytes >= 1024 && mebibytes % 256 === 0 ? `${mebibytes / 1024}Gi` : `${mebibytes}Mi`;
-  }
   const hundredths = nanos / HUNDREDTH;
   const bytes = hundredths / 100n;
   if (hundredths * HUNDREDTH !== nanos) return roundedBytes(bytes);

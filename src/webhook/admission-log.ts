@@ -24,7 +24,8 @@ export class AdmissionLog {
     }
     if (!findings.some(({ severity }) => severity === 'error')) return;
 
-    const [namespace, owner] = [field(summary.namespace), ownerOf(summary)];
+    const namespace = field(summary.namespace);
+    const owner = ownerOf(summary);
     const rules = findings.filter(({ severity }) => severity === 'error').map(({ rule }) => rule);
     const suppressed = this.denials.pass(namespace, `${outcome} ${owner} ${rules.join()}`);
     if (suppressed === undefined) return;

@@ -18,6 +18,7 @@ interface Observed {
 
 const PREFIX = 'ephemeral_guard_';
 const LATENCY_BUCKETS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 3];
+const MOST_UNOBSERVED = 256;
 // The first namespaces with findings are named, and later ones share a label that no namespace can have.
 const MOST_NAMESPACES = 100;
 const OTHER_NAMESPACES = '_other';
@@ -76,13 +77,16 @@ export class Metrics {
     'When the certificate in use expires.',
     ['certificate'],
   );
-  private readonly latency = new Histogram({
+  private readonly latency: Histogram = new Histogram({
     name: `${PREFIX}request_duration_seconds`,
     help: 'Time to a verdict: from the end of a small body, or from the headers of a large one.',
     labelNames: ['route'],
     buckets: LATENCY_BUCKETS,
     registers: [this.registry],
+    collect: () => this.observeLatencies(),
   });
+  /** prom-client takes many in a row much faster than one in each request. */
+  private readonly latencies: { readonly route: Route; readonly seconds: number }[] = [];
 
   constructor(private readonly observed: Observed) {
     collectDefaultMetrics({ register: this.registry });
@@ -129,7 +133,7 @@ export class Metrics {
     const { outcome, mode, findings, addedRequests, addedSizeLimits } = summary;
     const kind = kindLabel(summary.type);
     this.decisions.add(`${route} ${kind} ${outcome}`);
-    this.latency.observe({ route }, seconds);
+    if (this.latencies.push({ route, seconds }) >= MOST_UNOBSERVED) this.observeLatencies();
     if (addedRequests > 0) this.defaults.add('request', addedRequests);
     if (addedSizeLimits > 0) this.defaults.add('sizeLimit', addedSizeLimits);
     const isDenial = outcome === 'denied' && !summary.dryRun;
@@ -159,6 +163,10 @@ export class Metrics {
 
   certificateLoaded(certificate: 'serving' | 'ca', expiresAt: number): void {
     this.certificateExpiry.set({ certificate }, expiresAt / 1000);
+  }
+
+  private observeLatencies(): void {
+    for (const { route, seconds } of this.latencies.splice(0)) this.latency.observe({ route }, seconds);
   }
 
   private namespaceLabel(namespace: string): string {

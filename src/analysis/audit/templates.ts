@@ -2,7 +2,7 @@ import { currentRevision, isRetired, type Revision } from '../../kube/activity.j
 import type { Identity } from '../../kube/identity.js';
 import { asNumber, valueAt, type JsonObject } from '../../kube/json.js';
 import { subjectKey } from '../../kube/pod.js';
-import { findingKey, type Finding } from '../../policy/findings.js';
+import { findingKey } from '../../policy/findings.js';
 import { isAboutPods, type Evaluation } from '../../policy/pipeline.js';
 import type { FindingPool, KeyedFinding } from './finding-pool.js';
 import { forecast, type AuditContext, type Occurrence } from './forecast.js';

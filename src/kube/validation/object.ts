@@ -1,6 +1,7 @@
 import { quote } from '../../text/escape.js';
 import { remembering } from '../../text/remember.js';
 import { nearestField } from '../../text/suggest.js';
+import { gather } from '../gather.js';
 import { isNamespaceName, type Identity } from '../identity.js';
 import { asList, asObject, asString, valueAt, type JsonObject } from '../json.js';
 import type { Pod, Problem } from '../pod.js';
@@ -105,7 +106,7 @@ function versionProblems(spec: JsonObject, { path }: Pod, version: KubernetesVer
 
 function claimsOf(object: JsonObject): string[] {
   const claims = asList(valueAt(object, ['spec', 'volumeClaimTemplates']));
-  return claims.flatMap((claim) => asString(valueAt(claim, ['metadata', 'name'])) ?? []);
+  return claims.map((claim) => asString(valueAt(claim, ['metadata', 'name']))).filter((name) => name !== undefined);
 }
 
 /**
@@ -125,13 +126,13 @@ export function refusalsOf(
   const specs = pods.map((pod) => ({ pod, spec: asObject(valueAt(object, pod.path)) ?? {} }));
   const keyProblems = [
     ...(known?.shape ?? CUSTOM_ROOT).problems(object, []),
-    ...specs.flatMap(({ pod, spec }) => podSpecKeyProblems(spec, pod.path, known !== undefined)),
-    ...(known === undefined ? [] : specs.flatMap(({ pod, spec }) => versionProblems(spec, pod, version))),
+    ...gather(specs, ({ pod, spec }) => podSpecKeyProblems(spec, pod.path, known !== undefined)),
+    ...(known === undefined ? [] : gather(specs, ({ pod, spec }) => versionProblems(spec, pod, version))),
     ...namespaceProblems(identity),
   ];
-  const unreadable = pods
-    .flatMap(({ problems }) => problems)
-    .filter(({ field }) => keyProblems.length === 0 || valueAt(object, field) != null);
+  const unreadable = gather(pods, ({ problems }) => problems).filter(
+    ({ field }) => keyProblems.length === 0 || valueAt(object, field) != null,
+  );
   if (keyProblems.length + unreadable.length > 0) return [...keyProblems, ...unreadable];
 
   if (known?.podSpec !== undefined && pods.length === 0) {
@@ -141,6 +142,6 @@ export function refusalsOf(
   const claims = known && claimsOf(object);
   return (
     known?.problems?.(object) ??
-    specs.flatMap(({ pod, spec }) => [...podSpecValueProblems(spec, pod, claims), ...resourceProblems(pod)])
+    gather(specs, ({ pod, spec }) => [...podSpecValueProblems(spec, pod, claims), ...resourceProblems(pod)])
   );
 }

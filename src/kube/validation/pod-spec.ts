@@ -134,12 +134,12 @@ function referenceProblems(spec: JsonObject, pod: Pod, claims: readonly string[]
   if (problems.length > 0) return problems;
   for (const claim of claims) volumes.add(claim);
   for (const container of pod.containers) {
-    for (const [index, name] of container.mounts.entries()) {
-      if (volumes.has(name)) continue;
+    container.mounts.forEach((name, index) => {
+      if (volumes.has(name)) return;
       const field = [...containerPath(pod, container), 'volumeMounts', index, 'name'];
       const fix = "add it to the pod's volumes, or fix the name";
       problems.push({ field, message: `the pod has no volume named ${quote(name)}`, fix });
-    }
+    });
   }
   return problems;
 }

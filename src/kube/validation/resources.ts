@@ -5,15 +5,13 @@ import { containersTotal } from '../totals.js';
 
 const canBeOvercommitted = (name: string): boolean => isCoreResource(name) || name.includes('kubernetes.io/');
 
-function overcommitProblems(pod: Pod, container: Container): Problem[] {
-  const problems: Problem[] = [];
-  for (const [name, { quantity, origin }] of container.requests) {
-    if (origin !== 'written' || canBeOvercommitted(name)) continue;
-    if (container.limits.get(name)?.quantity.equals(quantity) === true) continue;
+function addOvercommitted(problems: Problem[], pod: Pod, container: Container): void {
+  container.requests.forEach(({ quantity, origin }, name) => {
+    if (origin !== 'written' || canBeOvercommitted(name)) return;
+    if (container.limits.get(name)?.quantity.equals(quantity) === true) return;
     const message = `${quote(name)} cannot be overcommitted, so its limit must equal its request`;
     problems.push({ field: resourcePath(pod, container, 'requests', name), message, fix: 'set both to one value' });
-  }
-  return problems;
+  });
 }
 
 function podLevelProblems(pod: Pod, { requests, limits }: Requirements): Problem[] {
@@ -49,7 +47,6 @@ function podLevelProblems(pod: Pod, { requests, limits }: Requirements): Problem
 /** What validation refuses in how a pod's values relate. The pod is as it will be created. */
 export function resourceProblems(pod: Pod): Problem[] {
   const problems = pod.podLevel === undefined ? [] : podLevelProblems(pod, pod.podLevel);
-  for (const container of pod.containers)
-    for (const problem of overcommitProblems(pod, container)) problems.push(problem);
+  for (const container of pod.containers) addOvercommitted(problems, pod, container);
   return problems;
 }

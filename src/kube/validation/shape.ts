@@ -60,7 +60,8 @@ export class Shape {
   private check(value: unknown, at: (string | number)[], problems: Problem[]): void {
     if (!isObject(value)) return;
     for (const key in value) {
-      const [field, child] = [this.fields.get(key), value[key]];
+      const field = this.fields.get(key);
+      const child = value[key];
       at.push(key);
       if (field === undefined) {
         const fix = this.fixFor(key);

@@ -37,21 +37,21 @@ function integers(length: number): Int32Array {
  * for a List of 10,000 workloads, and lines and columns are worked out only for the few nodes that are reported.
  */
 export class Outline {
-  private readonly values: unknown[] = [];
+  size = 0;
+  private readonly values: unknown[];
   private readonly anchors = new Map<unknown, Node>();
   private table: Int32Array;
 
   constructor(readonly text: string) {
     // Manifests have about one node in ten characters.
-    this.table = integers(FIELDS * (16 + (text.length >> 3)));
-  }
-
-  get size(): number {
-    return this.values.length;
+    const expected = 16 + (text.length >> 3);
+    this.table = integers(FIELDS * expected);
+    this.values = new Array<unknown>(expected);
   }
 
   open(position: number): Node {
-    const node = this.values.push(null) - 1;
+    const node = this.size++;
+    this.values[node] = null;
     if (node * FIELDS >= this.table.length) {
       const larger = integers(this.table.length * 2);
       larger.set(this.table);

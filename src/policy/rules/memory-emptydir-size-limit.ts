@@ -1,7 +1,7 @@
 import { MEBIBYTE } from '../../kube/bytes.js';
 import { quantity } from '../../kube/parse-quantity.js';
 import type { EmptyDir } from '../../kube/pod.js';
-import { Quantity } from '../../kube/quantity.js';
+import { NANO, Quantity } from '../../kube/quantity.js';
 import { exact } from '../../kube/resources.js';
 import { smallest } from '../../kube/totals.js';
 import { roundedBytes } from '../../text/sizes.js';
@@ -28,7 +28,7 @@ function fixFor(volume: EmptyDir, { footprint, settings, use }: RuleInput, volum
     return `set emptyDir.sizeLimit to the most it must hold, such as ${exact(example)}`;
   }
   // Half is for the process, and the volumes share the rest.
-  const share = Quantity.ofBytes(roundUpSize(memory.units / 2n / BigInt(volumes)));
+  const share = new Quantity(roundUpSize(memory.units / BigInt(2 * volumes)) * NANO, 'binary');
   const example = given !== undefined && memory.exceeds(given) ? given : share;
   return `set emptyDir.sizeLimit below the ${exact(memory)} memory limit, such as ${exact(example)}`;
 }
