@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 
@@ -5,8 +6,12 @@ const POLL_MS = 500;
 
 /** Changes whenever a file's content does. A file that cannot be read counts as one more state. */
 export async function snapshotOf(paths: readonly string[]): Promise<string> {
-  const contents = await Promise.all(paths.map((path) => readFile(path, 'latin1').catch(() => null)));
-  return JSON.stringify(contents);
+  // Keeping the text of a large policy from one reading to the next would cause full garbage collections.
+  const digestOf = async (path: string): Promise<string> =>
+    createHash('sha256')
+      .update(await readFile(path))
+      .digest('hex');
+  return (await Promise.all(paths.map((path) => digestOf(path).catch(() => 'unreadable')))).join();
 }
 
 /**
