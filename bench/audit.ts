@@ -23,6 +23,7 @@ const LARGE_CLUSTERS: Record<string, Shape> = {
   'that have no owner': { deployments: 0, pods: 50_000 },
 };
 const ROUNDS = 3;
+const RELEASE_ROUNDS = 7;
 
 /** The pod of the webhook's benchmark, which a real API server sent. */
 const { spec: SPEC } = JSON.parse(readFileSync(new URL('review.json', import.meta.url), 'utf8')).request.object;
@@ -57,8 +58,15 @@ function createPods(plane: ControlPlane, replicaSets: any[], from: number, to: n
   });
 }
 
-function audit(plane: ControlPlane, pods: number, cli = CLI): CommandSample {
-  const sample = timeCommand(process.execPath, [cli, 'audit', '-A', '-o', 'json', `--kubeconfig=${plane.kubeconfig}`]);
+function audit(plane: ControlPlane, pods: number, script = [CLI]): CommandSample {
+  const sample = timeCommand(process.execPath, [
+    ...script,
+    'audit',
+    '-A',
+    '-o',
+    'json',
+    `--kubeconfig=${plane.kubeconfig}`,
+  ]);
   const { findings, summary } = JSON.parse(sample.stdout());
   const planted = findings.filter(({ subject }: any) => subject === 'unsized');
   assert.deepEqual([sample.status, summary.objects, summary.pods], [1, DEPLOYMENTS, pods]);
@@ -124,18 +132,18 @@ export async function measure(): Promise<Measure[]> {
     await createPods(plane, replicaSets, FEW_PODS, MANY_PODS);
     // Timed commands block this process for so long that the API server closes its idle connections unnoticed.
     const originals = await readOriginals(plane);
-    const { many, released, peer } = await interleaved(ROUNDS, {
-      many: () => audit(plane, MANY_PODS),
-      released: () => audit(plane, MANY_PODS, releaseCli()),
-      peer: () => kubectl(plane),
-    });
+    const ours = () => audit(plane, MANY_PODS);
+    const { many, peer } = await interleaved(ROUNDS, { many: ours, peer: () => kubectl(plane) });
+    // `audit` sets this flag itself, to save memory.
+    const released = () => audit(plane, MANY_PODS, ['--heap-growing-percent=30', releaseCli()]);
+    const pairs = await interleaved(RELEASE_ROUNDS, { ours, released });
 
     const large: Measure[] = [];
     for (const [name, shape] of Object.entries(LARGE_CLUSTERS))
       large.push(await largeCluster(plane, originals, name, shape));
 
     const [time, peerTime] = [middle(many, 'milliseconds'), middle(peer, 'milliseconds')];
-    const releaseTime = middle(released, 'milliseconds');
+    const ofRelease = median(pairs.ours.map((each, round) => each.milliseconds / pairs.released[round]!.milliseconds));
     const [fewPeak, manyPeak] = [middle(few, 'peakMiB'), middle(many, 'peakMiB')];
     const highest = Math.max(...many.map(({ peakMiB }) => peakMiB));
     return [
@@ -146,8 +154,8 @@ export async function measure(): Promise<Measure[]> {
       },
       {
         name: `The same, against ${RELEASE}`,
-        result: `${(time / releaseTime).toFixed(2)} times`,
-        target: { text: 'at most 1', met: time <= releaseTime },
+        result: `${ofRelease.toFixed(2)} times`,
+        target: { text: 'at most 1', met: ofRelease <= 1 },
       },
       {
         name: 'audit of 10,000 pods, peak memory',

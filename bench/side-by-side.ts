@@ -5,8 +5,9 @@ import { median } from './measure.js';
 
 // Two processes of one program differ by a few percent for their whole lives, as their code is compiled differently.
 const COPIES = 2;
-const WARM_UP_ROUNDS = 12;
-const ROUNDS = 12;
+// Each server needs about ten seconds of the core before its code is all compiled.
+const WARM_UP_ROUNDS = 24;
+const ROUNDS = 20;
 
 /** Of all its threads. */
 function cpuSeconds({ daemon }: Webhook): number {

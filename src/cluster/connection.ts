@@ -1,6 +1,6 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { asList, asNumber, asObject, asString, isObject, type JsonObject } from '../kube/json.js';
 import { messageOf, UserError } from '../text/errors.js';
 import { printable } from '../text/escape.js';
@@ -120,6 +120,8 @@ export class Connection {
       next = this.page(path, { ...options, query }, Math.min(pageSize, fitting));
       // The caller may stop early, and the failure of a page that nobody waits for is no crash.
       next.catch(() => undefined);
+      // The request is sent only in a later turn, which must come before the caller's work.
+      await nextTurn();
       yield page;
     }
   }

@@ -21,7 +21,8 @@ function underController(
   if (kind === 'ReplicaSet') {
     for (const { label, parent } of HASH_LABELS) {
       const hash = asString(ownValue(labels, label));
-      if (hash !== undefined && name.endsWith(`-${hash}`)) return `${parent}/${name.slice(0, -hash.length - 1)}`;
+      const end = name.length - (hash ?? '').length - 1;
+      if (hash !== undefined && name[end] === '-' && name.endsWith(hash)) return `${parent}/${name.slice(0, end)}`;
     }
   } else if (kind === 'Job' && /.-\d{8}$/.test(name)) {
     const createdAt = Date.parse(asString(metadata.creationTimestamp) ?? '') || now;

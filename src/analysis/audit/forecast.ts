@@ -1,5 +1,6 @@
 import type { Identity } from '../../kube/identity.js';
 import type { JsonObject } from '../../kube/json.js';
+import type { Pod } from '../../kube/pod.js';
 import { DISK } from '../../kube/resources.js';
 import type { ClusterState, NamespaceState } from '../../policy/cluster-state.js';
 import { findingKey } from '../../policy/findings.js';
@@ -46,6 +47,10 @@ export interface Occurrence {
 export const requestedBytes = ({ pods }: Evaluation): bigint =>
   pods[0]?.footprint.total('requests', DISK).value?.units ?? 0n;
 
+const hasOurDefaults = ({ containers, emptyDirs }: Pod): boolean =>
+  containers.some(({ requests }) => requests.get(DISK)?.origin === 'defaults') ||
+  emptyDirs.some(({ sizeLimit }) => sizeLimit?.origin === 'defaults');
+
 export function forecast(
   object: JsonObject,
   identity: Identity,
@@ -55,7 +60,10 @@ export function forecast(
   const { policy, now } = context;
   const evaluate = (defaults: boolean): Evaluation =>
     evaluateObject(object, { policy, namespace, now, stage: 'decoded', defaults }, identity);
-  const [without, withDefaults] = [evaluate(false), evaluate(true)];
+  const withDefaults = evaluate(true);
+  const without = withDefaults.pods.some(({ footprint }) => hasOurDefaults(footprint.pod))
+    ? evaluate(false)
+    : withDefaults;
   return {
     next: policy.addsDefaultsFor(namespace.labels) ? withDefaults : without,
     leftByDefaults: new Set(withDefaults.findings.map(findingKey)),

@@ -23,6 +23,16 @@ function limitAndItsCopy({ requests, limits }: Container): Cause[] {
   return limit !== undefined && request?.quantity.equals(limit.quantity) === true ? [limit, request] : [limit];
 }
 
+function about(pod: Pod, containers: readonly Container[]): Omit<Violation, 'message' | 'fix'> {
+  const causes = containers.flatMap(limitAndItsCopy);
+  return {
+    resource: DISK,
+    field: resourcePath(pod, containers.at(-1), 'limits', DISK),
+    blames: causes,
+    restsOn: causes,
+  };
+}
+
 function evicts(
   subject: Subject | undefined,
   used: bigint,
@@ -53,28 +63,20 @@ function checkLimits({ footprint, version }: RuleInput, use: PodUse): Violation[
   const { pod } = footprint;
   const limit = footprint.enforcedLimit(DISK);
   if (limit === undefined || isCritical(pod)) return [];
-  const limited = pod.containers.filter(({ limits }) => limits.has(DISK));
-  const about = (containers: readonly Container[]): Omit<Violation, 'message' | 'fix'> => {
-    const causes = containers.flatMap(limitAndItsCopy);
-    return {
-      resource: DISK,
-      field: resourcePath(pod, containers.at(-1), 'limits', DISK),
-      blames: causes,
-      restsOn: causes,
-    };
-  };
-  const isPodOver = use.exceeds(limit.units - 1n) && use.total > 0n;
-  // A lone limit is also the pod's, so it must cover all that the pod uses.
-  const own = violationsOf(isPodOver && limited.length === 1 ? [] : limited, (container) => {
-    const used = use.measured.containers.get(container.name) ?? 0n;
-    const its = nonZero(container.limits.get(DISK));
-    if (its === undefined || used < its.units || !hasOwnLimitChecked(container, version)) return undefined;
-    return { subject: container, ...about([container]), ...evicts(container, used, its, use) };
+  const own = violationsOf(pod.containers, (container) => {
+    const used = use.measured.containers.get(container.name);
+    const its = used === undefined ? undefined : nonZero(container.limits.get(DISK));
+    if (used === undefined || its === undefined || used < its.units) return undefined;
+    if (!hasOwnLimitChecked(container, version)) return undefined;
+    return { subject: container, ...about(pod, [container]), ...evicts(container, used, its, use) };
   });
-  if (own.length > 0 || !isPodOver) return own;
+  if (!use.exceeds(limit.units - 1n) || use.total === 0n) return own;
+  const limited = pod.containers.filter(({ limits }) => limits.has(DISK));
+  // A lone limit is also the pod's, so it must cover all that the pod uses.
+  if (own.length > 0 && limited.length > 1) return own;
   const subject =
     pod.containers.filter(isLongRunning).length === 1 && limited.length === 1 ? limited.find(isLongRunning) : undefined;
-  return [{ subject, ...about(limited), ...evicts(subject, use.total, limit, use) }];
+  return [{ subject, ...about(pod, limited), ...evicts(subject, use.total, limit, use) }];
 }
 
 export const limitBelowUse = defineRule({
@@ -88,7 +90,5 @@ export const limitBelowUse = defineRule({
   supersededBy: [implausibleSize],
 
   check: (input) =>
-    input.use === undefined
-      ? []
-      : [...checkLimits(input, input.use), ...checkEmptyDirs(input.footprint.pod, input.use)],
+    input.use === undefined ? [] : checkLimits(input, input.use).concat(checkEmptyDirs(input.footprint.pod, input.use)),
 });

@@ -1,4 +1,5 @@
 import { atMost } from '../../kube/bytes.js';
+import { remembering } from '../../text/remember.js';
 import type { UsageRecord } from './format.js';
 import { mergePeaks, mergeSizes, NO_PEAKS, NO_SIZES, type Peaks, type SizeLookup } from './peaks.js';
 import { sizeFor } from './sizing.js';
@@ -24,6 +25,10 @@ export interface CompactUsage {
 
 const UNMEASURED = -1;
 
+// Most workloads have the same few lists of names, and admission finds a shared one in the processor's caches.
+const namesIn = remembering((json: string) => JSON.parse(json) as readonly string[]);
+const shared = (names: Iterable<string>): readonly string[] => namesIn(JSON.stringify([...names]));
+
 export function compactUsage({ workload, buckets, proposal }: UsageRecord): CompactUsage {
   let [peaks, charged] = [NO_PEAKS, NO_SIZES];
   const newestFirst = buckets.toReversed().map((bucket) => {
@@ -31,7 +36,7 @@ export function compactUsage({ workload, buckets, proposal }: UsageRecord): Comp
     charged = mergeSizes(charged, bucket.charged);
     return { start: bucket.start, peaks, charged };
   });
-  const [containers, volumes] = [[...peaks.containers.keys()], [...peaks.volumes.keys()]];
+  const [containers, volumes] = [shared(peaks.containers.keys()), shared(peaks.volumes.keys())];
   const proposed = [...(proposal?.containers ?? NO_SIZES)];
 
   const rows: number[][] = [];
@@ -50,7 +55,7 @@ export function compactUsage({ workload, buckets, proposal }: UsageRecord): Comp
     if (sizes.some((bytes, index) => bytes !== rows[0]?.[index + 1])) rows.unshift([since.start, ...sizes]);
   }
   // A copy has no spare capacity.
-  return { workload, containers, volumes, proposed: proposed.map(([name]) => name), rows: rows.flat().slice() };
+  return { workload, containers, volumes, proposed: shared(proposed.map(([name]) => name)), rows: rows.flat().slice() };
 }
 
 function bytesAt(rows: readonly number[], position: number): bigint | undefined {
@@ -80,7 +85,8 @@ export function measuredUseAt(usage: CompactUsage, now: number, windowMs: number
   while ((rows[position] ?? Infinity) <= now - windowMs) position += width;
   if (position >= rows.length) return undefined;
 
-  const [containersAt, volumesAt] = [position + 2, position + 2 + containers.length];
+  const containersAt = position + 2;
+  const volumesAt = containersAt + containers.length;
   return {
     pod: bytesAt(rows, position + 1),
     containers: new Columns(containers, rows, containersAt),
