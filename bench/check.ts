@@ -1,12 +1,11 @@
 import assert from 'node:assert/strict';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { dump } from 'js-yaml';
 import { folderWith, listOf } from '../test/support/check.js';
 import { CLI } from '../test/support/processes.js';
 import { timeCommand, type CommandSample } from './command.js';
 import { interleaved, median, type Measure } from './measure.js';
-import { workload } from './workloads.js';
+import { workload, yaml } from './workloads.js';
 
 const WORKLOADS = 10_000;
 const JS_YAML = JSON.stringify(createRequire(import.meta.url).resolve('js-yaml'));
@@ -38,7 +37,6 @@ async function compare(name: string, file: string, count: number, peer: string[]
 
 export async function measure(): Promise<Measure[]> {
   const workloads = Array.from({ length: WORKLOADS }, (_, index) => workload(index));
-  const yaml = (value: unknown) => dump(value, { noRefs: true });
   const folder = folderWith({
     one: yaml(workloads[0]),
     documents: workloads.map(yaml).join('---\n'),

@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { dump } from 'js-yaml';
 import { folderWith, listOf } from '../test/support/check.js';
 import { container, deployment, DISK, emptyDir, mounts, requests } from '../test/support/objects.js';
 import { CLI } from '../test/support/processes.js';
 import { timeCommand, type CommandSample } from './command.js';
 import { interleaved, median, type Measure } from './measure.js';
+import { yaml } from './workloads.js';
 
 const WORKLOADS = 10_000;
 const ROUNDS = 5;
@@ -29,7 +29,6 @@ function workload(index: number, isFaulty: boolean) {
   return deployment(`web-${index}`, spec, { namespace: `team-${index % 100}` });
 }
 
-const yaml = (value: unknown) => dump(value, { noRefs: true });
 const time = (samples: CommandSample[]) => median(samples.map(({ milliseconds }) => milliseconds));
 
 async function compare(name: string, files: Record<string, string>, count: number): Promise<Measure> {

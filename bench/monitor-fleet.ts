@@ -14,14 +14,13 @@ import { DISK } from '../test/support/objects.js';
 import { MIB, podStats, summaryOf } from '../test/support/pod-stats.js';
 import { scratchFolder } from '../test/support/processes.js';
 import { truth } from '../test/support/truth.js';
-import { memoryMiB } from './servers.js';
+import { cpuSeconds, memoryMiB } from './servers.js';
 
 export const INTERVAL_SECONDS = 30;
 export const PODS_PER_NODE = 30;
 export const REPLICAS = 5;
 export const WORKLOADS_PER_NAMESPACE = 30;
 const WINDOW_MS = 35 * 86_400_000;
-const TICKS_PER_SECOND = 100;
 
 const { node: NODE, evictionHard } = truth('disk-pressure.json');
 /** The pod of the webhook's benchmark, which a real API server sent. */
@@ -123,11 +122,6 @@ export class Fleet {
   stop() {
     for (const server of this.servers) server.close().closeAllConnections();
   }
-}
-
-function cpuSeconds({ daemon }: Monitor): number {
-  const [user, system] = readFileSync(`/proc/${daemon.child.pid}/stat`, 'utf8').split(' ').slice(13, 15);
-  return (Number(user) + Number(system)) / TICKS_PER_SECOND;
 }
 
 export interface Interval {

@@ -1,5 +1,4 @@
 import assert from 'node:assert/strict';
-import { dump } from 'js-yaml';
 import { folderWith, listOf } from '../test/support/check.js';
 import { CLI } from '../test/support/processes.js';
 import { timeCommand } from './command.js';
@@ -9,11 +8,10 @@ import { RELEASE, releaseCli } from './release-build.js';
 import { variedReview } from './reviews.js';
 import { startGuard, startRelease } from './servers.js';
 import { copiesOf, sideBySide } from './side-by-side.js';
-import { workload } from './workloads.js';
+import { workload, yaml } from './workloads.js';
 
 const VARIANTS = 500;
 
-const yaml = (value: unknown) => dump(value, { noRefs: true });
 const times = <Item>(length: number, make: (index: number) => Item) =>
   Array.from({ length }, (_, index) => make(index));
 

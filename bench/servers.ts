@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { load } from 'js-yaml';
@@ -73,4 +73,11 @@ export function memoryMiB({ daemon }: { daemon: Daemon }, field: 'VmRSS' | 'VmHW
   const kibibytes = new RegExp(`${field}:\\s*(\\d+)`).exec(status)?.[1];
   if (kibibytes === undefined) throw new Error(`process ${pid} has ended`);
   return Number(kibibytes) / 1024;
+}
+
+/** The CPU time of all its threads. */
+export function cpuSeconds({ daemon }: { daemon: Daemon }): number {
+  const tasks = `/proc/${daemon.child.pid}/task`;
+  const nanoseconds = readdirSync(tasks).map((task) => parseInt(readFileSync(`${tasks}/${task}/schedstat`, 'utf8')));
+  return nanoseconds.reduce((total, each) => total + each) / 1e9;
 }

@@ -1,20 +1,13 @@
-import { readdirSync, readFileSync } from 'node:fs';
 import type { Webhook } from '../test/support/webhook.js';
 import { loadOn } from './load.js';
 import { median } from './measure.js';
+import { cpuSeconds } from './servers.js';
 
 // Two processes of one program differ by a few percent for their whole lives, as their code is compiled differently.
 const COPIES = 2;
 // Each server needs about ten seconds of the core before its code is all compiled.
 const WARM_UP_ROUNDS = 24;
 const ROUNDS = 20;
-
-/** Of all its threads. */
-function cpuSeconds({ daemon }: Webhook): number {
-  const tasks = `/proc/${daemon.child.pid}/task`;
-  const nanoseconds = readdirSync(tasks).map((task) => parseInt(readFileSync(`${tasks}/${task}/schedstat`, 'utf8')));
-  return nanoseconds.reduce((total, each) => total + each) / 1e9;
-}
 
 export async function copiesOf(start: () => Promise<Webhook>): Promise<Webhook[]> {
   const servers: Webhook[] = [];

@@ -1,4 +1,7 @@
+import { dump } from 'js-yaml';
 import { container, deployment, DISK, emptyDir, mounts, tmpfs } from '../test/support/objects.js';
+
+export const yaml = (value: unknown) => dump(value, { noRefs: true });
 
 /** A Deployment of ordinary size. Every other one has two errors and a warning, so positions are needed all through. */
 export function workload(index: number) {

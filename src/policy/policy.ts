@@ -110,6 +110,7 @@ export class Policy {
       const severity = settings.rules[rule.name] ?? rule.defaultSetting;
       return severity === 'disabled' ? [] : [{ rule, severity }];
     });
+    // With the spread last, every namespace's settings share one hidden class in V8.
     const resolved = { activeRules, exemptions: new ExemptionIndex(exemptions), ...settings };
     if (this.byMatches.size >= MOST_REMEMBERED) this.byMatches.clear();
     this.byMatches.set(key, resolved);

@@ -175,7 +175,7 @@ function record(text: string, bareDashes: readonly number[], onProgress?: ParseP
     // The recorder has a limit of its own, with a clearer message.
     maxDepth: Infinity,
     listener: (event, state) => {
-      const position = bareDashes.length === 0 ? state.position : filled.originalOffset(state.position);
+      const position = filled.originalOffset(state.position);
       if (event === 'open') recorder.open(position);
       else recorder.close(position, state);
     },

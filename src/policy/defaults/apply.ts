@@ -4,7 +4,8 @@ import { LARGEST_INT64 } from '../../kube/parse-quantity.js';
 import type { EmptyDir, Pod, Subject } from '../../kube/pod.js';
 import { Quantity } from '../../kube/quantity.js';
 import { DISK, NO_RESOURCES, type Amount, type ResourceList } from '../../kube/resources.js';
-import { findingKey, runRules, type EvaluatedPod, type PodUnderReview } from '../findings.js';
+import { findingKey, runRules, type EvaluatedPod, type Finding, type PodUnderReview } from '../findings.js';
+import type { NamespacePolicy } from '../policy.js';
 import { RULES, type RuleName } from '../rules/index.js';
 import { defaultRequests, type Strategy } from './disk-requests.js';
 import { withLearnedRequests } from './learned.js';
@@ -86,17 +87,19 @@ function withRequests(
 
 const ALLOW_DEFAULTS = new Set(RULES.filter(({ allowsDefaults }) => allowsDefaults).map(({ name }) => name));
 
-function addsNoFinding({ findings }: EvaluatedPod, before: Footprint, review: PodUnderReview): boolean {
+function addsNoFinding({ findings }: EvaluatedPod, before: (counted: readonly Finding[]) => EvaluatedPod): boolean {
   const counted = findings.filter(({ rule }) => !ALLOW_DEFAULTS.has(rule));
   if (counted.length === 0) return true;
-  // Only these rules, and those that supersede them, decide whether the pod had these findings already.
-  const { activeRules } = review.settings;
-  const found = activeRules.filter(({ rule }) => counted.some((finding) => finding.rule === rule.name));
-  const deciding = activeRules.filter(({ rule }) =>
+  const known = new Set(before(counted).findings.map(findingKey));
+  return counted.every((finding) => known.has(findingKey(finding)));
+}
+
+/** Only the findings' own rules, and those that supersede them, decide whether a pod has these findings. */
+function rulesDeciding(findings: readonly Finding[], { activeRules }: NamespacePolicy): NamespacePolicy['activeRules'] {
+  const found = activeRules.filter(({ rule }) => findings.some((finding) => finding.rule === rule.name));
+  return activeRules.filter(({ rule }) =>
     found.some((each) => each.rule === rule || each.rule.supersededBy?.includes(rule)),
   );
-  const known = new Set(runRules(before, review, deciding).findings.map(findingKey));
-  return counted.every((finding) => known.has(findingKey(finding)));
 }
 
 /** Fills in our defaults and checks the result. What was added has the origin `defaults`. */
@@ -105,17 +108,19 @@ export function evaluateWithDefaults(
   review: PodUnderReview,
   limits: NamespaceLimits,
 ): EvaluatedPod {
+  const before = (counted: readonly Finding[]): EvaluatedPod =>
+    runRules(original, review, rulesDeciding(counted, review.settings));
   const isSkipped = skipTest(original, review);
   for (const { diskSizes, strategy } of isSound(original.pod) ? ATTEMPTS : []) {
     const sized = withSizes(original, review, isSkipped, diskSizes);
     const footprint = strategy === undefined ? sized : withRequests(sized, review, isSkipped, limits, strategy);
     if (footprint === original) break;
     const usual = runRules(footprint, review);
-    if (!addsNoFinding(usual, original, review)) continue;
+    if (!addsNoFinding(usual, before)) continue;
     // A sizeLimit that was held back must not be let in, on a second pass, by a request that measured use raised.
     const raised = diskSizes ? withLearnedRequests(footprint, review, limits) : undefined;
     const learned = raised && runRules(raised, review);
-    return learned !== undefined && addsNoFinding(learned, footprint, review) ? learned : usual;
+    return learned !== undefined && addsNoFinding(learned, () => usual) ? learned : usual;
   }
   return runRules(original, review);
 }

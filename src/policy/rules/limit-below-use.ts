@@ -65,9 +65,9 @@ function checkLimits({ footprint, version }: RuleInput, use: PodUse): Violation[
   if (limit === undefined || isCritical(pod)) return [];
   const own = violationsOf(pod.containers, (container) => {
     const used = use.measured.containers.get(container.name);
-    const its = used === undefined ? undefined : nonZero(container.limits.get(DISK));
-    if (used === undefined || its === undefined || used < its.units) return undefined;
-    if (!hasOwnLimitChecked(container, version)) return undefined;
+    if (used === undefined) return undefined;
+    const its = nonZero(container.limits.get(DISK));
+    if (its === undefined || used < its.units || !hasOwnLimitChecked(container, version)) return undefined;
     return { subject: container, ...about(pod, [container]), ...evicts(container, used, its, use) };
   });
   if (!use.exceeds(limit.units - 1n) || use.total === 0n) return own;
