@@ -2,6 +2,7 @@ import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { asList, asNumber, asObject, asString, isObject, type JsonObject } from '../kube/json.js';
+import { withoutManagedFields } from '../kube/managed-fields.js';
 import { messageOf, UserError } from '../text/errors.js';
 import { printable } from '../text/escape.js';
 import { Access, type AccessSource, type Credentials } from './access.js';
@@ -131,7 +132,7 @@ export class Connection {
     const page = await this.exchange(path, { ...options, query: { ...options.query, limit } }, async (response) => {
       const bytes = await readBytes(response, maxBytes);
       if (bytes === undefined) return undefined;
-      const list = parseObject(bytes);
+      const list = parseObject(withoutManagedFields(bytes));
       // A proxy's own reply must not pass for an empty list.
       if (!('items' in list)) throw new ApiError(0, printable(`${this.server} did not answer with a list`));
       const metadata = asObject(list.metadata) ?? {};

@@ -27,7 +27,14 @@ export async function readBytes(response: IncomingMessage, maxBytes = Infinity):
   return Buffer.concat(chunks);
 }
 
-export const parseObject = (json: Buffer | string = ''): JsonObject => asObject(JSON.parse(json.toString())) ?? {};
+export function parseObject(json: Buffer | string = ''): JsonObject {
+  try {
+    return asObject(JSON.parse(json.toString())) ?? {};
+  } catch {
+    // The parser's own message quotes the text, which can hold a pod's env or a Secret.
+    throw new SyntaxError('the reply is not valid JSON');
+  }
+}
 
 /** Retry-After holds seconds or a date. As in client-go, it counts only with a 429 or a 5xx. */
 function retryAfterMs({ statusCode = 0, headers }: IncomingMessage): number | undefined {

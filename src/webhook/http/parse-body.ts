@@ -1,6 +1,6 @@
+import { withoutManagedFields } from '../../kube/managed-fields.js';
 import { messageOf } from '../../text/errors.js';
 import { HttpError } from './http-error.js';
-import { withoutManagedFields } from './managed-fields.js';
 
 /** `check` sees what is about to be parsed. */
 export function parseBody(body: Buffer, check?: (json: Buffer) => void): unknown {

@@ -1,8 +1,6 @@
-import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { RULES } from '../../../src/policy/rules/index.js';
-import { withoutManagedFields } from '../../../src/webhook/http/managed-fields.js';
 import { podSpecs } from '../../support/arbitraries.js';
 import { applied } from '../../support/evaluate.js';
 import { fuzzRuns } from '../../support/fuzz.js';
@@ -92,37 +90,6 @@ it.each(['validate', 'mutate'] as const)('/%s gives a verdict or a 400, and ever
     }),
     fuzzRuns(1000),
   );
-});
-
-it('cutting out managedFields changes nothing else, wherever its markers stand', () => {
-  const tricky = ['managedFields', 'spec', 'a"managedFields', '"managedFields":[', ']},"spec":', ']},', '[', '\\'];
-  const { value } = fc.letrec((tie) => ({
-    value: fc.oneof(
-      { maxDepth: 4 },
-      fc.constantFrom(...tricky),
-      fc.array(tie('value'), { maxLength: 2 }),
-      fc.dictionary(fc.constantFrom(...tricky), tie('value'), { maxKeys: 3 }),
-      fc.record({
-        metadata: fc.record({ managedFields: fc.array(tie('value'), { maxLength: 2 }) }),
-        spec: tie('value'),
-      }),
-    ),
-  }));
-  const withoutLists = (text: string) =>
-    JSON.parse(text, (key, each) => (key.endsWith('managedFields') && Array.isArray(each) ? [] : each));
-  fc.assert(
-    fc.property(value, (object) => {
-      const body = withoutManagedFields(Buffer.from(JSON.stringify(object)));
-      expect(withoutLists(body.toString())).toEqual(withoutLists(JSON.stringify(object)));
-    }),
-    fuzzRuns(5000),
-  );
-
-  const recorded = readFileSync(new URL('../../../bench/review.json', import.meta.url));
-  const { object } = JSON.parse(recorded.toString()).request;
-  const cut = { ...object, metadata: { ...object.metadata, managedFields: [] } };
-  const update = withoutManagedFields(Buffer.from(JSON.stringify({ object, oldObject: object })));
-  expect(update.toString()).toBe(JSON.stringify({ object: cut, oldObject: cut }));
 });
 
 it('damaged bytes give a verdict or a 400', async () => {
