@@ -121,5 +121,5 @@ export function footprints(object: object, options: Options = {}): Explanation[]
 export function defaultsPatch(object: object, options: Omit<Options, 'defaults'> = {}): PatchOperation[] {
   const admission = admit(object, { ...options, defaults: true });
   requireSound(admission);
-  return patchOf(admission.object, admission.evaluation);
+  return patchOf(admission.object, admission.context);
 }

@@ -13,7 +13,7 @@ import type { NamespaceState } from './cluster-state.js';
 import { evaluateWithDefaults } from './defaults/apply.js';
 import { patchFor, type PatchOperation } from './defaults/patch.js';
 import { withStoredOrigins } from './defaults/stored-origins.js';
-import { runRules, type EvaluatedPod, type Finding } from './findings.js';
+import { runRules, type EvaluatedPod, type Finding, type PodUnderReview } from './findings.js';
 import { PodUse } from './pod-use.js';
 import type { Policy } from './policy.js';
 import { measuredUseAt, type MeasuredUse } from './usage/measured-use.js';
@@ -65,12 +65,13 @@ function measuredUse(
   return usage && measuredUseAt(usage, now, policy.usage.windowMs);
 }
 
-function evaluatePod(
+/** The pod as the API server would create it, before our defaults. */
+function podUnderReview(
   object: JsonObject,
   identity: Identity,
   { spec, path, metadata }: PodSpecAt,
   context: EvaluationContext,
-): EvaluatedPod {
+): { footprint: Footprint; review: PodUnderReview } {
   const { policy, stage, namespace, now } = context;
   const version = versionIn(context);
   // An API server that has kept the field in a built-in kind has its feature gate on, whatever its version. It drops the
@@ -89,14 +90,18 @@ function evaluatePod(
   const measured = namespace.usage.size === 0 ? undefined : measuredUse(context, workload(), labels);
   const use = measured && new PodUse(pod, measured, policy.usage.headroomPerMille);
   const settings = policy.in(namespace.name, namespace.labels);
-  const review = { identity, object, settings, version, use, now, workload };
+  return { footprint: new Footprint(pod), review: { identity, object, settings, version, use, now, workload } };
+}
 
-  if (addsDefaults(context)) return evaluateWithDefaults(new Footprint(pod), review, namespace.limits);
-  const evaluated = runRules(new Footprint(pod), review);
+function evaluatePod(object: JsonObject, identity: Identity, at: PodSpecAt, context: EvaluationContext): EvaluatedPod {
+  const { footprint, review } = podUnderReview(object, identity, at, context);
+  const { limits } = context.namespace;
+  const defaulted = addsDefaults(context) ? evaluateWithDefaults(footprint, review, limits) : undefined;
+  const evaluated = defaulted ?? runRules(footprint, review);
   // Origins only drop or reword findings, so a pod that has none is spared the work.
-  if (stage !== 'admitted' || evaluated.findings.length === 0) return evaluated;
-  const traced = withStoredOrigins(pod, object, namespace.limits);
-  return traced === pod ? evaluated : runRules(new Footprint(traced), review);
+  if (context.stage !== 'admitted' || evaluated.findings.length === 0) return evaluated;
+  const traced = withStoredOrigins(footprint.pod, object, limits);
+  return traced === footprint.pod ? evaluated : runRules(new Footprint(traced), review);
 }
 
 /**
@@ -125,7 +130,17 @@ export function isAboutPods({ field }: Finding, { pods }: Evaluation): boolean {
   return pods.some(({ footprint }) => footprint.pod.path.every((step, depth) => field[depth] === step));
 }
 
-/** The JSON Patch that adds the defaults which an evaluation of `object` counted on. Empty for an invalid object. */
-export function patchOf(object: JsonObject, { pods, problems }: Evaluation): PatchOperation[] {
-  return problems.length > 0 ? [] : pods.flatMap(({ footprint }) => patchFor(object, footprint.pod));
+/** The JSON Patch that adds our defaults. It is empty for an invalid object, and runs no rule for a pod that needs none. */
+export function patchOf(
+  object: JsonObject,
+  context: EvaluationContext,
+  identity: Identity = identityOf(object),
+): PatchOperation[] {
+  const pods = context.policy.catalog.podSpecs(identity, object).map((at) => {
+    const { footprint, review } = podUnderReview(object, identity, at, context);
+    const { limits } = context.namespace;
+    const defaulted = addsDefaults(context) ? evaluateWithDefaults(footprint, review, limits) : undefined;
+    return (defaulted?.footprint ?? footprint).pod;
+  });
+  return pods.some(({ problems }) => problems.length > 0) ? [] : [...gather(pods, (pod) => patchFor(object, pod))];
 }

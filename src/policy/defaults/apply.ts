@@ -102,12 +102,12 @@ function rulesDeciding(findings: readonly Finding[], { activeRules }: NamespaceP
   );
 }
 
-/** Fills in our defaults and checks the result. What was added has the origin `defaults`. */
+/** Fills in our defaults and checks the result. What was added has the origin `defaults`. Undefined if nothing was. */
 export function evaluateWithDefaults(
   original: Footprint,
   review: PodUnderReview,
   limits: NamespaceLimits,
-): EvaluatedPod {
+): EvaluatedPod | undefined {
   const before = (counted: readonly Finding[]): EvaluatedPod =>
     runRules(original, review, rulesDeciding(counted, review.settings));
   const isSkipped = skipTest(original, review);
@@ -122,5 +122,5 @@ export function evaluateWithDefaults(
     const learned = raised && runRules(raised, review);
     return learned !== undefined && addsNoFinding(learned, () => usual) ? learned : usual;
   }
-  return runRules(original, review);
+  return undefined;
 }

@@ -1,5 +1,5 @@
 import { isPod } from '../../kube/workloads.js';
-import { evaluateObject, patchOf } from '../../policy/pipeline.js';
+import { patchOf } from '../../policy/pipeline.js';
 import { isNewPodOfOurs, requireCaches, type AdmissionContext } from './context.js';
 import { ALLOWED, patched, SKIPPED, type Decision } from './decision.js';
 import { isOversize } from './oversize.js';
@@ -14,6 +14,6 @@ export async function mutate(request: AdmissionRequest, context: AdmissionContex
   if (!policy.addsDefaultsFor(namespace.labels) || isOversize(request, policy)) return SKIPPED;
 
   requireCaches(context);
-  const patch = patchOf(object, evaluateObject(object, { policy, namespace, stage: 'decoded', now }, identity));
+  const patch = patchOf(object, { policy, namespace, stage: 'decoded', now }, identity);
   return patch.length === 0 ? ALLOWED : patched(patch);
 }
