@@ -77,7 +77,11 @@ export async function measure(): Promise<Measure[]> {
       result: resultOf('guard'),
       target: { text: 'at most 110%', met: ratioOf('guard') <= 1.1 },
     },
-    { name: `The same with ${RELEASE}`, result: resultOf('release') },
+    {
+      name: `The same with ${RELEASE}`,
+      result: resultOf('release'),
+      target: { text: 'no less than ours', met: ratioOf('guard') <= ratioOf('release') },
+    },
     { name: 'The same with a ValidatingAdmissionPolicy instead', result: resultOf('policy') },
     { name: 'The same with no admission control', result: resultOf('none') },
   ];

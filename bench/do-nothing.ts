@@ -1,10 +1,11 @@
-// The yardstick: a Fastify route that only echoes the uid, with the webhook's own server settings, batching and parsing.
-// Its arguments are PORT CERT KEY.
+// The yardstick: a Fastify route that only echoes the uid, with the webhook's own server settings, batching, parsing and
+// sending. Its arguments are PORT CERT KEY.
 import { readFileSync } from 'node:fs';
 import { createApp } from '../src/webhook/http/app.js';
 import { nextTurn } from '../src/webhook/http/next-turn.js';
 import { turnOffPretenuring } from '../src/webhook/http/no-pretenuring.js';
 import { parseBody } from '../src/webhook/http/parse-body.js';
+import { sendReview } from '../src/webhook/http/send.js';
 
 const [port, cert, key] = process.argv.slice(2) as [string, string, string];
 turnOffPretenuring();
@@ -14,12 +15,8 @@ for (const path of ['/validate', '/mutate']) {
   app.post(path, async ({ body }, reply) => {
     await nextTurn();
     const { uid } = (parseBody(body as Buffer) as any).request;
-    reply.type('application/json; charset=utf-8');
-    return JSON.stringify({
-      apiVersion: 'admission.k8s.io/v1',
-      kind: 'AdmissionReview',
-      response: { uid, allowed: true },
-    });
+    const review = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response: { uid, allowed: true } };
+    sendReview(reply.hijack().raw, JSON.stringify(review), false);
   });
 }
 void app.listen({ host: '127.0.0.1', port: Number(port) });

@@ -1,6 +1,13 @@
-const START = Buffer.from('"managedFields":[');
+// The start comes in two parts, since a search is quick only if its first byte is rare.
+const BEFORE_START = Buffer.from('"managed');
+const START = Buffer.from('Fields":[');
 const END = Buffer.from(']},"spec":');
 const [OPEN_BRACKET = 0, CLOSE_BRACKET = 0, SPACE = 0] = Buffer.from('[] ');
+
+function standsAt(json: Buffer, offset: number, marker: Buffer): boolean {
+  for (let index = 0; index < marker.length; index++) if (json[offset + index] !== marker[index]) return false;
+  return true;
+}
 
 /**
  * Cuts out the entries of each `metadata.managedFields`, in place. We never read them, and they take half the time to parse.
@@ -13,7 +20,8 @@ export function withoutManagedFields(json: Buffer): Buffer {
     const first = marker + START.length;
     const end = json.indexOf(CLOSE_BRACKET, first);
     if (end < 0) break;
-    if (json.lastIndexOf(OPEN_BRACKET, end) < first && END.every((byte, offset) => json[end + offset] === byte)) {
+    const hasMarkers = standsAt(json, marker - BEFORE_START.length, BEFORE_START) && standsAt(json, end, END);
+    if (hasMarkers && json.lastIndexOf(OPEN_BRACKET, end) < first) {
       json.copyWithin(length, unmoved, first);
       length += first - unmoved;
       unmoved = end;

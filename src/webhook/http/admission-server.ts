@@ -17,7 +17,7 @@ import { nextTurn } from './next-turn.js';
 import { ownTurn } from './own-turn.js';
 import { parseBody } from './parse-body.js';
 import { peekNamespace, timeoutOf } from './request-head.js';
-import { sendError } from './send-error.js';
+import { sendError, sendReview } from './send.js';
 
 interface AdmissionServerOptions {
   /** Asked for on every request, since the policy can be reloaded. */
@@ -84,16 +84,14 @@ export class AdmissionServer {
     await this.large.close();
   }
 
-  private async handle(route: Route, http: Request, reply: Reply): Promise<string> {
+  private async handle(route: Route, http: Request, reply: Reply): Promise<void> {
     const start = performance.now();
     const { body: received = Buffer.alloc(0) } = http;
     if (received !== 'large') await (received.length <= LARGEST_QUICK_BODY ? nextTurn() : ownTurn());
     const { body, summary } = await this.answer(route, received, http, reply);
     this.options.metrics.decided(route, summary, (performance.now() - start) / 1000);
     this.options.log.decided(summary);
-    if (this.draining) reply.header('connection', 'close');
-    reply.type('application/json; charset=utf-8');
-    return body;
+    sendReview(reply.hijack().raw, body, this.draining);
   }
 
   private answer(route: Route, body: Body, { raw }: Request, reply: Reply): Promise<Answer> {

@@ -2,6 +2,12 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { finished } from 'node:stream';
 import type { HttpError } from './http-error.js';
 
+/** Fastify's own reply would run hooks and serializers, of which we have none. */
+export function sendReview(response: ServerResponse, json: string, hangUp: boolean): void {
+  const headers = ['content-type', 'application/json; charset=utf-8', 'content-length', `${Buffer.byteLength(json)}`];
+  response.writeHead(200, hangUp ? [...headers, 'connection', 'close'] : headers).end(json);
+}
+
 /** One chunk a turn keeps fifty refused bodies from holding up the requests that we do want. */
 function discardSlowly(request: IncomingMessage, done: () => void): void {
   request.on('data', () => {
