@@ -47,6 +47,7 @@ const DEEPEST_SEARCH = 24;
 
 function holdsContainers(value: unknown, depth = 0): boolean {
   if (typeof value !== 'object' || value === null || depth > DEEPEST_SEARCH) return false;
+  if (Array.isArray(value)) return value.some((item) => holdsContainers(item, depth + 1));
   const children = value as JsonObject;
   for (const key in children) {
     const child = children[key];

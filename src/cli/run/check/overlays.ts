@@ -34,14 +34,14 @@ export function checkedWorkload(workload: Workload): CheckedWorkload {
   return { kind, namespace, name, file, origin, definition, findings, isHook, exempted: evaluation.exempted };
 }
 
-function withOrigin(finding: PlacedFinding, { origin, file }: CheckedWorkload, folders: Set<string>): PlacedFinding {
+function withOrigin(finding: PlacedFinding, { origin, file }: CheckedWorkload, folders?: Set<string>): PlacedFinding {
   if (origin.type === 'file') return finding;
-  const renderedFrom = [...folders];
+  const renderedFrom = [...(folders ?? [])];
   const noun = origin.type === 'chart' ? 'chart' : 'overlay';
   const words =
-    folders.size === 0
+    renderedFrom.length === 0
       ? []
-      : [`${noun}${folders.size > 1 ? 's' : ''} ${firstFew(renderedFrom, MOST_NAMED, printable)}`];
+      : [`${noun}${renderedFrom.length > 1 ? 's' : ''} ${firstFew(renderedFrom, MOST_NAMED, printable)}`];
   const template = origin.type === 'chart' ? origin.template : undefined;
   // The place names the template, unless that is in an archive or the output was saved.
   if (template !== undefined && !file.endsWith(template.slice(template.lastIndexOf('/templates/') + 1))) {
@@ -86,9 +86,7 @@ export function mergeOverlays(workloads: readonly CheckedWorkload[], isKnown: (f
     const { definition } = workload;
     if (definition !== undefined && findings.length === 0 && listed.has(definition)) return [];
     listed.add(definition);
-    const described = findings.map((each) =>
-      withOrigin(each, workload, folders.get(keyOf(workload, each)) ?? new Set()),
-    );
+    const described = findings.map((each) => withOrigin(each, workload, folders.get(keyOf(workload, each))));
     return [{ ...workload, findings: described }];
   });
   return { objects, exempted: exempted.size, baselined: baselined.size };
