@@ -87,7 +87,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('what is released, on a real API server
   });
 
   test('the stored certificate Secret is served as it is', async () => {
-    const [file, path] = [releasedFile('certificates.json'), '/api/v1/namespaces/ephemeral-guard/secrets'];
+    const [file, path] = [releasedFile('9e1183a/certificates.json'), '/api/v1/namespaces/ephemeral-guard/secrets'];
     const name = 'ephemeral-guard-certificates';
     const isRecording = process.env.RECORD_RELEASE !== undefined && !existsSync(file);
     const stored = isRecording ? { metadata: { name } } : JSON.parse(readFileSync(file, 'utf8'));

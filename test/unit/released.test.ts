@@ -7,7 +7,7 @@ import { folderWith } from '../support/check.js';
 import { BAD_SPEC, container, deployment, emptyDir, GOOD_SPEC, limits, mounts, tmpfs } from '../support/objects.js';
 import { cli, run } from '../support/processes.js';
 import { ROOT } from '../support/programs.js';
-import { expectKept, keyPaths, releasedFile } from '../support/released.js';
+import { expectKept, keyPaths, releasedFile, storedBy } from '../support/released.js';
 
 const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
 const MIXED = {
@@ -27,7 +27,7 @@ const ours = (line: string) => cli(line.split(' '), { cwd });
 
 test('commands, flags and their choices', async () => {
   const lines: string[] = [];
-  for (const command of ['serve', 'check', 'explain', 'rules', 'audit', 'nodes', 'recommend', 'fit']) {
+  for (const command of ['serve', 'monitor', 'check', 'fix', 'explain', 'rules', 'audit', 'nodes', 'recommend', 'fit']) {
     for (const entry of (await ours(`${command} --help`)).stdout.split(/\n {2}(?=-)/).slice(1)) {
       const [flags] = entry.split(/ {2}|\n/);
       const text = entry.split('\n\n')[0].replace(/\s+/g, ' ');
@@ -45,6 +45,7 @@ test('exit statuses and JSON keys of the commands that need no cluster', async (
     ...['check good.json', 'check bad.json', 'check bad.json --fail-on never', 'check missing.json', 'no-such-command'],
     ...['junit', 'github', 'sarif', 'json'].map((format) => `check . -o ${format}`),
     ...['rules -o json', 'rules no-such-rule', 'explain mixed.json --use volume/shm=1Mi -o json'],
+    ...['good', 'bad'].map((name) => `fix ${name}.json --dry-run -o json`),
     ...['good', 'huge'].map((name) => `fit ${name}.json --aks cpu=2,memory=8Gi -o json`),
   ]) {
     const { status, stdout } = await ours(line);
@@ -63,7 +64,7 @@ test("a program written against the library's types still compiles", async () =>
   const folder = folderWith({ 'package.json': { type: 'module' } });
   mkdirSync(join(folder, 'node_modules'));
   symlinkSync(ROOT, join(folder, 'node_modules/ephemeral-guard'));
-  cpSync(releasedFile('consumer.ts'), join(folder, 'consumer.ts'));
+  cpSync(releasedFile('9e1183a/consumer.ts'), join(folder, 'consumer.ts'));
   const flags = ['--noEmit', '--strict', '--module', 'nodenext', '--target', 'es2023', 'consumer.ts'];
   const result = await run(process.execPath, [join(ROOT, 'node_modules/typescript/bin/tsc'), ...flags], {
     cwd: folder,
@@ -72,7 +73,7 @@ test("a program written against the library's types still compiles", async () =>
 });
 
 test('chart values, installed objects, webhooks and alerts', () => {
-  const objects: any[] = loadAll(read('manifests/install.yaml')).filter(Boolean);
+  const objects: any[] = loadAll(read('manifests/install-with-monitor.yaml')).filter(Boolean);
   const inSchema = keyPaths(JSON.parse(read('manifests/chart/values.schema.json')).properties)
     .map((path) => path.replaceAll('.properties.', '.'))
     .filter(
@@ -85,12 +86,12 @@ test('chart values, installed objects, webhooks and alerts', () => {
     ...objects.flatMap(({ webhooks = [] }) =>
       webhooks.map(({ name, failurePolicy, clientConfig }) => `${name} ${clientConfig.service.path} ${failurePolicy}`),
     ),
-    ...(read('manifests/chart/alerts.yaml').match(/alert: \w+/g) ?? []),
+    ...['alerts', 'monitor-alerts'].flatMap((name) => read(`manifests/chart/${name}.yaml`).match(/alert: \w+/g) ?? []),
   ]);
 });
 
 test('a policy file with every key opens, and means what it meant', async () => {
-  const policy = await library.loadPolicyFile(releasedFile('policy.yaml'));
+  const policy = await library.loadPolicyFile(releasedFile('9e1183a/policy.yaml'));
   const pool = { apiVersion: 'example.com/v1', kind: 'Pool', spec: { groups: [{ template: { spec: MIXED } }] } };
   const lines = ['team', 'infra', 'ci-1', 'ml-1'].flatMap((namespace) =>
     [deployment('mixed', MIXED), pool].flatMap((object) => {
@@ -105,4 +106,19 @@ test('a policy file with every key opens, and means what it meant', async () => 
     }),
   );
   expectKept('policy', lines);
+});
+
+test('a baseline still hides the findings that it recorded, and no others', async () => {
+  const files = { 'bad.json': deployment('bad', BAD_SPEC), 'mixed.json': deployment('mixed', MIXED) };
+  const baseline = await storedBy('1ebc1c8', 'baseline.json', async () => {
+    const folder = folderWith(files);
+    await cli(['check', '.', '--write-baseline=baseline.out'], { cwd: folder });
+    return readFileSync(join(folder, 'baseline.out'), 'utf8');
+  });
+  const folder = folderWith({ ...files, 'new.json': deployment('new', BAD_SPEC), 'baseline.out': baseline });
+  const { stdout } = await cli(['check', '.', '--baseline=baseline.out', '-o', 'json'], { cwd: folder });
+  const report = JSON.parse(stdout);
+  expect(new Set(report.findings.map(({ name }: any) => name))).toEqual(new Set(['new']));
+  expect(report.unusedBaselineEntries ?? []).toEqual([]);
+  expectKept('baseline', keyPaths(report));
 });
