@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
-import { ControlPlane } from '../test/support/control-plane.js';
+import { ControlPlane } from '../test/support/cluster/control-plane.js';
 import { eventually } from '../test/support/processes.js';
 import { CONTROL_PLANE, installMissing } from '../test/support/programs.js';
-import { configurationsFor } from '../test/support/webhook.js';
+import { configurationsFor } from '../test/support/webhook/webhook.js';
 import { interleaved, median, type Measure } from './measure.js';
 import { RELEASE } from './release-build.js';
 import { variedReview, type Workload } from './reviews.js';

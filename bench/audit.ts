@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { ControlPlane } from '../test/support/control-plane.js';
+import { ControlPlane } from '../test/support/cluster/control-plane.js';
+import { ownedBy } from '../test/support/cluster/planted-cluster.js';
 import { container, deployment } from '../test/support/objects.js';
-import { ownedBy } from '../test/support/planted-cluster.js';
 import { CLI, Daemon, freePorts } from '../test/support/processes.js';
 import { program } from '../test/support/programs.js';
 import type { Shape } from './audit-stand-in.js';

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { folderWith, listOf } from '../test/support/check.js';
+import { folderWith, listOf } from '../test/support/files/check.js';
 import { CLI } from '../test/support/processes.js';
 import { timeCommand, type CommandSample } from './command.js';
 import { interleaved, median, type Measure } from './measure.js';

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { ControlPlane } from '../test/support/control-plane.js';
+import { ControlPlane } from '../test/support/cluster/control-plane.js';
 import { CONTROL_PLANE, installMissing } from '../test/support/programs.js';
 import { applyLoad, requestFile } from './load.js';
 import { median, type Measure } from './measure.js';

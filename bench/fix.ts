@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { folderWith, listOf } from '../test/support/check.js';
+import { folderWith, listOf } from '../test/support/files/check.js';
 import { container, deployment, DISK, emptyDir, mounts, requests } from '../test/support/objects.js';
 import { CLI } from '../test/support/processes.js';
 import { timeCommand, type CommandSample } from './command.js';

@@ -4,7 +4,7 @@ import { connect as connectTcp, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect as connectTls } from 'node:tls';
 import { container, GOOD_SPEC, limits, pod, review } from '../test/support/objects.js';
-import type { Webhook } from '../test/support/webhook.js';
+import type { Webhook } from '../test/support/webhook/webhook.js';
 import { interleaved, median, type Measure } from './measure.js';
 import { startGuard } from './servers.js';
 

@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
-import { oneContext, writeFiles } from '../test/support/kubeconfig.js';
+import { oneContext, writeFiles } from '../test/support/cluster/kubeconfig.js';
 import type { Measure } from './measure.js';
 import {
   Fleet,

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ControlPlane } from '../test/support/control-plane.js';
-import { installAccount, installCrd, USAGES, type Monitor } from '../test/support/monitor.js';
+import { ControlPlane } from '../test/support/cluster/control-plane.js';
+import { installAccount, installCrd, USAGES, type Monitor } from '../test/support/monitor/monitor.js';
 import { inParallel } from './in-parallel.js';
 import type { Measure } from './measure.js';
 import {

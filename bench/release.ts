@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { folderWith, listOf } from '../test/support/check.js';
+import { folderWith, listOf } from '../test/support/files/check.js';
 import { CLI } from '../test/support/processes.js';
 import { timeCommand } from './command.js';
 import { requestFile } from './load.js';

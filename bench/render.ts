@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { delimiter, dirname } from 'node:path';
 import { dump } from 'js-yaml';
-import { chart, repositoryWith, resourcesPatch, undeclared } from '../test/support/check-repos.js';
+import { chart, repositoryWith, resourcesPatch, undeclared } from '../test/support/files/check-repos.js';
 import { DISK } from '../test/support/objects.js';
 import { CLI } from '../test/support/processes.js';
 import { installMissing, program } from '../test/support/programs.js';

@@ -2,12 +2,12 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { load } from 'js-yaml';
+import { writeCertificates } from '../scripts/local-certificates.js';
 import { quantity } from '../src/kube/parse-quantity.js';
-import { writeCertificates } from '../test/support/certificates.js';
 import { send } from '../test/support/http.js';
 import { Daemon, freePorts, scratchFolder } from '../test/support/processes.js';
 import { installMissing, program, ROOT } from '../test/support/programs.js';
-import { Webhook } from '../test/support/webhook.js';
+import { Webhook } from '../test/support/webhook/webhook.js';
 import { releaseCli } from './release-build.js';
 
 const values = load(readFileSync(join(ROOT, 'manifests/chart/values.yaml'), 'utf8')) as any;

@@ -1,4 +1,4 @@
-import type { Webhook } from '../test/support/webhook.js';
+import type { Webhook } from '../test/support/webhook/webhook.js';
 import { loadOn } from './load.js';
 import { median } from './measure.js';
 import { cpuSeconds } from './servers.js';

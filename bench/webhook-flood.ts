@@ -5,7 +5,7 @@ import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BAD_SPEC, container, GOOD_SPEC, pod, review, tmpfs } from '../test/support/objects.js';
-import type { Webhook } from '../test/support/webhook.js';
+import type { Webhook } from '../test/support/webhook/webhook.js';
 import { applyLoad, requestFile } from './load.js';
 import type { Measure } from './measure.js';
 import { CHART_MEMORY_MIB, memoryMiB, startGuard } from './servers.js';

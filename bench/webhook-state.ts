@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
-import { ControlPlane } from '../test/support/control-plane.js';
+import { ControlPlane } from '../test/support/cluster/control-plane.js';
 import { eventually } from '../test/support/processes.js';
 import { CONTROL_PLANE, installMissing } from '../test/support/programs.js';
-import { bucketOf, installUsageCrd, proposalOf, usageObject, usagesIn } from '../test/support/webhook-usage.js';
-import type { Webhook } from '../test/support/webhook.js';
+import { bucketOf, installUsageCrd, proposalOf, usageObject, usagesIn } from '../test/support/webhook/webhook-usage.js';
+import type { Webhook } from '../test/support/webhook/webhook.js';
 import { requestFile } from './load.js';
 import type { Measure } from './measure.js';
 import { variedReview, type Workload } from './reviews.js';

@@ -52,7 +52,7 @@ const noSubprograms = {
 // One CommonJS file starts a quarter faster than ES module chunks, and still runs a module, and loads the packages
 // that it imports, only when an import() reaches it.
 const bundleProgram = (entry, outfile) =>
-  bundle(entry, outfile, ['commander', 'js-yaml'], {
+  bundle(entry, outfile, ['commander', 'js-yaml', 'p-limit'], {
     plugins: [clientApart, noSubprograms],
     // Every start scans the whole file. Names stay, so that a stack trace can be read.
     minifyWhitespace: true,
@@ -62,8 +62,8 @@ const bundleProgram = (entry, outfile) =>
 
 rmSync('dist', { recursive: true, force: true });
 const results = await Promise.all([
-  bundleProgram('src/cli/main.ts', 'dist/program.cjs'),
-  bundleProgram('src/cli/check-main.ts', 'dist/check.cjs'),
+  bundleProgram('src/main.ts', 'dist/program.cjs'),
+  bundleProgram('src/check-main.ts', 'dist/check.cjs'),
   // Leaving out the client's generated API classes saves about 60 MiB and most of a second.
   bundle('src/cluster/kubernetes-client.ts', 'dist/kubernetes-client.cjs', ['@kubernetes/client-node'], {
     alias: {

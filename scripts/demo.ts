@@ -1,7 +1,7 @@
 // `npm run demo`: a real API server with the webhook, and what kubectl prints for the examples.
-import { ControlPlane } from '../test/support/control-plane.js';
+import { ControlPlane } from '../test/support/cluster/control-plane.js';
 import { CONTROL_PLANE, howToGet, installMissing } from '../test/support/programs.js';
-import { register, Webhook } from '../test/support/webhook.js';
+import { register, Webhook } from '../test/support/webhook/webhook.js';
 
 const missing = installMissing(CONTROL_PLANE);
 if (missing.length > 0) {

@@ -4,7 +4,7 @@ import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { readKeyPair } from '../src/certificates/files.js';
-import { writeCertificates } from '../test/support/certificates.js';
+import { writeCertificates } from './local-certificates.js';
 
 const DAY_MS = 86_400_000;
 

@@ -1,5 +1,5 @@
 // The library. Every name here is public; docs/library.md describes them.
-export type { Explanation as Footprint } from './analysis/explain/explanation.js';
+export type { Footprint } from './commands/explain/footprint.js';
 export { defaultsPatch, evaluate, footprints } from './library.js';
 export type { Finding, Options, Problem, Verdict } from './library.js';
 export { loadPolicyFile, parsePolicy } from './manifest/policy/file.js';

@@ -1,4 +1,4 @@
-import { explainPod, type Explanation } from './analysis/explain/explanation.js';
+import { explainPod, type Footprint } from './commands/explain/footprint.js';
 import { identityOf } from './kube/identity.js';
 import { formatPath, isObject, type JsonObject } from './kube/json.js';
 import type { CoreResource } from './kube/resources.js';
@@ -109,7 +109,7 @@ export function evaluate(object: object, options: Options = {}): Verdict {
 }
 
 /** The footprint of each pod spec in the object, as `explain -o json` prints it. Throws a UserError if it is invalid. */
-export function footprints(object: object, options: Options = {}): Explanation[] {
+export function footprints(object: object, options: Options = {}): Footprint[] {
   const admission = admit(object, options);
   requireSound(admission);
   const { evaluation, context } = admission;

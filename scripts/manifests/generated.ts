@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { dump, load } from 'js-yaml';
-import { CHART, helmTemplate, NAMESPACE } from '../../test/support/chart.js';
+import { CHART, helmTemplate, NAMESPACE } from '../../test/support/chart/chart.js';
 import { ROOT } from '../../test/support/programs.js';
 import { DASHBOARD } from './dashboard.js';
 import { VALUES_SCHEMA } from './values-schema.js';

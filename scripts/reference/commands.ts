@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { COMMANDS } from '../../src/cli/commands/index.js';
+import { COMMANDS } from '../../src/commands/index.js';
 import { code, page, table } from './markdown.js';
 
 export function commandReference(): string {
@@ -17,5 +17,5 @@ export function commandReference(): string {
       ],
     ),
   ]);
-  return page('src/cli/commands', 'Commands and flags', ...sections);
+  return page('src/commands', 'Commands and flags', ...sections);
 }

@@ -18,7 +18,7 @@ export interface Waits {
   readonly switchedFor: number;
 }
 
-export type Step =
+export type RenewalStep =
   | 'create a CA and a certificate'
   | 'issue a certificate'
   | 'add a new CA'
@@ -40,7 +40,7 @@ export function nextStep(
   lifetimes: Lifetimes,
   waits: Waits,
   now: number,
-): Step | undefined {
+): RenewalStep | undefined {
   if (signer === undefined) return serving === undefined ? 'create a CA and a certificate' : 'add a new CA';
   if (serving === undefined) return 'issue a certificate';
   if (!isSame(serving.issuer, signer.certificate)) {
@@ -55,7 +55,7 @@ export function nextStep(
 
 /** The keys of the Secret that the step changes. */
 export async function takeStep(
-  step: Step,
+  step: RenewalStep,
   { trusted, signer }: Keyring,
   hostName: string,
   lifetimes: Lifetimes,

@@ -4,8 +4,8 @@ import type { Policy } from '../policy/policy.js';
 import { gapsText } from '../report/gaps.js';
 import type { Provenance } from '../report/provenance.js';
 import { UserError } from '../text/errors.js';
-import { connect, withConnectionFlags, type ConnectionFlags } from './flags/cluster.js';
 import { EXIT } from './exit-status.js';
+import { connect, withConnectionFlags, type ConnectionFlags } from './flags/cluster.js';
 import { loadPolicy, parseDuration } from './flags/common.js';
 import { Progress } from './progress.js';
 

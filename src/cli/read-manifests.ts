@@ -1,4 +1,4 @@
-import { Manifests, type LoadOptions, type Workload } from '../manifest/manifests.js';
+import { Manifests, type LoadOptions, type ManifestWorkload } from '../manifest/manifests.js';
 import type { RenderOptions } from '../manifest/render/options.js';
 import type { Policy } from '../policy/policy.js';
 import { renderDiagnostic, renderInputError } from '../report/diagnostic.js';
@@ -34,7 +34,7 @@ export async function readManifests(
   paths: readonly string[],
   flags: ManifestFlags & Pick<LoadOptions, 'cluster'>,
   policy: Policy,
-  visit: (workload: Workload) => void,
+  visit: (workload: ManifestWorkload) => void,
 ): Promise<Manifests> {
   const progress = new Progress();
   try {

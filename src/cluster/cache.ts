@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { asNumber, asObject, asString, valueAt, type JsonObject } from '../kube/json.js';
 import { messageOf } from '../text/errors.js';
 import { ApiError, ApiTimeout, hasStatus } from './api-error.js';
-import type { Connection, ListOptions } from './connection.js';
+import type { Connection, PagingOptions } from './connection.js';
 
 /** Keeps what it needs of each object, and lets the rest go. */
 export interface Store {
@@ -12,7 +12,7 @@ export interface Store {
   remove(object: JsonObject): void;
 }
 
-export interface CacheOptions extends Pick<ListOptions, 'accept' | 'pageSize' | 'pageBytes'> {
+export interface CacheOptions extends Pick<PagingOptions, 'accept' | 'pageSize' | 'pageBytes'> {
   readonly resource: string;
   readonly path: string;
   /** Selectors, for both the list and the watch. */

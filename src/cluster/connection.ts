@@ -20,7 +20,7 @@ export interface CallOptions {
   readonly signal?: AbortSignal;
 }
 
-export interface ListOptions extends CallOptions {
+export interface PagingOptions extends CallOptions {
   /** The most objects in a page. */
   readonly pageSize?: number | undefined;
   /** Tenants choose the size of their objects, so a page with more bytes than this is asked for again with fewer. */
@@ -106,7 +106,7 @@ export class Connection {
   }
 
   /** A list, a page at a time. The next page is fetched while the caller works on this one. */
-  async *pages(path: string, options: ListOptions = {}): AsyncGenerator<Page> {
+  async *pages(path: string, options: PagingOptions = {}): AsyncGenerator<Page> {
     const { pageSize = PAGE_SIZE, pageBytes = PAGE_BYTES } = options;
     let next = this.page(path, options, pageSize);
     for (;;) {
@@ -127,7 +127,7 @@ export class Connection {
     }
   }
 
-  private async page(path: string, options: ListOptions, limit: number): Promise<Page> {
+  private async page(path: string, options: PagingOptions, limit: number): Promise<Page> {
     const maxBytes = limit === 1 ? Infinity : (options.pageBytes ?? PAGE_BYTES);
     const page = await this.exchange(path, { ...options, query: { ...options.query, limit } }, async (response) => {
       const bytes = await readBytes(response, maxBytes);

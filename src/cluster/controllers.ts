@@ -1,5 +1,5 @@
-import { Owners } from '../analysis/owners.js';
 import type { Identity } from '../kube/identity.js';
+import { Owners } from '../kube/owners.js';
 import { kindKey, type GroupKind, type WorkloadCatalog } from '../kube/workloads.js';
 import type { ClusterReader } from './reader.js';
 import { resourceOf } from './workloads.js';

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { identityOf, type Identity } from '../kube/identity.js';
 import { asList, asString, isObject, valueAt, type JsonObject } from '../kube/json.js';
 import type { GroupKind } from '../kube/workloads.js';
@@ -8,7 +9,6 @@ import { ApiError, ApiTimeout, hasStatus } from './api-error.js';
 import { METADATA_ONLY, type Connection } from './connection.js';
 import type { Gap, Permission } from './gap.js';
 import { fullName, NAMESPACES, pathOf, type ApiResource } from './resources.js';
-import { Slots } from './slots.js';
 
 interface ReaderOptions {
   /** For each request. A list makes one for each page. */
@@ -50,7 +50,7 @@ const MOST_RENEWALS = 3;
  */
 export class ClusterReader {
   private readonly recorded = new Map<string, Gap>();
-  private readonly slots = new Slots(CONCURRENT_READS);
+  private readonly slots = pLimit(CONCURRENT_READS);
   private readonly discovered = new Map<string, Promise<JsonObject | undefined>>();
   private groups: readonly JsonObject[] = [];
 
@@ -93,7 +93,7 @@ export class ClusterReader {
   /** For a list that may turn out not to matter. A failure becomes a gap only when the returned function is called. */
   async eachIfNeeded(type: ApiResource, options: ListOptions, visit: Visitor): Promise<() => boolean> {
     try {
-      await this.slots.run(() => this.walk(type, options, visit));
+      await this.slots(() => this.walk(type, options, visit));
       return () => true;
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
@@ -178,7 +178,7 @@ export class ClusterReader {
   }
 
   private call(path: string): Promise<JsonObject> {
-    return this.slots.run(() => this.connection.call(path, { timeoutMs: this.options.timeoutMs }));
+    return this.slots(() => this.connection.call(path, { timeoutMs: this.options.timeoutMs }));
   }
 
   private async walk(type: ApiResource, options: ListOptions, visit: Visitor): Promise<void> {

@@ -2,9 +2,9 @@ import { valueAt, type JsonObject } from '../kube/json.js';
 import { usageKey, workloadOfPod } from '../kube/workload-name.js';
 import type { ClusterState } from '../policy/cluster-state.js';
 import type { Policy } from '../policy/policy.js';
-import { mergeBuckets } from '../policy/usage/buckets.js';
-import { EPHEMERAL_USAGES, type UsageRecord } from '../policy/usage/format.js';
-import { readUsageObject } from '../policy/usage/read.js';
+import { mergeBuckets } from '../usage/buckets.js';
+import { EPHEMERAL_USAGES, type UsageRecord } from '../usage/format.js';
+import { readUsageObject } from '../usage/read.js';
 import type { ClusterReader, ListOptions } from './reader.js';
 
 /** Visits each EphemeralUsage. A cluster without the monitor has no such kind, and that is no gap. */

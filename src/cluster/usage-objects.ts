@@ -1,5 +1,5 @@
 import type { JsonObject } from '../kube/json.js';
-import { EPHEMERAL_USAGES } from '../policy/usage/format.js';
+import { EPHEMERAL_USAGES } from '../usage/format.js';
 import type { Connection } from './connection.js';
 import { pathOf } from './resources.js';
 

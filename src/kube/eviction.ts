@@ -1,4 +1,4 @@
-import type { Footprint } from './footprint.js';
+import type { PodFootprint } from './footprint.js';
 import { isCritical, type Container } from './pod.js';
 import { NANO, type Quantity } from './quantity.js';
 import { DISK, nonZero } from './resources.js';
@@ -20,12 +20,12 @@ export interface EvictionCheck extends EvictionLimit {
 }
 
 /** Bytes in use, by name. A container's use is its writable layer plus its logs. */
-export interface Usage {
+export interface WhatIfUse {
   readonly containers: ReadonlyMap<string, bigint>;
   readonly emptyDirs: ReadonlyMap<string, bigint>;
 }
 
-export interface Outcome {
+export interface WhatIfResult {
   readonly evicted: boolean;
   /** The kubelet's own words. */
   readonly message: string | undefined;
@@ -41,7 +41,7 @@ export function hasOwnLimitChecked({ role }: Container, kubelet: KubernetesVersi
 }
 
 /** In the order that the kubelet checks them. A critical pod has none. */
-export function evictionLimits(footprint: Footprint, kubelet: KubernetesVersion): EvictionLimit[] {
+export function evictionLimits(footprint: PodFootprint, kubelet: KubernetesVersion): EvictionLimit[] {
   const { pod } = footprint;
   const limits: EvictionLimit[] = [];
   if (isCritical(pod)) return limits;
@@ -95,7 +95,7 @@ function messageFor({ scope, name = '', limit }: EvictionCheck): string {
 }
 
 /** What the kubelet does to a pod that tries to write this much. */
-export function playUsage(footprint: Footprint, usage: Usage, kubelet: KubernetesVersion): Outcome {
+export function playUsage(footprint: PodFootprint, usage: WhatIfUse, kubelet: KubernetesVersion): WhatIfResult {
   const held = new Map<string, bigint>();
   let podBytes = 0n;
   for (const volume of footprint.pod.emptyDirs) {

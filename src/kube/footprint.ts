@@ -14,7 +14,7 @@ const unknownYet = <Value>(): PerResource<Value> => ({
 const NO_CONTAINERS: readonly Container[] = [];
 
 /** A pod with its totals. Each is worked out once, when first asked for, so rules stay linear in the pod's size. */
-export class Footprint {
+export class PodFootprint {
   private totals = { requests: unknownYet<Total>(), limits: unknownYet<Total>() };
   private readonly limitsEverywhere = unknownYet<boolean>();
   private readonly limitAmounts = unknownYet<(Amount | undefined)[]>();
@@ -24,8 +24,8 @@ export class Footprint {
   constructor(readonly pod: Pod) {}
 
   /** The totals do not depend on volumes, so they carry over. */
-  withEmptyDirs(emptyDirs: readonly EmptyDir[]): Footprint {
-    const changed = new Footprint({ ...this.pod, emptyDirs });
+  withEmptyDirs(emptyDirs: readonly EmptyDir[]): PodFootprint {
+    const changed = new PodFootprint({ ...this.pod, emptyDirs });
     changed.totals = this.totals;
     changed.mountersByVolume = this.mountersByVolume;
     changed.writersByVolume = this.writersByVolume;

@@ -1,4 +1,4 @@
-import { asList, asObject, asString, isObject, type JsonObject } from './json.js';
+import { asList, asObject, asString, isObject, valueAt, type JsonObject } from './json.js';
 
 export interface Owner {
   readonly group: string;
@@ -17,7 +17,15 @@ export interface Identity {
   readonly controller: Owner | undefined;
 }
 
-export const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
+export const uidOf = (object: JsonObject): string => asString(asObject(object.metadata)?.uid) ?? '';
+
+/** The UID of the static pod that a mirror pod stands for. Anyone can write this annotation, so it proves nothing. */
+export const staticPodUid = (pod: JsonObject): string | undefined =>
+  asString(valueAt(pod, ['metadata', 'annotations', 'kubernetes.io/config.mirror']));
+
+/** In milliseconds since 1970. It is 0 for an object that has not been stored. */
+export const creationTimeOf = (object: JsonObject): number =>
+  Date.parse(asString(asObject(object.metadata)?.creationTimestamp) ?? '') || 0;
 
 export const isNamespaceName = (text: string): boolean => /^[a-z\d](?:[a-z\d-]{0,61}[a-z\d])?$/.test(text);
 

@@ -30,7 +30,7 @@ export interface EmptyDir {
 }
 
 /** Something that the API server would refuse. The model leaves the value out. */
-export interface Problem {
+export interface FieldProblem {
   readonly field: FieldPath;
   readonly message: string;
   readonly fix: string;
@@ -52,7 +52,7 @@ export interface Pod {
   readonly priority: number | undefined;
   readonly priorityClassName: string | undefined;
   readonly tolerations: readonly Toleration[];
-  readonly problems: readonly Problem[];
+  readonly problems: readonly FieldProblem[];
 }
 
 const SYSTEM_CRITICAL_PRIORITY = 2_000_000_000;

@@ -2,7 +2,7 @@ import { quote } from '../text/escape.js';
 import { nearest } from '../text/suggest.js';
 import { asList, asNumber, asString, isObject, type FieldPath, type JsonObject } from './json.js';
 import { parseQuantity, suggestQuantity } from './parse-quantity.js';
-import type { Container, EmptyDir, Medium, Pod, Problem } from './pod.js';
+import type { Container, EmptyDir, FieldProblem, Medium, Pod } from './pod.js';
 import { Quantity } from './quantity.js';
 import {
   CORE_RESOURCES,
@@ -42,7 +42,7 @@ function hasSource(volume: JsonObject): boolean {
 
 /** Walks one pod spec. The path to the current field is a stack that is copied only for a problem. */
 class PodReader {
-  readonly problems: Problem[] = [];
+  readonly problems: FieldProblem[] = [];
   private readonly at: (string | number)[];
 
   constructor(path: FieldPath) {
@@ -208,7 +208,7 @@ export function readPod(spec: JsonObject, path: FieldPath): Pod {
 }
 
 /** Reads a map of quantities outside a pod, such as a LimitRange's `max`, for what the API server would refuse in it. */
-export function resourceListProblems(value: unknown, parent: FieldPath, key: string): Problem[] {
+export function resourceListProblems(value: unknown, parent: FieldPath, key: string): FieldProblem[] {
   const reader = new PodReader(parent);
   reader.resourceList(value, key, 'written');
   return reader.problems;

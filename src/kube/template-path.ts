@@ -1,9 +1,9 @@
 import { asList, asObject, ownValue, type FieldPath } from './json.js';
 
-type Step = { readonly key: string } | 'each-item' | 'each-value';
+type TemplateStep = { readonly key: string } | 'each-item' | 'each-value';
 
 /** The way from an object's root to its pod templates. */
-export type TemplatePath = readonly Step[];
+export type TemplatePath = readonly TemplateStep[];
 
 interface Located {
   readonly value: unknown;
@@ -14,7 +14,7 @@ const SEGMENT = /^([\w-]+|\*)(\[\*\])?$/;
 
 /** Reads `spec.groups[*].template` or `spec.replicaSpecs.*.template`. Undefined if it is neither shape. */
 export function parseTemplatePath(text: string): TemplatePath | undefined {
-  const steps: Step[] = [];
+  const steps: TemplateStep[] = [];
   for (const segment of text.split('.')) {
     const [, key, list] = SEGMENT.exec(segment) ?? [];
     if (key === undefined) return undefined;

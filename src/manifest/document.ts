@@ -16,13 +16,13 @@ export const UNRENDERED = {
   fix: 'render it first: helm template CHART | ephemeral-guard check -',
 } as const;
 
-interface Cause extends Pick<InputError, 'message' | 'fix'> {
+interface SyntaxHint extends Pick<InputError, 'message' | 'fix'> {
   readonly pattern: RegExp;
   /** It counts only on the line of the error or the one before, as sound documents hold it too, in strings. */
   readonly isNearby: boolean;
 }
 
-const CAUSES: readonly Cause[] = [
+const CAUSES: readonly SyntaxHint[] = [
   { pattern: /(?<=^|[\s:[,-])\{\{/, isNearby: true, ...UNRENDERED },
   { pattern: /\{\{(?=[^{}\n]{0,200}\.(?:Values|Release|Chart)\b)/, isNearby: false, ...UNRENDERED },
   { pattern: /^<{7}(?= )/m, isNearby: false, message: 'this is an unresolved merge conflict', fix: 'resolve it' },

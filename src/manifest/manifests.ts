@@ -1,6 +1,6 @@
 import { identityOf, type Identity } from '../kube/identity.js';
 import type { FieldPath, JsonObject } from '../kube/json.js';
-import type { Problem } from '../kube/pod.js';
+import type { FieldProblem } from '../kube/pod.js';
 import type { ClusterState } from '../policy/cluster-state.js';
 import { dryRun, type DryRun } from '../policy/dry-run.js';
 import type { Evaluation, EvaluationContext } from '../policy/pipeline.js';
@@ -9,7 +9,7 @@ import { Declarations, isDeclaration, MAY_DECLARE } from './declarations.js';
 import { Document, readDocument, UNRENDERED } from './document.js';
 import { readInputs, type InputOptions, type NotRendered } from './inputs.js';
 import { contentsOf } from './objects.js';
-import type { Input, Provenance } from './origin.js';
+import type { Input, ObjectSource } from './origin.js';
 import { dryRunWithUnknowns, takesPlaceholders, withDefaults, type UnknownValue } from './placeholders.js';
 import { howItMakesPods, type PodMaking } from './pod-makers.js';
 import { traceUnrendered } from './render/chart-trace.js';
@@ -26,7 +26,7 @@ export interface LoadOptions extends InputOptions {
 }
 
 /** A valid object of a kind that holds pods. */
-export interface Workload extends Provenance {
+export interface ManifestWorkload extends ObjectSource {
   readonly object: JsonObject;
   readonly identity: Identity;
   /** Its own, or the one for objects that name none. */
@@ -104,7 +104,7 @@ export class Manifests {
   }
 
   /** In the order of the input, and only once. Keep what you need of each: a Workload holds its whole document. */
-  *workloads(): Generator<Workload> {
+  *workloads(): Generator<ManifestWorkload> {
     while (this.reached < this.pending.length) {
       for (const entry of this.parseBatch()) {
         this.reached++;
@@ -171,7 +171,7 @@ export class Manifests {
     return isDeclaration(identity) || this.options.policy.catalog.knows(identity);
   }
 
-  private *workloadsIn(document: Document, pending: Pending): Generator<Workload> {
+  private *workloadsIn(document: Document, pending: Pending): Generator<ManifestWorkload> {
     const { input } = pending;
     for (const content of contentsOf(document.value)) {
       this.options.onProgress?.(
@@ -194,9 +194,9 @@ export class Manifests {
   private evaluate(
     document: Document,
     written: { object: JsonObject; path: FieldPath },
-    provenance: Provenance,
+    provenance: ObjectSource,
     { input, declarations }: Pending,
-  ): Workload | undefined {
+  ): ManifestWorkload | undefined {
     this.objects++;
     const { policy, defaults } = this.options;
     const hasPlaceholders = this.takesPlaceholders(document, written.object);
@@ -235,7 +235,7 @@ export class Manifests {
     return undefined;
   }
 
-  private addProblem({ file, position }: Place, { message, fix }: Omit<Problem, 'field'>, input: Input): void {
+  private addProblem({ file, position }: Place, { message, fix }: Omit<FieldProblem, 'field'>, input: Input): void {
     const isTemplate = input.tracer === undefined && position?.excerpt?.marked.includes('{{') === true;
     this.addError({ file, position, ...(isTemplate ? UNRENDERED : { message, fix }) }, input);
   }

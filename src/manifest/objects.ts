@@ -1,5 +1,5 @@
 import { isObject, type FieldPath, type JsonObject } from '../kube/json.js';
-import type { Problem } from '../kube/pod.js';
+import type { FieldProblem } from '../kube/pod.js';
 import { POLICY_API_VERSION } from '../policy/document.js';
 import { quote } from '../text/escape.js';
 import { nearestField } from '../text/suggest.js';
@@ -7,7 +7,7 @@ import { nearestField } from '../text/suggest.js';
 /** What a document holds: Kubernetes objects, things that were meant to be, and other YAML, such as our own policy. */
 type Content =
   | { readonly type: 'object'; readonly object: JsonObject; readonly path: FieldPath }
-  | { readonly type: 'problem'; readonly problem: Problem }
+  | { readonly type: 'problem'; readonly problem: FieldProblem }
   | { readonly type: 'other'; readonly isPolicy: boolean };
 
 const isText = (value: unknown): value is string => typeof value === 'string' && value !== '';

@@ -8,15 +8,15 @@ export interface Definition {
   readonly field: FieldPath;
 }
 
-export type Origin =
+export type ManifestOrigin =
   | { readonly type: 'file' }
   /** There is no folder for Helm's output that was piped or saved. */
   | { readonly type: 'chart'; readonly folder: string | undefined; readonly template: string }
   | { readonly type: 'kustomization'; readonly folder: string };
 
 /** Where an object came from. Fields count from the object's root. */
-export interface Provenance {
-  readonly origin: Origin;
+export interface ObjectSource {
+  readonly origin: ManifestOrigin;
   /** The manifest or template that defines the object. */
   readonly file: string;
   readonly locate: (field: FieldPath) => FieldPlace;
@@ -29,7 +29,7 @@ export interface Tracer {
   /** Whether its Namespaces and LimitRanges also apply to the plain files of the input. */
   readonly sharesDeclarations: boolean;
   /** `path` is that of the object in the document. Undefined for an object that is to be left out. */
-  trace(document: Document, path: FieldPath): Provenance | undefined;
+  trace(document: Document, path: FieldPath): ObjectSource | undefined;
 }
 
 /** A file, or the output of one render. */
@@ -41,7 +41,7 @@ export interface Input {
 }
 
 /** For an object that is checked as it is written. */
-export function inPlace(document: Document, path: FieldPath): Provenance {
+export function inPlace(document: Document, path: FieldPath): ObjectSource {
   return {
     origin: { type: 'file' },
     file: document.source.file,

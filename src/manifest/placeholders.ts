@@ -1,9 +1,9 @@
 import { identityOf, type Identity } from '../kube/identity.js';
 import { formatPath, isObject, valueAt, type FieldPath, type JsonObject } from '../kube/json.js';
-import type { Problem } from '../kube/pod.js';
+import type { FieldProblem } from '../kube/pod.js';
 import { CPU, DISK, MEMORY } from '../kube/resources.js';
 import { dryRun, type DryRun } from '../policy/dry-run.js';
-import { findingKey, type Finding } from '../policy/findings.js';
+import { findingKey, type RuleFinding } from '../policy/findings.js';
 import { VALUES_BY_LABEL } from '../policy/modes.js';
 import type { EvaluationContext } from '../policy/pipeline.js';
 import { RULES } from '../policy/rules/index.js';
@@ -95,8 +95,8 @@ function validIdentity(object: JsonObject): Identity {
 }
 
 /** The findings that both trials give in the same words. A fix that names a stand-in gives way to the rule's own. */
-function commonFindings(low: readonly Finding[], high: readonly Finding[]): Finding[] {
-  const keyOf = (finding: Finding): string => `${findingKey(finding)} ${finding.path} ${finding.message}`;
+function commonFindings(low: readonly RuleFinding[], high: readonly RuleFinding[]): RuleFinding[] {
+  const keyOf = (finding: RuleFinding): string => `${findingKey(finding)} ${finding.path} ${finding.message}`;
   const fixes = new Map(high.map((finding) => [keyOf(finding), finding.fix]));
   return low.flatMap((finding) => {
     const fix = fixes.get(keyOf(finding));
@@ -118,9 +118,9 @@ export function dryRunWithUnknowns(
     return { ...dryRun(filled.object, identity, contexts[trial]), unknown: filled.unknown };
   };
   const [low, high] = [attempt('low'), attempt('high')];
-  const keyOf = ({ field, message }: Problem): string => `${formatPath(field)} ${message}`;
+  const keyOf = ({ field, message }: FieldProblem): string => `${formatPath(field)} ${message}`;
   const alsoHigh = new Set(high.problems.map(keyOf));
-  const problems: Problem[] = [];
+  const problems: FieldProblem[] = [];
   for (const problem of low.problems.filter((each) => alsoHigh.has(keyOf(each)))) {
     const text = valueAt(object, problem.field);
     if (hasPlaceholders && isPlaceholder(text)) low.unknown.push({ field: problem.field, text });

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import type { Logger } from 'pino';
-import type { Warning } from '../analysis/monitor/warnings.js';
-import type { WatchedPod } from '../analysis/monitor/watched-pod.js';
 import { ApiError, hasStatus } from '../cluster/api-error.js';
 import type { Connection } from '../cluster/connection.js';
 import { postWarning } from '../cluster/events.js';
+import type { Warning } from './warnings.js';
+import type { WatchedPod } from './watched-pod.js';
 
 export const EVENT_RESULTS = ['posted', 'dropped', 'failure'] as const;
 export type EventResult = (typeof EVENT_RESULTS)[number];

@@ -1,14 +1,18 @@
-import type { Workload } from '../analysis/monitor/workload.js';
-import type { Eviction } from '../policy/usage/buckets.js';
+import type { Eviction } from '../usage/buckets.js';
+import type { WatchedWorkload } from './workload.js';
 
 const CAUSES = ['limit', 'node-pressure'] as const;
 
-type Counts = Record<(typeof CAUSES)[number], number> & { readonly workload: Workload; lastAt: number; shown: boolean };
+type Counts = Record<(typeof CAUSES)[number], number> & {
+  readonly workload: WatchedWorkload;
+  lastAt: number;
+  shown: boolean;
+};
 
 /** How long the series of a workload with no pods stays, so that an alert on its last eviction has time to fire. */
 const KEPT_MS = 3_600_000;
 
-const idOf = ({ namespace, objectName }: Workload): string => `${namespace}/${objectName}`;
+const idOf = ({ namespace, objectName }: WatchedWorkload): string => `${namespace}/${objectName}`;
 
 /**
  * Evictions by workload. Prometheus sees no increase in a counter that starts at 1, so a workload with pods has its
@@ -16,9 +20,9 @@ const idOf = ({ namespace, objectName }: Workload): string => `${namespace}/${ob
  */
 export class EvictionCounts {
   private readonly counts = new Map<string, Counts>();
-  private readonly shownAtZero = new WeakSet<Workload>();
+  private readonly shownAtZero = new WeakSet<WatchedWorkload>();
 
-  add(workload: Workload, { cause }: Eviction, now: number): void {
+  add(workload: WatchedWorkload, { cause }: Eviction, now: number): void {
     const fresh = { limit: 0, 'node-pressure': 0, shown: this.shownAtZero.has(workload) };
     const counts = { ...(this.counts.get(idOf(workload)) ?? fresh), workload, lastAt: now };
     counts[cause === 'node-pressure' ? cause : 'limit']++;
@@ -31,7 +35,7 @@ export class EvictionCounts {
     }
   }
 
-  *scrape(workloads: Iterable<Workload>): Generator<[labels: string[], value: number]> {
+  *scrape(workloads: Iterable<WatchedWorkload>): Generator<[labels: string[], value: number]> {
     const listed = new Set<string>();
     for (const workload of workloads) {
       if (workload.pods.size === 0) continue;
@@ -43,7 +47,7 @@ export class EvictionCounts {
     for (const [id, counts] of this.counts) if (!listed.has(id)) yield* this.samplesOf(counts.workload, counts);
   }
 
-  private samplesOf({ namespace, key }: Workload, counts: Counts | undefined): [string[], number][] {
+  private samplesOf({ namespace, key }: WatchedWorkload, counts: Counts | undefined): [string[], number][] {
     const shown = counts?.shown === true ? counts : undefined;
     if (counts !== undefined) counts.shown = true;
     return CAUSES.map((cause) => [[namespace, key, cause], shown?.[cause] ?? 0]);

@@ -1,15 +1,15 @@
 import { Readable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { collectDefaultMetrics, Registry } from 'prom-client';
-import { WARNING_REASONS, type Warning } from '../analysis/monitor/warnings.js';
 import type { Cache } from '../cluster/cache.js';
 import { droppedLogLines } from '../service/log.js';
 import { EVENT_RESULTS, type EventResult } from './event-poster.js';
 import { OwnMetrics, PREFIX, type MetricDescription } from './own-metrics.js';
 import { FAMILIES, seriesText, type SeriesSources } from './series.js';
 import { WRITE_RESULTS, type WriteResult } from './usage-writer.js';
+import { WARNING_REASONS, type Warning } from './warnings.js';
 
-interface Observed extends SeriesSources {
+interface MonitorState extends SeriesSources {
   caches(): readonly Pick<Cache, 'resource' | 'confirmedAt'>[];
   refused(): number;
 }
@@ -23,7 +23,7 @@ export class MonitorMetrics {
   private readonly startedAt = Date.now();
   readonly contentType = this.registry.contentType;
 
-  constructor(private readonly observed: Observed) {
+  constructor(private readonly observed: MonitorState) {
     const { writes, events, reloads, policyIsCurrent, lastRound } = this.own;
     collectDefaultMetrics({ register: this.registry });
     // Counters start at 0, so that increase() sees the first of each.

@@ -1,9 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { Inventory } from '../analysis/monitor/inventory.js';
-import { limitWarning, pressureWarnings } from '../analysis/monitor/warnings.js';
-import type { WatchedNode } from '../analysis/monitor/watched-node.js';
-import type { Moment } from '../analysis/monitor/workload.js';
 import type { Connection } from '../cluster/connection.js';
 import { KubeletClient, type KubeletAccess } from '../cluster/kubelet-client.js';
 import { UsageObjects } from '../cluster/usage-objects.js';
@@ -11,10 +7,14 @@ import type { Policy } from '../policy/policy.js';
 import type { ClusterClock } from '../service/clock.js';
 import { EventPoster } from './event-poster.js';
 import { EvictionCounts } from './eviction-counts.js';
+import { Inventory } from './inventory.js';
 import { MonitorMetrics } from './metrics.js';
 import { Sampler, type Reading } from './sampler.js';
 import { UsageWriter } from './usage-writer.js';
+import { limitWarning, pressureWarnings } from './warnings.js';
+import type { WatchedNode } from './watched-node.js';
 import { Watches } from './watches.js';
+import type { Moment } from './workload.js';
 
 export interface MonitorOptions {
   readonly connection: Connection;

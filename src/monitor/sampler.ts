@@ -1,9 +1,9 @@
+import pLimit from 'p-limit';
 import type { Logger } from 'pino';
-import type { WatchedNode } from '../analysis/monitor/watched-node.js';
 import { KubeletError, type KubeletClient, type KubeletFailure } from '../cluster/kubelet-client.js';
-import { Slots } from '../cluster/slots.js';
 import { DEFAULT_THRESHOLDS, type Thresholds } from '../kube/disk-signals.js';
 import type { Summary } from '../kube/summary.js';
+import type { WatchedNode } from './watched-node.js';
 
 /** What came of reading a node's kubelet. Undefined if it failed. */
 export type Reading = { readonly summary: Summary; readonly thresholds: Thresholds } | undefined;
@@ -63,7 +63,7 @@ function atMostFor(milliseconds: number, clock: () => number, work: Promise<unkn
 /** Reads the kubelets, and hands each reading on as it comes. One that fails costs only its own sample. */
 export class Sampler {
   private readonly states = new WeakMap<WatchedNode, KubeletState>();
-  private readonly slots = new Slots(READS_AT_ONCE);
+  private readonly slots = pLimit(READS_AT_ONCE);
   private assumedThresholds = false;
 
   constructor(
@@ -97,7 +97,7 @@ export class Sampler {
     const state = this.stateOf(node);
     state.busy = true;
     let reading: Promise<void> | undefined;
-    await this.slots.run(() => atMostFor(PATIENCE_MS, idleTime, (reading = this.read(node, state))));
+    await this.slots(() => atMostFor(PATIENCE_MS, idleTime, (reading = this.read(node, state))));
     await reading;
     state.busy = false;
   }

@@ -1,8 +1,8 @@
-import type { Inventory } from '../analysis/monitor/inventory.js';
-import type { WatchedNode } from '../analysis/monitor/watched-node.js';
-import type { WatchedPod } from '../analysis/monitor/watched-pod.js';
 import type { EvictionCounts } from './eviction-counts.js';
+import type { Inventory } from './inventory.js';
 import type { Sampler } from './sampler.js';
+import type { WatchedNode } from './watched-node.js';
+import type { WatchedPod } from './watched-pod.js';
 
 /** What the series are read from, at each scrape. Nothing is kept for them, so they go when their pod or node does. */
 export interface SeriesSources {

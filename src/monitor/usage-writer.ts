@@ -1,12 +1,12 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { nextObject, reviewKey, urgencyOf } from '../analysis/monitor/changes.js';
-import type { Inventory } from '../analysis/monitor/inventory.js';
-import { overTheCap } from '../analysis/monitor/object-cap.js';
-import type { ProposalSettings } from '../analysis/monitor/proposal.js';
-import type { Moment, Workload } from '../analysis/monitor/workload.js';
 import { ApiError, hasStatus } from '../cluster/api-error.js';
 import type { UsageObjects } from '../cluster/usage-objects.js';
+import { nextObject, reviewKey, urgencyOf } from './changes.js';
+import type { Inventory } from './inventory.js';
+import { overTheCap } from './object-cap.js';
+import type { ProposalSettings } from './proposal.js';
+import type { Moment, WatchedWorkload } from './workload.js';
 
 export const WRITE_RESULTS = ['success', 'conflict', 'failure'] as const;
 export type WriteResult = (typeof WRITE_RESULTS)[number];
@@ -23,7 +23,7 @@ interface WriterOptions {
 }
 
 interface Task {
-  readonly workload: Workload;
+  readonly workload: WatchedWorkload;
   readonly action: 'store' | 'drop';
 }
 
@@ -38,7 +38,7 @@ export class UsageWriter {
   refused = 0;
   /** Taken from the end. */
   private queue: Task[] = [];
-  private readonly inFlight = new Set<Workload>();
+  private readonly inFlight = new Set<WatchedWorkload>();
   private readonly writers = new Set<Promise<void>>();
   private fullNamespaces = new Set<string>();
   private failing = false;
@@ -143,7 +143,7 @@ export class UsageWriter {
   }
 
   /** Another writer came first. What it wrote is merged into the next attempt. */
-  private async refresh(workload: Workload): Promise<boolean> {
+  private async refresh(workload: WatchedWorkload): Promise<boolean> {
     try {
       this.options.inventory.putUsage(await this.options.objects.get(workload), 'list');
       return true;
@@ -159,7 +159,7 @@ export class UsageWriter {
     this.options.onResult(result);
   }
 
-  private failed(error: ApiError, { namespace, objectName }: Workload): void {
+  private failed(error: ApiError, { namespace, objectName }: WatchedWorkload): void {
     this.count('failure');
     // The rest would fail the same way.
     if (error.status === 0 || error.status === 429 || error.status >= 500) this.queue = [];
@@ -173,7 +173,7 @@ export class UsageWriter {
 }
 
 /** Whether the object, or its namespace, was deleted. */
-function isGone({ status, message }: ApiError, { stored, namespace }: Workload): boolean {
+function isGone({ status, message }: ApiError, { stored, namespace }: WatchedWorkload): boolean {
   if (status === 404) return stored !== undefined || message === `namespaces "${namespace}" not found`;
   return status === 403 && message.includes('because it is being terminated');
 }

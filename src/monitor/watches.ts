@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { uidOf, type Inventory } from '../analysis/monitor/inventory.js';
 import { hasStatus } from '../cluster/api-error.js';
 import { Cache, type CacheOptions, type Store } from '../cluster/cache.js';
 import type { Connection } from '../cluster/connection.js';
 import { NODES, pathOf, PODS, RESOURCE_QUOTAS, type ApiResource } from '../cluster/resources.js';
-import { identityOf } from '../kube/identity.js';
+import { identityOf, uidOf } from '../kube/identity.js';
 import { ownValue, valueAt, type JsonObject } from '../kube/json.js';
 import { DISK } from '../kube/resources.js';
-import { EPHEMERAL_USAGES } from '../policy/usage/format.js';
+import { EPHEMERAL_USAGES } from '../usage/format.js';
+import type { Inventory } from './inventory.js';
 
 const POLL_MS = 20;
 

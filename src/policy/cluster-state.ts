@@ -5,10 +5,10 @@ import { combineLimitRanges, NO_LIMITS, readLimitRange } from '../kube/limit-ran
 import { readRuntimeClass } from '../kube/runtime-class.js';
 import type { KubernetesVersion } from '../kube/version.js';
 import { kindKey } from '../kube/workloads.js';
+import { compactUsage, type CompactUsage } from '../usage/measured-use.js';
+import { readUsageObject } from '../usage/read.js';
 import { NO_LABELS, readNamespaceLabels, type NamespaceLabels } from './modes.js';
 import { ObjectTable } from './object-table.js';
-import { compactUsage, type CompactUsage } from './usage/measured-use.js';
-import { readUsageObject } from './usage/read.js';
 
 /** All that the pipeline knows of the cluster, for one namespace. */
 export interface NamespaceState extends AdmissionInputs {

@@ -1,6 +1,6 @@
 import type { Identity } from '../kube/identity.js';
 import { asString, valueAt, type JsonObject } from '../kube/json.js';
-import type { Problem } from '../kube/pod.js';
+import type { FieldProblem } from '../kube/pod.js';
 import { admissionProblems } from '../kube/validation/limit-ranges.js';
 import { refusalsOf } from '../kube/validation/object.js';
 import { isStoredPod } from '../kube/workloads.js';
@@ -12,13 +12,13 @@ export interface DryRun {
   readonly context: EvaluationContext;
   readonly evaluation: Evaluation;
   /** Why the object, or its pods, would be refused. */
-  readonly problems: readonly Problem[];
+  readonly problems: readonly FieldProblem[];
   /** Whether the evaluation holds. It does for a valid object, even one whose pods a LimitRange refuses. */
   readonly isSound: boolean;
 }
 
 /** Our webhook refuses these. */
-function labelProblems(object: JsonObject, identity: Identity): Problem[] {
+function labelProblems(object: JsonObject, identity: Identity): FieldProblem[] {
   if (identity.kind !== 'Namespace' || identity.group !== '') return [];
   return [...VALUES_BY_LABEL.keys()].flatMap((key) => {
     const field = ['metadata', 'labels', key];

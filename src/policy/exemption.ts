@@ -1,7 +1,8 @@
-import type { Footprint } from '../kube/footprint.js';
+import type { PodFootprint } from '../kube/footprint.js';
 import { isContainer, type Subject } from '../kube/pod.js';
 import { DAY_MILLISECONDS } from '../text/duration.js';
 import { anyGlob, type Matcher } from '../text/glob.js';
+import { appendTo } from '../text/group.js';
 import type { ExemptionDocument } from './document.js';
 import { namespaceMatcher, type NamespaceMatcher } from './namespace-scope.js';
 import type { RuleName } from './rules/index.js';
@@ -35,7 +36,7 @@ export class Exemption {
   }
 
   /** Every key about the finding must match. With both `images` and `volumes`, that is a volume which such a container mounts. */
-  covers(rule: RuleName, subject: Subject | undefined, footprint: Footprint): boolean {
+  covers(rule: RuleName, subject: Subject | undefined, footprint: PodFootprint): boolean {
     const { matchesImage, matchesVolume } = this;
     if (this.document.rules?.includes(rule) === false) return false;
     if (matchesImage === undefined && matchesVolume === undefined) return true;
@@ -58,7 +59,7 @@ export class ExemptionIndex {
     for (const exemption of all) {
       const { workloads = ['*'] } = exemption.document;
       if (workloads.some((name) => name.includes('*'))) this.general.push(exemption);
-      else for (const name of workloads) this.byWorkload.set(name, [...(this.byWorkload.get(name) ?? []), exemption]);
+      else for (const name of workloads) appendTo(this.byWorkload, name, exemption);
     }
   }
 

@@ -1,4 +1,4 @@
-import type { Footprint } from '../kube/footprint.js';
+import type { PodFootprint } from '../kube/footprint.js';
 import { formatPath, type FieldPath } from '../kube/json.js';
 import { isContainer } from '../kube/pod.js';
 import { readable, type Amount, type CoreResource } from '../kube/resources.js';
@@ -7,7 +7,7 @@ import type { NamespacePolicy } from './policy.js';
 import type { Cause, Rule, RuleInput, Severity, Violation } from './rule.js';
 import type { RuleName } from './rules/index.js';
 
-export interface Finding {
+export interface RuleFinding {
   readonly rule: RuleName;
   readonly severity: Severity;
   /** The name of the container or volume, if it is about one. */
@@ -32,10 +32,10 @@ export interface PodUnderReview extends Omit<RuleInput, 'footprint'> {
 }
 
 export interface EvaluatedPod {
-  readonly footprint: Footprint;
-  readonly findings: readonly Finding[];
+  readonly footprint: PodFootprint;
+  readonly findings: readonly RuleFinding[];
   /** The findings that exemptions hid. */
-  readonly exempted: readonly Finding[];
+  readonly exempted: readonly RuleFinding[];
   readonly workload: () => string;
 }
 
@@ -46,7 +46,7 @@ interface RuleResult {
 }
 
 /** What makes a finding the same one in two versions of an object. The path is no part of it. */
-export function findingKey({ rule, subjectKind, subject, resource }: Finding): string {
+export function findingKey({ rule, subjectKind, subject, resource }: RuleFinding): string {
   return `${rule} ${resource ?? ''} ${subjectKind ?? ''} ${subject ?? ''}`;
 }
 
@@ -86,8 +86,8 @@ function naming({ message, resource }: Violation, defaulted: Amount | undefined)
   return `${message} (${readable(quantity, resource)} is the default of ${source})`;
 }
 
-function findingsOf(results: readonly RuleResult[], all: readonly RuleResult[]): Finding[] {
-  const findings: Finding[] = [];
+function findingsOf(results: readonly RuleResult[], all: readonly RuleResult[]): RuleFinding[] {
+  const findings: RuleFinding[] = [];
   const blamedDefault = searchFor(isFromLimitRange);
   const underlyingDefault = searchFor(isFromLimitRange);
   for (const result of results) {
@@ -111,7 +111,7 @@ function findingsOf(results: readonly RuleResult[], all: readonly RuleResult[]):
 
 /** Runs the rules on one pod, then applies exemptions, then drops what a finding of another rule already explains. */
 export function runRules(
-  footprint: Footprint,
+  footprint: PodFootprint,
   review: PodUnderReview,
   rules = review.settings.activeRules,
 ): EvaluatedPod {

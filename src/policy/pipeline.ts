@@ -1,22 +1,22 @@
 import { withoutClaimedVolumes } from '../kube/claim-templates.js';
 import { asCreated } from '../kube/defaulting.js';
-import { Footprint } from '../kube/footprint.js';
-import { gather } from '../kube/gather.js';
+import { PodFootprint } from '../kube/footprint.js';
 import { identityOf, type Identity } from '../kube/identity.js';
 import { asObject, type JsonObject } from '../kube/json.js';
-import type { Problem } from '../kube/pod.js';
+import type { FieldProblem } from '../kube/pod.js';
 import { readPod } from '../kube/read-pod.js';
+import { candidateOf, type Candidate } from '../kube/scheduling/candidate.js';
 import type { KubernetesVersion } from '../kube/version.js';
 import { usageKey, workloadName } from '../kube/workload-name.js';
 import { isBuiltIn, type PodSpecAt } from '../kube/workloads.js';
+import { measuredUseAt, type MeasuredUse } from '../usage/measured-use.js';
 import type { NamespaceState } from './cluster-state.js';
 import { evaluateWithDefaults } from './defaults/apply.js';
 import { patchFor, type PatchOperation } from './defaults/patch.js';
 import { withStoredOrigins } from './defaults/stored-origins.js';
-import { runRules, type EvaluatedPod, type Finding, type PodUnderReview } from './findings.js';
+import { runRules, type EvaluatedPod, type PodUnderReview, type RuleFinding } from './findings.js';
 import { PodUse } from './pod-use.js';
 import type { Policy } from './policy.js';
-import { measuredUseAt, type MeasuredUse } from './usage/measured-use.js';
 
 /**
  * How far an object has come. The API server has yet to see one from a `file`. It has `decoded` one that it stores or
@@ -38,11 +38,11 @@ export interface Evaluation {
   readonly identity: Identity;
   /** One for each pod spec in the object; none for a kind that the policy does not know. */
   readonly pods: readonly EvaluatedPod[];
-  readonly findings: readonly Finding[];
+  readonly findings: readonly RuleFinding[];
   /** The findings that exemptions hid. */
-  readonly exempted: readonly Finding[];
+  readonly exempted: readonly RuleFinding[];
   /** What the API server would refuse in the sizes that we read. `dryRun` gives all that it would. */
-  readonly problems: readonly Problem[];
+  readonly problems: readonly FieldProblem[];
 }
 
 /** No valid kind and name are longer, and every glob of an exemption reads all of it. */
@@ -71,7 +71,7 @@ function podUnderReview(
   identity: Identity,
   { spec, path, metadata }: PodSpecAt,
   context: EvaluationContext,
-): { footprint: Footprint; review: PodUnderReview } {
+): { footprint: PodFootprint; review: PodUnderReview } {
   const { policy, stage, namespace, now } = context;
   const version = versionIn(context);
   // An API server that has kept the field in a built-in kind has its feature gate on, whatever its version. It drops the
@@ -90,7 +90,7 @@ function podUnderReview(
   const measured = namespace.usage.size === 0 ? undefined : measuredUse(context, workload(), labels);
   const use = measured && new PodUse(pod, measured, policy.usage.headroomPerMille);
   const settings = policy.in(namespace.name, namespace.labels);
-  return { footprint: new Footprint(pod), review: { identity, object, settings, version, use, now, workload } };
+  return { footprint: new PodFootprint(pod), review: { identity, object, settings, version, use, now, workload } };
 }
 
 function evaluatePod(object: JsonObject, identity: Identity, at: PodSpecAt, context: EvaluationContext): EvaluatedPod {
@@ -101,7 +101,7 @@ function evaluatePod(object: JsonObject, identity: Identity, at: PodSpecAt, cont
   // Origins only drop or reword findings, so a pod that has none is spared the work.
   if (context.stage !== 'admitted' || evaluated.findings.length === 0) return evaluated;
   const traced = withStoredOrigins(footprint.pod, object, limits);
-  return traced === footprint.pod ? evaluated : runRules(new Footprint(traced), review);
+  return traced === footprint.pod ? evaluated : runRules(new PodFootprint(traced), review);
 }
 
 /**
@@ -119,15 +119,24 @@ export function evaluateObject(
   return {
     identity,
     pods,
-    findings: gather(pods, ({ findings }) => findings),
-    exempted: gather(pods, ({ exempted }) => exempted),
-    problems: gather(pods, ({ footprint }) => footprint.pod.problems),
+    findings: pods.flatMap(({ findings }) => findings),
+    exempted: pods.flatMap(({ exempted }) => exempted),
+    problems: pods.flatMap(({ footprint }) => footprint.pod.problems),
   };
 }
 
 /** Whether the pods have this finding too. One about the workload itself, such as its TTL, denies no pod. */
-export function isAboutPods({ field }: Finding, { pods }: Evaluation): boolean {
+export function isAboutPods({ field }: RuleFinding, { pods }: Evaluation): boolean {
   return pods.some(({ footprint }) => footprint.pod.path.every((step, depth) => field[depth] === step));
+}
+
+/** Each pod spec of an evaluated object, as the scheduler will see it. */
+export function candidatesIn(object: JsonObject, evaluation: Evaluation, context: EvaluationContext): Candidate[] {
+  const { name: namespace, runtimeClasses } = context.namespace;
+  const classes = context.stage === 'admitted' ? undefined : runtimeClasses;
+  return evaluation.pods.map(({ footprint }) =>
+    candidateOf(object, { ...evaluation.identity, namespace }, footprint.pod, classes),
+  );
 }
 
 /** The JSON Patch that adds our defaults. It is empty for an invalid object, and runs no rule for a pod that needs none. */
@@ -142,5 +151,5 @@ export function patchOf(
     const defaulted = addsDefaults(context) ? evaluateWithDefaults(footprint, review, limits) : undefined;
     return (defaulted?.footprint ?? footprint).pod;
   });
-  return pods.some(({ problems }) => problems.length > 0) ? [] : [...gather(pods, (pod) => patchFor(object, pod))];
+  return pods.some(({ problems }) => problems.length > 0) ? [] : pods.flatMap((pod) => patchFor(object, pod));
 }

@@ -2,9 +2,9 @@ import { atMost } from '../kube/bytes.js';
 import type { Pod } from '../kube/pod.js';
 import { Quantity } from '../kube/quantity.js';
 import { exact } from '../kube/resources.js';
-import type { MeasuredUse } from './usage/measured-use.js';
-import { totalOf } from './usage/peaks.js';
-import { chargeToContainers, sizeFor } from './usage/sizing.js';
+import type { MeasuredUse } from '../usage/measured-use.js';
+import { totalOf } from '../usage/peaks.js';
+import { chargeToContainers, sizeFor } from '../usage/sizing.js';
 
 /** What a pod's workload has used, as far as it concerns the containers and volumes that this pod has. In bytes. */
 export class PodUse {

@@ -1,4 +1,4 @@
-import type { Footprint } from '../kube/footprint.js';
+import type { PodFootprint } from '../kube/footprint.js';
 import type { Identity } from '../kube/identity.js';
 import type { FieldPath, JsonObject } from '../kube/json.js';
 import type { Container, EmptyDir, Pod, Subject } from '../kube/pod.js';
@@ -27,7 +27,7 @@ export interface Violation {
 }
 
 export interface RuleInput {
-  readonly footprint: Footprint;
+  readonly footprint: PodFootprint;
   readonly identity: Identity;
   /** The whole object that holds the pod spec. */
   readonly object: JsonObject;

@@ -11,7 +11,7 @@ import { PolicyError } from './policy-error.js';
 import { SMALLEST_PLAUSIBLE_SIZE } from './settings.js';
 
 /** Why a value cannot be used, and what to write. Undefined if it can. */
-type Check = (written: string) => string | undefined;
+type ValueCheck = (written: string) => string | undefined;
 
 const SHORTEST_WINDOW_MS = 60_000;
 const LONGEST_WINDOW_DAYS = 400;
@@ -27,11 +27,11 @@ function size(written: string): string | undefined {
     : undefined;
 }
 
-const sizeOrZero: Check = (written) =>
+const sizeOrZero: ValueCheck = (written) =>
   /\d/.test(written) && parseQuantity(written)?.isZero === true ? undefined : size(written);
 
 const unless =
-  (isValid: (written: string) => boolean, reason: string): Check =>
+  (isValid: (written: string) => boolean, reason: string): ValueCheck =>
   (written) =>
     isValid(written) ? undefined : reason;
 
@@ -51,7 +51,7 @@ const SIZES = {
 };
 
 /** By the path of the values, written as a template path is. */
-const CHECKS: readonly (readonly [path: string, check: Check])[] = [
+const CHECKS: readonly (readonly [path: string, check: ValueCheck])[] = [
   ...Object.entries(SIZES),
   ...Object.entries(SIZES).map(([path, check]) => [`overrides[*].${path}`, check] as const),
   ['kubelet.logBudget', sizeOrZero],

@@ -1,5 +1,6 @@
 import type { Gap, Permission } from '../cluster/gap.js';
 import { printable, quote } from '../text/escape.js';
+import { appendTo } from '../text/group.js';
 import { firstFew } from '../text/words.js';
 
 const NAMES_SHOWN = 12;
@@ -18,8 +19,7 @@ export function gapSentences(gaps: readonly Gap[]): string[] {
   const byCause = new Map<string, string[]>();
   for (const { missing, effect, reason, permission } of gaps) {
     const why = permission === undefined ? reason : `${reason}: ${needs(permission)}`;
-    const cause = `(${why}), so ${effect}`;
-    byCause.set(cause, [...(byCause.get(cause) ?? []), missing]);
+    appendTo(byCause, `(${why}), so ${effect}`, missing);
   }
   return [...byCause].map(([cause, names]) => `could not read ${firstFew(names, NAMES_SHOWN, String)} ${cause}`);
 }

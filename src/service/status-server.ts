@@ -4,7 +4,7 @@ import Fastify from 'fastify';
 import { NO_SCHEMAS } from './no-schemas.js';
 
 /** One thing that readiness depends on. */
-export interface Check {
+export interface ReadinessCheck {
   readonly ready: boolean;
   readonly detail: string;
 }
@@ -26,7 +26,7 @@ export class StatusServer {
     forceCloseConnections: true,
   });
 
-  constructor(registry: MetricsSource, readiness: () => readonly Check[]) {
+  constructor(registry: MetricsSource, readiness: () => readonly ReadinessCheck[]) {
     this.app.get('/healthz', () => 'ok\n');
     this.app.get('/readyz', (_, reply) => {
       const checks = readiness();

@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
+import { Throttle } from '../service/throttle.js';
 import { messageOf, UserError } from '../text/errors.js';
 import { printable, truncate } from '../text/escape.js';
 import type { DecisionSummary } from './answer.js';
-import { Throttle } from '../service/throttle.js';
 
 const LONGEST_FIELD = 320;
 

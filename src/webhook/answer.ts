@@ -3,7 +3,7 @@ import type { Mode } from '../policy/modes.js';
 import type { Severity } from '../policy/rule.js';
 import type { RuleName } from '../policy/rules/index.js';
 import type { AdmissionContext } from './admission/context.js';
-import { serializeDecision, type Decision, type Outcome } from './admission/decision.js';
+import { serializeDecision, type AdmissionOutcome, type Decision } from './admission/decision.js';
 import { mutate } from './admission/mutate.js';
 import type { AdmissionRequest } from './admission/review.js';
 import { validate } from './admission/validate.js';
@@ -27,7 +27,7 @@ export interface DecisionSummary {
   /** The object's controller, or else the object. */
   readonly owner: { readonly kind: string; readonly name: string };
   readonly dryRun: boolean;
-  readonly outcome: Outcome;
+  readonly outcome: AdmissionOutcome;
   readonly mode: Mode | undefined;
   readonly findings: readonly FindingCount[];
   readonly addedRequests: number;

@@ -9,7 +9,7 @@ import type { DecisionSummary, Route } from './answer.js';
 import { LARGE_RESULTS, type LargeResult } from './large/large-requests.js';
 
 /** What the gauges read when they are scraped. */
-interface Observed {
+interface WebhookState {
   policy(): Policy;
   caches(): readonly { readonly resource: string; readonly confirmedAt: number | undefined }[];
   usageObjects(): number;
@@ -88,7 +88,7 @@ export class Metrics {
   /** prom-client takes many in a row much faster than one in each request. */
   private readonly latencies: { readonly route: Route; readonly seconds: number }[] = [];
 
-  constructor(private readonly observed: Observed) {
+  constructor(private readonly observed: WebhookState) {
     collectDefaultMetrics({ register: this.registry });
     for (const result of ['success', 'failure']) this.reloads.add(result, 0);
     for (const result of LARGE_RESULTS) this.large.add(result, 0);

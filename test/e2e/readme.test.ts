@@ -1,13 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { ControlPlane } from '../support/control-plane.js';
+import { ControlPlane } from '../support/cluster/control-plane.js';
+import { usageOf } from '../support/monitor/usage-objects.js';
 import { container, deployment, limits } from '../support/objects.js';
 import { eventually } from '../support/processes.js';
 import { CONTROL_PLANE, lacks, ROOT } from '../support/programs.js';
-import { usageOf } from '../support/usage-objects.js';
-import { installUsageCrd } from '../support/webhook-usage.js';
-import { register, Webhook } from '../support/webhook.js';
+import { installUsageCrd } from '../support/webhook/webhook-usage.js';
+import { register, Webhook } from '../support/webhook/webhook.js';
 
 describe.skipIf(lacks(...CONTROL_PLANE))("the README's first screen", () => {
   let plane: ControlPlane;

@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { send } from '../support/http.js';
-import { MonitoredCluster, workSpec } from '../support/monitor-cluster.js';
+import { MonitoredCluster, workSpec } from '../support/monitor/monitor-cluster.js';
 import { container, DISK, mounts, tmpfs } from '../support/objects.js';
 import { cli } from '../support/processes.js';
 import { CONTROL_PLANE, lacks } from '../support/programs.js';

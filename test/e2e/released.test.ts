@@ -1,15 +1,15 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { ControlPlane } from '../support/control-plane.js';
+import { ControlPlane } from '../support/cluster/control-plane.js';
+import { StandInKubelets } from '../support/cluster/stand-in-kubelets.js';
 import { send } from '../support/http.js';
+import { podStats, summaryOf } from '../support/monitor/pod-stats.js';
 import { BAD_SPEC, container, deployment, DISK, limits, pod, review } from '../support/objects.js';
-import { podStats, summaryOf } from '../support/pod-stats.js';
 import { CLI, cli, Daemon, freePorts } from '../support/processes.js';
 import { CONTROL_PLANE, lacks } from '../support/programs.js';
 import { expectKept, keyPaths, releasedFile } from '../support/released.js';
-import { StandInKubelets } from '../support/stand-in-kubelets.js';
 import { truth } from '../support/truth.js';
-import { Webhook } from '../support/webhook.js';
+import { Webhook } from '../support/webhook/webhook.js';
 
 describe.skipIf(lacks(...CONTROL_PLANE))('what is released, on a real API server', () => {
   let plane: ControlPlane;

@@ -6,10 +6,10 @@
 // disk until pods are evicted, and then frees it and removes all that it installed.
 import assert from 'node:assert/strict';
 import { quantity } from '../../src/kube/parse-quantity.js';
-import { helm, NAMESPACE } from '../support/chart.js';
-import { imageValue, Lab, ok, refuse, Seen, soon, step } from '../support/lab.js';
+import { helm, NAMESPACE } from '../support/chart/chart.js';
+import { imageValue, Lab, ok, refuse, Seen, soon, step } from '../support/cluster/lab.js';
+import { barePod } from '../support/cluster/pod-traffic.js';
 import { DISK, limits } from '../support/objects.js';
-import { barePod } from '../support/pod-traffic.js';
 import { MIB, workloads } from './monitor-workloads.js';
 
 const TRIAL = 'ephemeral-guard-trial';

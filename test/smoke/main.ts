@@ -2,9 +2,9 @@
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
-import { helm, NAMESPACE } from '../support/chart.js';
-import { CLUSTER_OBJECTS, imageValue, Lab, ok, refuse, soon, step } from '../support/lab.js';
-import { barePod } from '../support/pod-traffic.js';
+import { helm, NAMESPACE } from '../support/chart/chart.js';
+import { CLUSTER_OBJECTS, imageValue, Lab, ok, refuse, soon, step } from '../support/cluster/lab.js';
+import { barePod } from '../support/cluster/pod-traffic.js';
 import { scratchFolder } from '../support/processes.js';
 import { ROOT } from '../support/programs.js';
 

@@ -4,7 +4,7 @@ import { Command } from 'commander';
 import { load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { referencePages } from '../../scripts/reference/pages.js';
-import { COMMANDS } from '../../src/cli/commands/index.js';
+import { COMMANDS } from '../../src/commands/index.js';
 import { evaluate, loadPolicyFile, parsePolicy } from '../../src/index.js';
 import { POLICY_SCHEMA } from '../../src/policy/schema.js';
 import { container, emptyDir, mounts, pod, requests } from '../support/objects.js';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { load, loadAll } from 'js-yaml';
 import { expect, test } from 'vitest';
 import * as library from '../../src/index.js';
-import { folderWith } from '../support/check.js';
+import { folderWith } from '../support/files/check.js';
 import { BAD_SPEC, container, deployment, emptyDir, GOOD_SPEC, limits, mounts, tmpfs } from '../support/objects.js';
 import { cli, run } from '../support/processes.js';
 import { ROOT } from '../support/programs.js';
@@ -27,7 +27,18 @@ const ours = (line: string) => cli(line.split(' '), { cwd });
 
 test('commands, flags and their choices', async () => {
   const lines: string[] = [];
-  for (const command of ['serve', 'monitor', 'check', 'fix', 'explain', 'rules', 'audit', 'nodes', 'recommend', 'fit']) {
+  for (const command of [
+    'serve',
+    'monitor',
+    'check',
+    'fix',
+    'explain',
+    'rules',
+    'audit',
+    'nodes',
+    'recommend',
+    'fit',
+  ]) {
     for (const entry of (await ours(`${command} --help`)).stdout.split(/\n {2}(?=-)/).slice(1)) {
       const [flags] = entry.split(/ {2}|\n/);
       const text = entry.split('\n\n')[0].replace(/\s+/g, ' ');

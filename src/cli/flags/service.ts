@@ -1,15 +1,14 @@
 import { Option, type Command } from 'commander';
+import type { ServiceConnectionFlags } from '../../service/cluster.js';
 import { UserError } from '../../text/errors.js';
 import { quote } from '../../text/escape.js';
 import { parseDuration, parsePort, policyOption } from './common.js';
 
 /** The flags of every command that runs until it is stopped. */
-export interface ServiceFlags {
+export interface ServiceFlags extends ServiceConnectionFlags {
   readonly host: string;
   readonly metricsPort: number;
   readonly policy?: string;
-  readonly kubeconfig?: string;
-  readonly inCluster?: boolean;
   readonly logLevel: string;
 }
 

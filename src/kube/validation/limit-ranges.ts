@@ -1,7 +1,7 @@
 import { printable, quote } from '../../text/escape.js';
 import { asObject, type FieldPath, type JsonObject } from '../json.js';
 import type { Constraint } from '../limit-range.js';
-import { describe, resourcePath, type Container, type Pod, type Problem } from '../pod.js';
+import { describe, resourcePath, type Container, type FieldProblem, type Pod } from '../pod.js';
 import type { Quantity } from '../quantity.js';
 import { resourceListProblems } from '../read-pod.js';
 import { readable, readablePair, readQuantities, type Side } from '../resources.js';
@@ -27,8 +27,8 @@ const ITEM = new Shape(
 
 export const LIMIT_RANGE_SPEC = new Shape({ limits: [ITEM] });
 
-function orderProblems(item: JsonObject, path: FieldPath): Problem[] {
-  const problems: Problem[] = [];
+function orderProblems(item: JsonObject, path: FieldPath): FieldProblem[] {
+  const problems: FieldProblem[] = [];
   const lower = new Map<string, { key: string; quantity: Quantity }>();
   for (const key of ORDERED_LISTS) {
     for (const [name, quantity] of readQuantities(item[key])) {
@@ -43,7 +43,7 @@ function orderProblems(item: JsonObject, path: FieldPath): Problem[] {
   return problems;
 }
 
-function itemProblems(item: JsonObject, path: FieldPath, seen: Set<unknown>): Problem[] {
+function itemProblems(item: JsonObject, path: FieldPath, seen: Set<unknown>): FieldProblem[] {
   const { type } = item;
   const field = [...path, 'type'];
   if ((type ?? '') === '') return [{ field, message: 'the limit has no type', fix: 'set type: Container' }];
@@ -63,7 +63,7 @@ function itemProblems(item: JsonObject, path: FieldPath, seen: Set<unknown>): Pr
   ];
 }
 
-export function limitRangeProblems(object: JsonObject): Problem[] {
+export function limitRangeProblems(object: JsonObject): FieldProblem[] {
   const spec = asObject(object.spec) ?? {};
   if (spec.limits != null && !Array.isArray(spec.limits)) {
     return [{ field: ['spec', 'limits'], message: 'limits must be a list', fix: 'start each entry with "- "' }];
@@ -104,7 +104,7 @@ function breachesOf({ min, max, ratio }: Constraint, valueOf: ValueReader): Brea
 }
 
 /** With no container, the constraint is on the pod's totals, in which the LimitRanger leaves out overhead. */
-function constraintProblems(pod: Pod, container: Container | undefined, constraint: Constraint): Problem[] {
+function constraintProblems(pod: Pod, container: Container | undefined, constraint: Constraint): FieldProblem[] {
   const valueOf: ValueReader = (side, resource) =>
     container === undefined
       ? (pod.podLevel?.[side].get(resource)?.quantity ?? containersTotal(pod.containers, side, resource).value)
@@ -121,7 +121,7 @@ function constraintProblems(pod: Pod, container: Container | undefined, constrai
   });
 }
 
-function aboveDefaultLimit(pod: Pod, container: Container): Problem[] {
+function aboveDefaultLimit(pod: Pod, container: Container): FieldProblem[] {
   return [...container.requests].flatMap(([name, request]) => {
     const limit = container.limits.get(name);
     if (limit?.origin !== 'limit-range' || !request.quantity.exceeds(limit.quantity)) return [];
@@ -134,7 +134,7 @@ function aboveDefaultLimit(pod: Pod, container: Container): Problem[] {
 }
 
 /** The API server sums a missing pod-level request from the containers before the LimitRanger adds to theirs. */
-function aboveSummedRequest(pod: Pod): Problem[] {
+function aboveSummedRequest(pod: Pod): FieldProblem[] {
   return [...(pod.podLevel?.requests ?? [])].flatMap(([name, { quantity, origin }]) => {
     const total = containersTotal(pod.containers, 'requests', name).value;
     if (origin !== 'containers' || total?.exceeds(quantity) !== true) return [];
@@ -146,7 +146,7 @@ function aboveSummedRequest(pod: Pod): Problem[] {
 }
 
 /** Why the namespace's LimitRanges would keep the pod, as it will be created, from being admitted. */
-export function admissionProblems(pod: Pod, constraints: readonly Constraint[]): Problem[] {
+export function admissionProblems(pod: Pod, constraints: readonly Constraint[]): FieldProblem[] {
   const invalid = [
     ...pod.containers.flatMap((container) => aboveDefaultLimit(pod, container)),
     ...aboveSummedRequest(pod),

@@ -1,10 +1,9 @@
 import { quote } from '../../text/escape.js';
 import { remembering } from '../../text/remember.js';
 import { nearestField } from '../../text/suggest.js';
-import { gather } from '../gather.js';
 import { isNamespaceName, type Identity } from '../identity.js';
 import { asList, asObject, asString, valueAt, type JsonObject } from '../json.js';
-import type { Pod, Problem } from '../pod.js';
+import type { FieldProblem, Pod } from '../pod.js';
 import { resourceListProblems } from '../read-pod.js';
 import type { KubernetesVersion } from '../version.js';
 import { BUILT_IN_WORKLOADS } from '../workloads.js';
@@ -19,7 +18,7 @@ interface KnownKind {
   readonly shape: Shape;
   /** The keys from the root to its pod spec. */
   readonly podSpec?: readonly string[];
-  readonly problems?: (object: JsonObject) => Problem[];
+  readonly problems?: (object: JsonObject) => FieldProblem[];
 }
 
 const METADATA = new Shape({ name: 'text', namespace: 'text', labels: 'read' });
@@ -41,7 +40,7 @@ function workload(group: string, podSpec: readonly string[]): KnownKind {
   return { group, podSpec, shape: frame(podSpec, group === 'batch', { metadata: METADATA }) };
 }
 
-function runtimeClassProblems({ overhead, scheduling }: JsonObject): Problem[] {
+function runtimeClassProblems({ overhead, scheduling }: JsonObject): FieldProblem[] {
   return [
     ...resourceListProblems(asObject(overhead)?.podFixed, ['overhead'], 'podFixed'),
     ...inEach(asObject(scheduling) ?? {}, 'tolerations', ['scheduling'], tolerationProblems),
@@ -74,7 +73,7 @@ const kindMeantBy = remembering((kind: string) => {
 });
 
 /** A kind that we would have read, had it or its group been written right. */
-function typeProblems({ group, kind }: Identity): Problem[] {
+function typeProblems({ group, kind }: Identity): FieldProblem[] {
   const meant = BUILT_IN_GROUPS.has(group) ? kindMeantBy(kind) : undefined;
   const known = KNOWN_KINDS.get(meant ?? '');
   if (known === undefined) return [];
@@ -85,7 +84,7 @@ function typeProblems({ group, kind }: Identity): Problem[] {
 }
 
 /** A namespace that cannot exist would silently miss its LimitRanges and labels. */
-function namespaceProblems({ group, kind, name, namespace }: Identity): Problem[] {
+function namespaceProblems({ group, kind, name, namespace }: Identity): FieldProblem[] {
   const [key, written] = group === '' && kind === 'Namespace' ? ['name', name] : ['namespace', namespace ?? ''];
   if (written === '' || isNamespaceName(written)) return [];
   const fix = 'write at most 63 lower-case letters, digits and inner dashes';
@@ -93,7 +92,7 @@ function namespaceProblems({ group, kind, name, namespace }: Identity): Problem[
 }
 
 /** What only older versions refuse. */
-function versionProblems(spec: JsonObject, { path }: Pod, version: KubernetesVersion): Problem[] {
+function versionProblems(spec: JsonObject, { path }: Pod, version: KubernetesVersion): FieldProblem[] {
   if (!version.knowsPodLevelResources && spec.resources !== undefined) {
     const message = `a pod has no field "resources" in Kubernetes 1.${version.minor}`;
     return [{ field: [...path, 'resources'], message, fix: 'set resources on the containers' }];
@@ -118,7 +117,7 @@ export function refusalsOf(
   identity: Identity,
   pods: readonly Pod[],
   version: KubernetesVersion,
-): readonly Problem[] {
+): readonly FieldProblem[] {
   const named = KNOWN_KINDS.get(identity.kind);
   const known = named?.group === identity.group ? named : undefined;
   if (known === undefined && pods.length === 0) return typeProblems(identity);
@@ -126,13 +125,13 @@ export function refusalsOf(
   const specs = pods.map((pod) => ({ pod, spec: asObject(valueAt(object, pod.path)) ?? {} }));
   const keyProblems = [
     ...(known?.shape ?? CUSTOM_ROOT).problems(object, []),
-    ...gather(specs, ({ pod, spec }) => podSpecKeyProblems(spec, pod.path, known !== undefined)),
-    ...(known === undefined ? [] : gather(specs, ({ pod, spec }) => versionProblems(spec, pod, version))),
+    ...specs.flatMap(({ pod, spec }) => podSpecKeyProblems(spec, pod.path, known !== undefined)),
+    ...(known === undefined ? [] : specs.flatMap(({ pod, spec }) => versionProblems(spec, pod, version))),
     ...namespaceProblems(identity),
   ];
-  const unreadable = gather(pods, ({ problems }) => problems).filter(
-    ({ field }) => keyProblems.length === 0 || valueAt(object, field) != null,
-  );
+  const unreadable = pods
+    .flatMap(({ problems }) => problems)
+    .filter(({ field }) => keyProblems.length === 0 || valueAt(object, field) != null);
   if (keyProblems.length + unreadable.length > 0) return [...keyProblems, ...unreadable];
 
   if (known?.podSpec !== undefined && pods.length === 0) {
@@ -142,6 +141,6 @@ export function refusalsOf(
   const claims = known && claimsOf(object);
   return (
     known?.problems?.(object) ??
-    gather(specs, ({ pod, spec }) => [...podSpecValueProblems(spec, pod, claims), ...resourceProblems(pod)])
+    specs.flatMap(({ pod, spec }) => [...podSpecValueProblems(spec, pod, claims), ...resourceProblems(pod)])
   );
 }

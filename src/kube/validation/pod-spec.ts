@@ -2,8 +2,8 @@ import { quote } from '../../text/escape.js';
 import { nearest } from '../../text/suggest.js';
 import { listOf } from '../../text/words.js';
 import { asList, asString, isObject, type FieldPath, type JsonObject } from '../json.js';
-import { readPlacement } from '../placement.js';
-import { containerPath, type Pod, type Problem } from '../pod.js';
+import { containerPath, type FieldProblem, type Pod } from '../pod.js';
+import { readPlacement } from '../scheduling/placement.js';
 import { Shape } from './shape.js';
 
 const VOLUME_SOURCES = new Set(
@@ -68,7 +68,7 @@ function podSpecShape(isOpen: boolean): Shape {
 
 const [BUILT_IN_SPEC, CUSTOM_SPEC] = [podSpecShape(false), podSpecShape(true)];
 
-export function oneOf(value: unknown, allowed: readonly string[], field: FieldPath): Problem[] {
+export function oneOf(value: unknown, allowed: readonly string[], field: FieldPath): FieldProblem[] {
   if (typeof value !== 'string' || value === '' || allowed.includes(value)) return [];
   const fix = `write ${nearest(value, allowed) ?? listOf(allowed, 'or')}`;
   return [{ field, message: `${quote(value)} is not a valid ${field.at(-1) ?? ''}`, fix }];
@@ -79,16 +79,16 @@ export function inEach(
   parent: JsonObject,
   key: string,
   path: FieldPath,
-  check: (item: JsonObject, path: FieldPath) => Problem[],
-): Problem[] {
-  const problems: Problem[] = [];
+  check: (item: JsonObject, path: FieldPath) => FieldProblem[],
+): FieldProblem[] {
+  const problems: FieldProblem[] = [];
   asList(parent[key]).forEach((item, index) => {
     if (isObject(item)) for (const problem of check(item, [...path, key, index])) problems.push(problem);
   });
   return problems;
 }
 
-export function tolerationProblems({ key, operator, value, effect }: JsonObject, path: FieldPath): Problem[] {
+export function tolerationProblems({ key, operator, value, effect }: JsonObject, path: FieldPath): FieldProblem[] {
   const problems = [
     ...oneOf(operator, OPERATORS, [...path, 'operator']),
     ...oneOf(effect, EFFECTS, [...path, 'effect']),
@@ -105,7 +105,7 @@ export function tolerationProblems({ key, operator, value, effect }: JsonObject,
   return [];
 }
 
-function sourceProblems(volume: JsonObject, path: FieldPath): Problem[] {
+function sourceProblems(volume: JsonObject, path: FieldPath): FieldProblem[] {
   const [first, second] = Object.keys(volume).filter((key) => VOLUME_SOURCES.has(key) && volume[key] != null);
   if (second === undefined) return [];
   const message = `the volume has two sources, ${first ?? ''} and ${second}`;
@@ -113,7 +113,7 @@ function sourceProblems(volume: JsonObject, path: FieldPath): Problem[] {
 }
 
 /** Reports entries with no name, and those whose name is in `names` already. It adds the others. */
-function nameProblems({ name }: JsonObject, path: FieldPath, noun: string, names: Set<unknown>): Problem[] {
+function nameProblems({ name }: JsonObject, path: FieldPath, noun: string, names: Set<unknown>): FieldProblem[] {
   const field = [...path, 'name'];
   if ((name ?? '') === '')
     return [{ field, message: `the ${noun} has no name`, fix: 'set name, or remove a stray "-"' }];
@@ -124,7 +124,7 @@ function nameProblems({ name }: JsonObject, path: FieldPath, noun: string, names
 }
 
 /** `claims` names the volumes that the controller adds. */
-function referenceProblems(spec: JsonObject, pod: Pod, claims: readonly string[]): Problem[] {
+function referenceProblems(spec: JsonObject, pod: Pod, claims: readonly string[]): FieldProblem[] {
   const [containers, volumes] = [new Set<unknown>(), new Set<unknown>()];
   const problems = [
     ...inEach(spec, 'containers', pod.path, (item, at) => nameProblems(item, at, 'container', containers)),
@@ -145,12 +145,16 @@ function referenceProblems(spec: JsonObject, pod: Pod, claims: readonly string[]
 }
 
 /** Misspelt and misplaced fields, and values of the wrong type. */
-export function podSpecKeyProblems(spec: JsonObject, path: FieldPath, isBuiltIn: boolean): Problem[] {
+export function podSpecKeyProblems(spec: JsonObject, path: FieldPath, isBuiltIn: boolean): FieldProblem[] {
   return (isBuiltIn ? BUILT_IN_SPEC : CUSTOM_SPEC).problems(spec, path);
 }
 
 /** `claims` is undefined for a custom kind, whose controller may add names and volumes of its own. */
-export function podSpecValueProblems(spec: JsonObject, pod: Pod, claims: readonly string[] | undefined): Problem[] {
+export function podSpecValueProblems(
+  spec: JsonObject,
+  pod: Pod,
+  claims: readonly string[] | undefined,
+): FieldProblem[] {
   const { path } = pod;
   const problems = [
     ...inEach(spec, 'volumes', path, sourceProblems),

@@ -1,11 +1,11 @@
 import { quote } from '../../text/escape.js';
-import { containerPath, describe, resourcePath, type Container, type Pod, type Problem } from '../pod.js';
+import { containerPath, describe, resourcePath, type Container, type FieldProblem, type Pod } from '../pod.js';
 import { isCoreResource, readablePair, type Requirements } from '../resources.js';
 import { containersTotal } from '../totals.js';
 
 const canBeOvercommitted = (name: string): boolean => isCoreResource(name) || name.includes('kubernetes.io/');
 
-function addOvercommitted(problems: Problem[], pod: Pod, container: Container): void {
+function addOvercommitted(problems: FieldProblem[], pod: Pod, container: Container): void {
   container.requests.forEach(({ quantity, origin }, name) => {
     if (origin !== 'written' || canBeOvercommitted(name)) return;
     if (container.limits.get(name)?.quantity.equals(quantity) === true) return;
@@ -14,8 +14,8 @@ function addOvercommitted(problems: Problem[], pod: Pod, container: Container): 
   });
 }
 
-function podLevelProblems(pod: Pod, { requests, limits }: Requirements): Problem[] {
-  const problems: Problem[] = [];
+function podLevelProblems(pod: Pod, { requests, limits }: Requirements): FieldProblem[] {
+  const problems: FieldProblem[] = [];
   for (const name of new Set([...requests.keys(), ...limits.keys()])) {
     const [request, limit] = [requests.get(name), limits.get(name)];
     if (name.includes('/')) {
@@ -45,7 +45,7 @@ function podLevelProblems(pod: Pod, { requests, limits }: Requirements): Problem
 }
 
 /** What validation refuses in how a pod's values relate. The pod is as it will be created. */
-export function resourceProblems(pod: Pod): Problem[] {
+export function resourceProblems(pod: Pod): FieldProblem[] {
   const problems = pod.podLevel === undefined ? [] : podLevelProblems(pod, pod.podLevel);
   for (const container of pod.containers) addOvercommitted(problems, pod, container);
   return problems;

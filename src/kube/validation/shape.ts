@@ -2,7 +2,7 @@ import { quote } from '../../text/escape.js';
 import { remembering } from '../../text/remember.js';
 import { nearestField } from '../../text/suggest.js';
 import { isObject, type FieldPath } from '../json.js';
-import type { Problem } from '../pod.js';
+import type { FieldProblem } from '../pod.js';
 
 /** `read` is a field whose value something else checks. A shape in brackets is a list of such maps. */
 type Field = 'text' | 'integer' | 'read' | Shape | readonly [Shape];
@@ -50,14 +50,14 @@ export class Shape {
     this.fields = new Map(Object.entries(fields));
   }
 
-  problems(value: unknown, path: FieldPath): Problem[] {
-    const problems: Problem[] = [];
+  problems(value: unknown, path: FieldPath): FieldProblem[] {
+    const problems: FieldProblem[] = [];
     this.check(value, [...path], problems);
     return problems;
   }
 
   /** `at` is a stack, which is copied only for a problem. */
-  private check(value: unknown, at: (string | number)[], problems: Problem[]): void {
+  private check(value: unknown, at: (string | number)[], problems: FieldProblem[]): void {
     if (!isObject(value)) return;
     for (const key in value) {
       const field = this.fields.get(key);
@@ -77,7 +77,7 @@ export class Shape {
     }
   }
 
-  private checkEach(list: unknown, at: (string | number)[], problems: Problem[]): void {
+  private checkEach(list: unknown, at: (string | number)[], problems: FieldProblem[]): void {
     if (!Array.isArray(list)) return;
     for (let index = 0; index < list.length; index++) {
       at.push(index);
@@ -101,7 +101,7 @@ function hasType(value: unknown, type: 'text' | 'integer' | 'read'): boolean {
   return type === 'read' || (type === 'text' ? typeof value === 'string' : Number.isInteger(value));
 }
 
-function wrongType(field: FieldPath, value: unknown, type: 'text' | 'integer' | 'read'): Problem {
+function wrongType(field: FieldPath, value: unknown, type: 'text' | 'integer' | 'read'): FieldProblem {
   const name = quote(String(field.at(-1)));
   if (type === 'integer') return { field, message: `${name} must be a whole number`, fix: 'write digits, unquoted' };
   if (typeof value === 'object') return { field, message: `${name} must be text`, fix: 'write a single value' };

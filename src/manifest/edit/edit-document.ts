@@ -1,4 +1,3 @@
-import { withValues, type FieldValue } from '../../analysis/fix/with-values.js';
 import { isObject, ownValue } from '../../kube/json.js';
 import type { Document } from '../document.js';
 import { Kind, NONE } from '../yaml/outline.js';
@@ -6,6 +5,7 @@ import { parseYaml } from '../yaml/parse.js';
 import { YamlError } from '../yaml/yaml-error.js';
 import { splicesFor } from './set-field.js';
 import { spliced, type Splice } from './splice.js';
+import { withValues, type FieldValue } from './with-values.js';
 
 /** Fields that are written at one place. There are several where aliases share an anchor. */
 interface Edit<Field> {

@@ -5,7 +5,7 @@ import { anyGlob, type Matcher } from '../../text/glob.js';
 export const IN_CHART = "fix never edits a Helm chart's templates; use the chart's values if it has one for this";
 
 /** A file that may be edited, or why it may not. */
-export type Permission = { readonly realPath: string } | { readonly obstacle: string };
+export type Editability = { readonly realPath: string } | { readonly obstacle: string };
 
 function* pathAndParents(path: string): Generator<string> {
   for (let at = path; at !== dirname(at); at = dirname(at)) yield at;
@@ -26,7 +26,7 @@ const isTemplateFolder = (path: string): boolean =>
 export class EditableFiles {
   private readonly roots: readonly { readonly given: string; readonly real: string }[];
   private readonly isExcluded: Matcher;
-  private readonly known = new Map<string, Permission>();
+  private readonly known = new Map<string, Editability>();
 
   constructor(paths: readonly string[], exclude: readonly string[]) {
     this.roots = paths.flatMap((given) => {
@@ -36,13 +36,13 @@ export class EditableFiles {
     this.isExcluded = anyGlob(exclude);
   }
 
-  permission(file: string): Permission {
+  permission(file: string): Editability {
     const permission = this.known.get(file) ?? this.decide(file);
     this.known.set(file, permission);
     return permission;
   }
 
-  private decide(file: string): Permission {
+  private decide(file: string): Editability {
     const realPath = realPathOf(file);
     if (realPath === undefined || !statSync(realPath).isFile()) return { obstacle: 'it is not in a regular file' };
     if ([...pathAndParents(realPath)].some(isTemplateFolder)) return { obstacle: IN_CHART };

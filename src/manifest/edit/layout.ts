@@ -1,4 +1,4 @@
-import { Kind, NONE, type Entry, type Node, type Outline } from '../yaml/outline.js';
+import { Kind, NONE, type MapEntry, type Outline, type YamlNode } from '../yaml/outline.js';
 
 const USUAL_INDENT = '  ';
 // An anchor or a tag, with the blanks and comments after it.
@@ -18,30 +18,30 @@ export class Layout {
   }
 
   /** Where a node starts, after its anchor and tag. */
-  contentStart(node: Node): number {
+  contentStart(node: YamlNode): number {
     const start = this.outline.start(node);
     return start + this.matchAt(PROPERTIES, start).length;
   }
 
   /** Whether a map or list is in brackets. A block map may start with one too, but only in a key, which kubectl refuses. */
-  isFlow(node: Node): boolean {
+  isFlow(node: YamlNode): boolean {
     return /[[{]/.test(this.text.charAt(this.contentStart(node)));
   }
 
   /** Whether the map that a key is written in has braces. */
-  isInBraces(key: Node): boolean {
+  isInBraces(key: YamlNode): boolean {
     let holder = key - 1;
     while (holder > 0 && this.outline.next(holder) <= key) holder--;
     return this.isFlow(holder);
   }
 
   /** The quotation mark around a scalar, if it has one. */
-  quoteOf(node: Node): string {
+  quoteOf(node: YamlNode): string {
     return node === NONE ? '' : (/["']/.exec(this.text.charAt(this.contentStart(node)))?.[0] ?? '');
   }
 
   /** The colon after a key, with the blanks around it. Empty if there is none. */
-  colonAfter(key: Node): string {
+  colonAfter(key: YamlNode): string {
     return this.matchAt(COLON, this.outline.end(key));
   }
 
@@ -61,7 +61,7 @@ export class Layout {
   }
 
   /** The blanks before a node that is the first on its line. */
-  ownIndent(node: Node): string | undefined {
+  ownIndent(node: YamlNode): string | undefined {
     const start = this.outline.start(node);
     let from = start;
     while (this.text[from - 1] === ' ' || this.text[from - 1] === '\t') from--;
@@ -69,13 +69,13 @@ export class Layout {
   }
 
   /** The indentation of a block map's keys. The first may follow a dash. */
-  blockIndent(key: Node): string {
+  blockIndent(key: YamlNode): string {
     const start = this.outline.start(key);
     return ' '.repeat(this.text.slice(this.lineStart(start), start).replace(/\? +$/, '').length);
   }
 
   /** One level of indentation, as the innermost pair of nested keys on the trail has it. */
-  indentStep(trail: readonly Entry[]): string {
+  indentStep(trail: readonly MapEntry[]): string {
     for (let depth = trail.length - 1; depth > 0; depth--) {
       const [outer, inner] = [trail[depth - 1]?.key ?? NONE, trail[depth]?.key ?? NONE];
       if (outer === NONE || inner === NONE) continue;
@@ -89,14 +89,14 @@ export class Layout {
   }
 
   /** The end of the last text of an entry, before any comments and blank lines. */
-  entryEnd({ key, value }: Entry): number {
+  entryEnd({ key, value }: MapEntry): number {
     const { outline } = this;
     if (value === NONE) return outline.end(key);
     if (outline.kind(value) !== Kind.empty) return this.nodeEnd(value);
     return outline.end(key) + this.colonAfter(key).trimEnd().length;
   }
 
-  private nodeEnd(node: Node): number {
+  private nodeEnd(node: YamlNode): number {
     const { outline, text } = this;
     const kind = outline.kind(node);
     if (kind === Kind.wrapper) return this.nodeEnd(node + 1);

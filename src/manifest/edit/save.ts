@@ -20,10 +20,10 @@ export interface FileEdit {
 }
 
 /** The byte order mark that the file had, or why the file is unchanged. */
-type Outcome = { readonly mark: string } | { readonly failure: string };
+type SaveResult = { readonly mark: string } | { readonly failure: string };
 
 /** Replaces the file in one step, with its encoding, mode and owner. A dry run does all but that step. */
-export function save({ realPath, source, splices }: FileEdit, isDryRun: boolean): Outcome {
+export function save({ realPath, source, splices }: FileEdit, isDryRun: boolean): SaveResult {
   try {
     const bytes = readFileSync(realPath);
     const encoding = encodingOf(bytes);

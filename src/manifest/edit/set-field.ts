@@ -1,17 +1,17 @@
-import type { FieldValue } from '../../analysis/fix/with-values.js';
 import type { Document } from '../document.js';
-import { Kind, NONE, type Entry, type Node } from '../yaml/outline.js';
+import { Kind, NONE, type MapEntry, type YamlNode } from '../yaml/outline.js';
 import { resolveScalar } from '../yaml/scalars.js';
 import { Layout } from './layout.js';
 import { insertion, type Splice } from './splice.js';
+import type { FieldValue } from './with-values.js';
 
 /** Writes one value where the trail to its field ends, in the style of the text around it. */
 class FieldWriter extends Layout {
-  private readonly trail: readonly Entry[];
+  private readonly trail: readonly MapEntry[];
   /** The keys that the document lacks. */
   private readonly missing: readonly string[];
   /** The nearest key, whose quoting and spacing new keys copy. */
-  private readonly model: Node;
+  private readonly model: YamlNode;
   private readonly value: string;
 
   constructor(document: Document, { path, value }: FieldValue) {
@@ -41,7 +41,7 @@ class FieldWriter extends Layout {
   }
 
   /** The entry has a scalar, an alias or nothing for its value. */
-  private replace(entry: Entry): Splice[] {
+  private replace(entry: MapEntry): Splice[] {
     const { key, value } = entry;
     const end = this.entryEnd(entry);
     const hasText = value !== NONE && this.outline.kind(value) !== Kind.empty;
@@ -64,7 +64,7 @@ class FieldWriter extends Layout {
     return insertion(this.lineEnd(offset), `${lines.join('')} ${this.scalar()}`);
   }
 
-  private fillBraces(mapping: Node): Splice {
+  private fillBraces(mapping: YamlNode): Splice {
     const [start, end] = [this.contentStart(mapping), this.outline.end(mapping)];
     const indent = this.isInBraces(this.model) ? this.ownIndent(this.model) : undefined;
     // Blanks and comments between the braces stay.
@@ -72,7 +72,7 @@ class FieldWriter extends Layout {
     return { start, end, text: this.braces(this.missing, indent) };
   }
 
-  private appendInBraces(mapping: Node, final: Entry): Splice[] {
+  private appendInBraces(mapping: YamlNode, final: MapEntry): Splice[] {
     const end = this.entryEnd(final);
     const indent = this.ownIndent(final.key);
     const pair = this.pair(this.missing, indent);

@@ -2,13 +2,13 @@ import { Ajv, type DefinedError, type ValidateFunction } from 'ajv';
 import { asObject, formatPath, isObject, valueAt, type FieldPath } from '../../kube/json.js';
 import { DEFAULTS_LABEL, MODE_LABEL } from '../../policy/modes.js';
 import { PolicyError } from '../../policy/policy-error.js';
+import { POLICY_SCHEMA as schema } from '../../policy/schema.js';
 import { quote } from '../../text/escape.js';
 import { nearest } from '../../text/suggest.js';
 import { listOf } from '../../text/words.js';
-import { POLICY_SCHEMA as schema } from '../../policy/schema.js';
 
 /** A scalar as the file spells it, which may not be how it was read: `off`, `1.30`. */
-type Spelling = (field: FieldPath) => string;
+type SpellingOf = (field: FieldPath) => string;
 
 const TYPE_NAMES: Readonly<Record<string, string>> = {
   object: 'a map of "key: value" lines',
@@ -96,7 +96,7 @@ function wrongType(types: readonly string[], value: unknown, written: string): s
   return `must be ${TYPE_NAMES[types[0] ?? ''] ?? listOf(types, 'or')}${isScalar ? `, not ${quote(written)}` : ''}`;
 }
 
-function reasonOf(error: DefinedError, field: FieldPath, spelling: Spelling): string {
+function reasonOf(error: DefinedError, field: FieldPath, spelling: SpellingOf): string {
   if (error.data === null) return blank(field);
   const written = typeof error.data === 'string' ? error.data : spelling(field);
   switch (error.keyword) {
@@ -127,7 +127,7 @@ function reasonOf(error: DefinedError, field: FieldPath, spelling: Spelling): st
 }
 
 /** All the ways in which a policy's content breaks its schema, in words that say what to write. */
-export function schemaErrors(content: unknown, spelling: Spelling): PolicyError[] {
+export function schemaErrors(content: unknown, spelling: SpellingOf): PolicyError[] {
   // A test checks the schema itself, which would cost every start more than the rest of this.
   const options = {
     allErrors: true,

@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import type { FieldPath } from '../../kube/json.js';
 import type { Document, FieldPlace } from '../document.js';
 import { readFile } from '../files.js';
-import { inPlace, type Provenance, type Tracer } from '../origin.js';
+import { inPlace, type ObjectSource, type Tracer } from '../origin.js';
 import { Source, STDIN, type Place } from '../source.js';
 
 export interface TemplateFile {
@@ -68,7 +68,7 @@ export class ChartTracer implements Tracer {
     private readonly find: (template: string) => TemplateFile | undefined,
   ) {}
 
-  trace(document: Document, path: FieldPath): Provenance | undefined {
+  trace(document: Document, path: FieldPath): ObjectSource | undefined {
     const template = templateOf(document);
     const file = template === undefined ? { path: document.source.file, isText: false } : this.find(template);
     if (file === undefined) return undefined;
@@ -96,7 +96,7 @@ const PIPED = new ChartTracer(undefined, (template) => {
 });
 
 /** For input that we did not render. Helm's output keeps its own positions where it has been saved to a file. */
-export function traceUnrendered(document: Document, path: FieldPath): Provenance {
+export function traceUnrendered(document: Document, path: FieldPath): ObjectSource {
   const template = templateOf(document);
   const written = inPlace(document, path);
   if (template === undefined) return written;

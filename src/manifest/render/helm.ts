@@ -6,7 +6,7 @@ import { Source } from '../source.js';
 import { inspectChart } from './chart-guard.js';
 import { ChartTracer, type TemplateFile } from './chart-trace.js';
 import { CHART_FILE, familyOf, readChart, type Chart, type Dependency } from './chart.js';
-import { NotRendered, type RenderContext } from './options.js';
+import { RenderRefusal, type RenderContext } from './options.js';
 import { findProgram, type Sandbox } from './sandbox.js';
 
 const REMOTE_REPOSITORY = /^(?:https?|oci):\/\//;
@@ -14,7 +14,7 @@ const REMOTE_REPOSITORY = /^(?:https?|oci):\/\//;
 /** The names of the packed subcharts. Throws if Helm must not be run on the chart. */
 export async function requireSafe(chart: Chart, context: RenderContext): Promise<ReadonlyMap<string, string>> {
   const { refusal, packedNames } = await inspectChart(chart, context.repository, context.allowRemote);
-  if (refusal !== undefined) throw new NotRendered(refusal);
+  if (refusal !== undefined) throw new RenderRefusal(refusal);
   return packedNames;
 }
 
@@ -47,8 +47,8 @@ function templateFile(chart: Chart, packedNames: ReadonlyMap<string, string>, te
 
 export async function renderChart(chart: Chart, context: RenderContext, sandbox: Sandbox): Promise<Input> {
   const { repository, allowRemote, namespace } = context;
-  const refuse = (cause: string, fix: string): NotRendered =>
-    new NotRendered(repository.error(join(chart.folder, CHART_FILE), `the chart was not rendered: ${cause}`, fix));
+  const refuse = (cause: string, fix: string): RenderRefusal =>
+    new RenderRefusal(repository.error(join(chart.folder, CHART_FILE), `the chart was not rendered: ${cause}`, fix));
   const helm = findProgram('helm');
   if (helm === undefined) throw refuse('helm is not on PATH', 'install Helm, or --exclude the chart');
   const packedNames = await requireSafe(chart, context);

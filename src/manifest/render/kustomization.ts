@@ -6,7 +6,7 @@ import { Source, type InputError } from '../source.js';
 import { quoteAddress } from './address.js';
 import { isChart } from './chart.js';
 import { documentsIn, documentsOfFile } from './documents.js';
-import { FILE_FIELDS, fieldsAt, textsAt, type TextField } from './kustomization-fields.js';
+import { fieldsAt, FILE_FIELDS, textsAt, type TextField } from './kustomization-fields.js';
 import type { RenderContext } from './options.js';
 import { isWithin, realPath, statOf } from './repository.js';
 
@@ -17,7 +17,7 @@ const GIT_ADDRESS = /^(?:[a-z][\w+.-]*:|[^/]*@|github\.com[/:])/i;
 const MERGE_KEY = /<<["']?\s*:|!!merge/;
 const CHART_NAME = /^\w[\w.+-]*$/;
 
-export interface Patch {
+export interface KustomizePatch {
   /** Undefined for a patch that is written in the kustomization. */
   readonly file: string | undefined;
   readonly entry: TextField;
@@ -27,7 +27,7 @@ export interface Patch {
 /** What one kustomization refers to. Paths are absolute, with links followed. It builds nothing itself. */
 export class Kustomization {
   readonly resources: string[] = [];
-  readonly patches: Patch[] = [];
+  readonly patches: KustomizePatch[] = [];
   /** Every file that kustomize would read for it, those above included. */
   readonly files: string[] = [];
   /** Its bases, and then its components. */

@@ -3,11 +3,11 @@ import { asList, asString, childOf, isObject, ownValue, valueAt, type FieldPath 
 import { Document, readDocument, type FieldPlace } from '../document.js';
 import { readFile } from '../files.js';
 import { contentsOf } from '../objects.js';
-import type { Provenance, Tracer } from '../origin.js';
+import type { ObjectSource, Tracer } from '../origin.js';
 import { Source } from '../source.js';
 import { splitDocuments } from '../yaml/split.js';
 import { documentsIn, firstValueIn } from './documents.js';
-import type { Kustomization, Patch } from './kustomization.js';
+import type { Kustomization, KustomizePatch } from './kustomization.js';
 import { findDefinition, type Layer } from './kustomize-layers.js';
 import { realPath, type Repository } from './repository.js';
 
@@ -20,7 +20,7 @@ interface NamedLayer extends Layer {
 /** The bases and patches that have been parsed to find positions. Many overlays share them. */
 export class SourceFiles {
   private readonly objects = new Map<string, NamedLayer[]>();
-  private readonly patches = new Map<Patch, Document[]>();
+  private readonly patches = new Map<KustomizePatch, Document[]>();
 
   constructor(private readonly repository: Repository) {}
 
@@ -31,7 +31,7 @@ export class SourceFiles {
     return objects;
   }
 
-  documentsOf(patch: Patch): Document[] {
+  documentsOf(patch: KustomizePatch): Document[] {
     const { file, entry } = patch;
     const documents =
       this.patches.get(patch) ??
@@ -55,10 +55,10 @@ export class SourceFiles {
 }
 
 /** The patches on the way from a kustomization down to a file, in the order that they apply. */
-function patchesOver(node: Kustomization, file: string, seen = new Set<Kustomization>()): Patch[] | undefined {
+function patchesOver(node: Kustomization, file: string, seen = new Set<Kustomization>()): KustomizePatch[] | undefined {
   if (seen.has(node)) return undefined;
   seen.add(node);
-  let below = node.resources.includes(file) ? [] : (undefined as Patch[] | undefined);
+  let below = node.resources.includes(file) ? [] : (undefined as KustomizePatch[] | undefined);
   for (const child of node.children) {
     const inComponent = child.family.filter(({ isComponent }) => isComponent).flatMap(({ patches }) => patches);
     if (below === undefined) below = patchesOver(child, file, seen);
@@ -98,7 +98,7 @@ export class KustomizeTracer implements Tracer {
     private readonly fileOf: (origin: string) => string,
   ) {}
 
-  trace(document: Document, path: FieldPath): Provenance {
+  trace(document: Document, path: FieldPath): ObjectSource {
     const object = valueAt(document.value, path);
     const { repository, top } = this;
     // Most objects hold no pods, so their files are never parsed.

@@ -6,7 +6,7 @@ import { readChart } from './chart.js';
 import { requireSafe } from './helm.js';
 import type { Kustomization } from './kustomization.js';
 import { KustomizeTracer, type SourceFiles } from './kustomize-trace.js';
-import { NotRendered, type RenderContext } from './options.js';
+import { RenderRefusal, type RenderContext } from './options.js';
 import { findProgram, type Sandbox } from './sandbox.js';
 
 /** The program and its first argument. */
@@ -23,8 +23,8 @@ export async function buildKustomization(
   files: SourceFiles,
 ): Promise<Input> {
   const { repository } = context;
-  const refuse = (cause: string, fix: string): NotRendered =>
-    new NotRendered(repository.error(top.file, `the kustomization was not built: ${cause}`, fix));
+  const refuse = (cause: string, fix: string): RenderRefusal =>
+    new RenderRefusal(repository.error(top.file, `the kustomization was not built: ${cause}`, fix));
   const [program, command] = findKustomize() ?? [];
   if (program === undefined || command === undefined) {
     throw refuse('neither kustomize nor kubectl is on PATH', 'install one of them, or --exclude the folder');

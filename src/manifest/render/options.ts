@@ -27,7 +27,7 @@ export interface RenderContext extends RenderOptions {
 }
 
 /** Thrown for what a render needs and does not have. */
-export class NotRendered extends Error {
+export class RenderRefusal extends Error {
   constructor(readonly error: InputError) {
     super(error.message);
   }

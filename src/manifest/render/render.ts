@@ -14,7 +14,7 @@ import { inertKeysUnder } from './kustomization-fields.js';
 import type { Kustomization } from './kustomization.js';
 import { SourceFiles } from './kustomize-trace.js';
 import { buildKustomization, findKustomize } from './kustomize.js';
-import { NotRendered, type RenderContext, type RenderOptions } from './options.js';
+import { RenderRefusal, type RenderContext, type RenderOptions } from './options.js';
 import { Plan } from './plan.js';
 import { couldNamesMatter, RENAMING_KEYS } from './renames.js';
 import { realPath, Repository, upFrom } from './repository.js';
@@ -50,7 +50,7 @@ interface Job {
   readonly run: (sandbox: Sandbox) => Promise<Input>;
 }
 
-interface Outcome {
+interface RenderResult {
   readonly node: Kustomization | undefined;
   readonly result: Input | InputError;
 }
@@ -75,7 +75,7 @@ async function attempt(job: Job, context: RenderContext): Promise<Input | InputE
   } catch (error) {
     const failed = (cause: string, fix: string): InputError =>
       context.repository.error(job.file, `${job.failure}: ${cause}`, fix);
-    if (error instanceof NotRendered) return error.error;
+    if (error instanceof RenderRefusal) return error.error;
     if (error instanceof LimitReached) return failed(error.message, error.fix);
     if (error instanceof ProgramFailure) return failed(causeOf(error.message, context), job.fix(error.message));
     if (error instanceof Error && 'code' in error)
@@ -108,8 +108,12 @@ function kustomizeJob(kustomization: Kustomization, context: RenderContext, file
 }
 
 /** The results are in the order of the jobs, however long each takes. */
-async function runAll(jobs: readonly Job[], context: RenderContext, { onProgress }: RenderRequest): Promise<Outcome[]> {
-  const outcomes: Outcome[] = [];
+async function runAll(
+  jobs: readonly Job[],
+  context: RenderContext,
+  { onProgress }: RenderRequest,
+): Promise<RenderResult[]> {
+  const outcomes: RenderResult[] = [];
   const queue = jobs.entries();
   const work = async (): Promise<void> => {
     for (const [index, job] of queue) {
@@ -167,7 +171,7 @@ export async function render(
   const takeBuilds = (): Job[] => plan.kustomizations.splice(0).map((node) => kustomizeJob(node, context, sourceFiles));
   const named = new Set(paths.map(realPath));
   const unusedComponents: string[] = [];
-  const outcomes: Outcome[] = [];
+  const outcomes: RenderResult[] = [];
   let jobs = [...plan.charts.map((chart) => chartJob(chart, context)), ...takeBuilds()];
   for (; jobs.length > 0; jobs = takeBuilds()) {
     for (const { node, result } of await runAll(jobs, context, request)) {
@@ -185,7 +189,7 @@ export async function render(
     }
   }
   const failures = new Set(outcomes.flatMap(({ node, result }) => ('source' in result ? [] : (node ?? []))));
-  const isExplained = ({ node }: Outcome): boolean =>
+  const isExplained = ({ node }: RenderResult): boolean =>
     node?.isPlain === true && failures.has(node) && node.family.slice(1).some((member) => failures.has(member));
   const found = new Set(files.map(({ real }) => real));
   const listed = [...plan.listed]

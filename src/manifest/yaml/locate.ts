@@ -1,5 +1,5 @@
 import { ownValue, type FieldPath } from '../../kube/json.js';
-import { Kind, NONE, type Entry, type Node, type Outline } from './outline.js';
+import { Kind, NONE, type MapEntry, type Outline, type YamlNode } from './outline.js';
 import type { Span } from './split.js';
 
 interface Location extends Span {
@@ -11,20 +11,20 @@ interface Location extends Span {
 const MOST_SEARCHED = 32;
 
 /** A list item has no key. */
-type Step = Entry;
+type OutlineStep = MapEntry;
 
-const ROOT: Step = { key: NONE, value: 0 };
+const ROOT: OutlineStep = { key: NONE, value: 0 };
 
 /** Finds fields in one document. It remembers the children of long lists and maps, which many paths pass through. */
 export class Locator {
-  private readonly items = new Map<Node, Node[]>();
-  private readonly keys = new Map<Node, Map<string, Entry>>();
+  private readonly items = new Map<YamlNode, YamlNode[]>();
+  private readonly keys = new Map<YamlNode, Map<string, MapEntry>>();
 
   constructor(private readonly outline: Outline) {}
 
   /** The entries that lead to a field, from the root on, as far as the document has them. */
-  trail(path: FieldPath): Step[] {
-    let step: Step | undefined = ROOT;
+  trail(path: FieldPath): OutlineStep[] {
+    let step: OutlineStep | undefined = ROOT;
     const steps = [step];
     for (const name of path) {
       step = step.value === NONE ? undefined : this.child(this.outline.written(step.value), name);
@@ -48,22 +48,22 @@ export class Locator {
     return outline.text.slice(outline.start(node), outline.end(node));
   }
 
-  private child(parent: Node, name: string | number): Step | undefined {
+  private child(parent: YamlNode, name: string | number): OutlineStep | undefined {
     const kind = this.outline.kind(parent);
     if (typeof name === 'string') return kind === Kind.mapping ? this.entry(parent, name) : undefined;
     const value = kind === Kind.sequence ? (this.itemsOf(parent)[name] ?? NONE) : NONE;
     return value === NONE ? undefined : { key: NONE, value };
   }
 
-  private itemsOf(sequence: Node): Node[] {
+  private itemsOf(sequence: YamlNode): YamlNode[] {
     const items = this.items.get(sequence) ?? this.outline.entries(sequence).map(({ key }) => key);
     this.items.set(sequence, items);
     return items;
   }
 
-  private entry(mapping: Node, name: string): Entry | undefined {
+  private entry(mapping: YamlNode, name: string): MapEntry | undefined {
     const { outline } = this;
-    let found: Entry | undefined;
+    let found: MapEntry | undefined;
     let passed = 0;
     for (let key = mapping + 1; key < outline.next(mapping);) {
       const written = outline.value(key);
@@ -77,7 +77,7 @@ export class Locator {
   }
 
   /** The entry that gives each key its value: the last one, which may be in a map that `<<` brings in. */
-  private keysOf(mapping: Node): Map<string, Entry> {
+  private keysOf(mapping: YamlNode): Map<string, MapEntry> {
     const { outline } = this;
     let keys = this.keys.get(mapping);
     if (keys !== undefined) return keys;
@@ -92,14 +92,14 @@ export class Locator {
     return keys;
   }
 
-  private merged(value: Node): Node[] {
+  private merged(value: YamlNode): YamlNode[] {
     const { outline } = this;
     const source = outline.written(value);
     const sources = outline.kind(source) === Kind.sequence ? this.itemsOf(source).toReversed() : [source];
     return sources.map((node) => outline.written(node)).filter((node) => outline.kind(node) === Kind.mapping);
   }
 
-  private spanOf({ key, value }: Step): Span {
+  private spanOf({ key, value }: OutlineStep): Span {
     const { outline } = this;
     if (key !== NONE) {
       const showsValue = value !== NONE && outline.kind(value) === Kind.scalar;
@@ -113,7 +113,7 @@ export class Locator {
   }
 
   /** What a person knows a map with no key by: its name or kind, or else its first line. */
-  private headingOf(mapping: Node): Entry | undefined {
+  private headingOf(mapping: YamlNode): MapEntry | undefined {
     const { outline } = this;
     const entries = outline.entries(mapping);
     const heading = ownValue(outline.value(mapping), 'kind') === undefined ? 'name' : 'kind';

@@ -1,7 +1,7 @@
 /** A node's number, in the order in which nodes start. The root is 0. */
-export type Node = number;
+export type YamlNode = number;
 
-export const NONE: Node = -1;
+export const NONE: YamlNode = -1;
 
 export const Kind = {
   empty: 0,
@@ -14,10 +14,10 @@ export const Kind = {
 } as const;
 export type Kind = (typeof Kind)[keyof typeof Kind];
 
-export interface Entry {
-  readonly key: Node;
+export interface MapEntry {
+  readonly key: YamlNode;
   /** NONE for a key with no colon, as in `{a, b}`. */
-  readonly value: Node;
+  readonly value: YamlNode;
 }
 
 const [START, END, NEXT, KIND, FIELDS] = [0, 1, 2, 3, 4];
@@ -39,7 +39,7 @@ function integers(length: number): Int32Array {
 export class Outline {
   size = 0;
   private readonly values: unknown[];
-  private readonly anchors = new Map<unknown, Node>();
+  private readonly anchors = new Map<unknown, YamlNode>();
   private table: Int32Array;
 
   constructor(readonly text: string) {
@@ -49,7 +49,7 @@ export class Outline {
     this.values = new Array<unknown>(expected);
   }
 
-  open(position: number): Node {
+  open(position: number): YamlNode {
     const node = this.size++;
     this.values[node] = null;
     if (node * FIELDS >= this.table.length) {
@@ -61,60 +61,60 @@ export class Outline {
     return node;
   }
 
-  close(node: Node, position: number, kind: Kind, value: unknown): void {
+  close(node: YamlNode, position: number, kind: Kind, value: unknown): void {
     this.table[node * FIELDS + END] = position;
     this.table[node * FIELDS + NEXT] = this.size;
     this.table[node * FIELDS + KIND] = kind;
     this.values[node] = value;
   }
 
-  anchor(node: Node): void {
+  anchor(node: YamlNode): void {
     this.anchors.set(this.values[node], node);
   }
 
   /** The anchored map or list that has this value, once it is closed. */
-  anchorOf(value: unknown): Node | undefined {
+  anchorOf(value: unknown): YamlNode | undefined {
     return this.anchors.get(value);
   }
 
-  value(node: Node): unknown {
+  value(node: YamlNode): unknown {
     return node === NONE ? null : this.values[node];
   }
 
-  kind(node: Node): Kind {
+  kind(node: YamlNode): Kind {
     return this.field(node, KIND) as Kind;
   }
 
-  start(node: Node): number {
+  start(node: YamlNode): number {
     return this.skipBlanks(this.field(node, START));
   }
 
   /** Exact for scalars and flow collections. Other nodes take in the blanks and comments that follow them. */
-  end(node: Node): number {
+  end(node: YamlNode): number {
     return this.field(node, END);
   }
 
   /** The first node after this one and all that is in it. */
-  next(node: Node): Node {
+  next(node: YamlNode): YamlNode {
     return this.field(node, NEXT);
   }
 
   /** The node where the content is written: the one in a wrapper, or the anchor of an alias. */
-  written(node: Node): Node {
+  written(node: YamlNode): YamlNode {
     if (this.kind(node) === Kind.wrapper) return this.written(node + 1);
     const anchor = this.kind(node) === Kind.alias ? this.anchorOf(this.value(node)) : undefined;
     return anchor === undefined ? node : this.written(anchor);
   }
 
   /** The value that belongs to a child of `parent`, or NONE if no colon follows the child. */
-  valueAfter(key: Node, parent: Node): Node {
+  valueAfter(key: YamlNode, parent: YamlNode): YamlNode {
     const next = this.next(key);
     return next < this.next(parent) && this.text[this.skipBlanks(this.end(key))] === ':' ? next : NONE;
   }
 
   /** The children of a mapping, or of a sequence, where all but a `[key: value]` pair are keys with no value. */
-  entries(parent: Node): Entry[] {
-    const entries: Entry[] = [];
+  entries(parent: YamlNode): MapEntry[] {
+    const entries: MapEntry[] = [];
     for (let key = parent + 1; key < this.next(parent);) {
       const value = this.valueAfter(key, parent);
       entries.push({ key, value });
@@ -124,11 +124,11 @@ export class Outline {
   }
 
   /** A quoted "<<" is an ordinary key. */
-  isMergeKey(node: Node): boolean {
+  isMergeKey(node: YamlNode): boolean {
     return this.values[node] === '<<' && this.text[this.end(node) - 1] === '<';
   }
 
-  private field(node: Node, field: number): number {
+  private field(node: YamlNode, field: number): number {
     return this.table[node * FIELDS + field] ?? 0;
   }
 

@@ -9,7 +9,7 @@ import {
   MOST_ALIAS_MIB,
   MOST_NODES,
 } from '../limits.js';
-import { Kind, NONE, Outline, type Node } from './outline.js';
+import { Kind, NONE, Outline, type YamlNode } from './outline.js';
 import { FilledDashes, findBareDashes, withColonsAtKeys } from './rewrite.js';
 import { KUBECTL_SCHEMA, type Scalar } from './scalars.js';
 import { YamlError, YamlLimitError } from './yaml-error.js';
@@ -47,10 +47,10 @@ function setOwn(target: object, key: string, value: unknown): void {
 
 /** Follows js-yaml through a document: records the outline, enforces the limits and follows Go where the two differ. */
 class Recorder {
-  private readonly openNodes: Node[] = [];
+  private readonly openNodes: YamlNode[] = [];
   /** For each open node, `repeated` as it was at the node's start. */
   private readonly repeatedBefore: number[] = [];
-  private readonly expandedLengths = new Map<Node, number>();
+  private readonly expandedLengths = new Map<YamlNode, number>();
   private readonly mostRepeated: number;
   /** The characters that the aliases so far stand for. */
   private repeated = 0;
@@ -96,7 +96,7 @@ class Recorder {
     }
   }
 
-  private kindOf(node: Node, { kind, result }: ParserState): Kind {
+  private kindOf(node: YamlNode, { kind, result }: ParserState): Kind {
     const { outline } = this;
     if (kind === 'scalar') return Kind.scalar;
     if (result === null) return Kind.empty;
@@ -104,7 +104,7 @@ class Recorder {
     return kind === null ? Kind.alias : kind === 'mapping' ? Kind.mapping : Kind.sequence;
   }
 
-  private countAlias(node: Node): void {
+  private countAlias(node: YamlNode): void {
     const value = this.outline.value(node);
     if (isCollection(value)) {
       const length = this.expandedLengths.get(this.outline.anchorOf(value) ?? NONE);
@@ -122,7 +122,7 @@ class Recorder {
     );
   }
 
-  private checkKeys(mapping: Node): void {
+  private checkKeys(mapping: YamlNode): void {
     const { outline } = this;
     let merges = false;
     for (let key = mapping + 1; key < outline.next(mapping);) {
@@ -137,7 +137,7 @@ class Recorder {
   }
 
   /** Go takes entries in their order, so `<<` overwrites the keys above it. In a list of maps the first wins. */
-  private merge(mapping: Node): void {
+  private merge(mapping: YamlNode): void {
     const { outline } = this;
     const target = outline.value(mapping) as Record<string, unknown>;
     delete target['<<'];
@@ -154,7 +154,7 @@ class Recorder {
     }
   }
 
-  private refuse(node: Node, message: string, fix: string): never {
+  private refuse(node: YamlNode, message: string, fix: string): never {
     throw new YamlError(this.outline.start(node), message, fix);
   }
 }

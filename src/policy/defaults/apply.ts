@@ -1,10 +1,10 @@
-import { Footprint } from '../../kube/footprint.js';
+import { PodFootprint } from '../../kube/footprint.js';
 import type { NamespaceLimits } from '../../kube/limit-range.js';
 import { LARGEST_INT64 } from '../../kube/parse-quantity.js';
 import type { EmptyDir, Pod, Subject } from '../../kube/pod.js';
 import { Quantity } from '../../kube/quantity.js';
 import { DISK, NO_RESOURCES, type Amount, type ResourceList } from '../../kube/resources.js';
-import { findingKey, runRules, type EvaluatedPod, type Finding, type PodUnderReview } from '../findings.js';
+import { findingKey, runRules, type EvaluatedPod, type PodUnderReview, type RuleFinding } from '../findings.js';
 import type { NamespacePolicy } from '../policy.js';
 import { RULES, type RuleName } from '../rules/index.js';
 import { defaultRequests, type Strategy } from './disk-requests.js';
@@ -42,12 +42,17 @@ function isSound({ problems, containers, emptyDirs, podLevel, overhead }: Pod): 
 type SkipTest = (rule: RuleName, subject: Subject) => boolean;
 
 /** An exemption with `skipDefaults` skips the default that would fix the rule it names. */
-function skipTest(footprint: Footprint, review: PodUnderReview): SkipTest {
+function skipTest(footprint: PodFootprint, review: PodUnderReview): SkipTest {
   const skipping = review.settings.exemptions.of(review).filter(({ document }) => document.skipDefaults === true);
   return (rule, subject) => skipping.some((exemption) => exemption.covers(rule, subject, footprint));
 }
 
-function withSizes(footprint: Footprint, review: PodUnderReview, isSkipped: SkipTest, diskSizes: boolean): Footprint {
+function withSizes(
+  footprint: PodFootprint,
+  review: PodUnderReview,
+  isSkipped: SkipTest,
+  diskSizes: boolean,
+): PodFootprint {
   const sized = (volume: EmptyDir): EmptyDir => {
     if (volume.sizeLimit !== undefined || (volume.medium === 'disk' && !diskSizes)) return volume;
     const rule = volume.medium === 'disk' ? 'disk-emptydir-size-limit' : 'memory-emptydir-size-limit';
@@ -62,12 +67,12 @@ function withSizes(footprint: Footprint, review: PodUnderReview, isSkipped: Skip
 }
 
 function withRequests(
-  footprint: Footprint,
+  footprint: PodFootprint,
   review: PodUnderReview,
   isSkipped: SkipTest,
   limits: NamespaceLimits,
   strategy: Strategy,
-): Footprint {
+): PodFootprint {
   const { pod } = footprint;
   const needy = pod.containers.filter(
     (container) => !container.requests.has(DISK) && !isSkipped('ephemeral-storage-request', container),
@@ -82,12 +87,12 @@ function withRequests(
     const quantity = bytes === usualBytes ? diskRequest : Quantity.ofBytes(bytes);
     return { ...container, requests: new Map(container.requests).set(DISK, { quantity, origin: 'defaults' }) };
   });
-  return new Footprint({ ...pod, containers });
+  return new PodFootprint({ ...pod, containers });
 }
 
 const ALLOW_DEFAULTS = new Set(RULES.filter(({ allowsDefaults }) => allowsDefaults).map(({ name }) => name));
 
-function addsNoFinding({ findings }: EvaluatedPod, before: (counted: readonly Finding[]) => EvaluatedPod): boolean {
+function addsNoFinding({ findings }: EvaluatedPod, before: (counted: readonly RuleFinding[]) => EvaluatedPod): boolean {
   const counted = findings.filter(({ rule }) => !ALLOW_DEFAULTS.has(rule));
   if (counted.length === 0) return true;
   const known = new Set(before(counted).findings.map(findingKey));
@@ -95,7 +100,10 @@ function addsNoFinding({ findings }: EvaluatedPod, before: (counted: readonly Fi
 }
 
 /** Only the findings' own rules, and those that supersede them, decide whether a pod has these findings. */
-function rulesDeciding(findings: readonly Finding[], { activeRules }: NamespacePolicy): NamespacePolicy['activeRules'] {
+function rulesDeciding(
+  findings: readonly RuleFinding[],
+  { activeRules }: NamespacePolicy,
+): NamespacePolicy['activeRules'] {
   const found = activeRules.filter(({ rule }) => findings.some((finding) => finding.rule === rule.name));
   return activeRules.filter(({ rule }) =>
     found.some((each) => each.rule === rule || each.rule.supersededBy?.includes(rule)),
@@ -104,11 +112,11 @@ function rulesDeciding(findings: readonly Finding[], { activeRules }: NamespaceP
 
 /** Fills in our defaults and checks the result. What was added has the origin `defaults`. Undefined if nothing was. */
 export function evaluateWithDefaults(
-  original: Footprint,
+  original: PodFootprint,
   review: PodUnderReview,
   limits: NamespaceLimits,
 ): EvaluatedPod | undefined {
-  const before = (counted: readonly Finding[]): EvaluatedPod =>
+  const before = (counted: readonly RuleFinding[]): EvaluatedPod =>
     runRules(original, review, rulesDeciding(counted, review.settings));
   const isSkipped = skipTest(original, review);
   for (const { diskSizes, strategy } of isSound(original.pod) ? ATTEMPTS : []) {

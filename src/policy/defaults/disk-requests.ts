@@ -1,5 +1,5 @@
 import { atMost, floorBytes, MEBIBYTE } from '../../kube/bytes.js';
-import type { Footprint } from '../../kube/footprint.js';
+import type { PodFootprint } from '../../kube/footprint.js';
 import type { NamespaceLimits } from '../../kube/limit-range.js';
 import { isLongRunning, type Container } from '../../kube/pod.js';
 import { DISK } from '../../kube/resources.js';
@@ -74,7 +74,7 @@ interface Caps {
   readonly soft: bigint | undefined;
 }
 
-function capsOf(footprint: Footprint, { settings, limits }: RequestOptions, overhead: bigint): Caps {
+function capsOf(footprint: PodFootprint, { settings, limits }: RequestOptions, overhead: bigint): Caps {
   const least = (bounds: (bigint | undefined)[]): bigint | undefined => {
     const first = bounds.find((bound) => bound !== undefined);
     return first === undefined ? undefined : atMost(first, ...bounds) - overhead;
@@ -97,7 +97,7 @@ function addLongRunning(ledger: Ledger, needy: readonly Container[], wanted: big
   for (const container of needy) ledger.add(container, container.role === 'app' ? appShare : sidecarShare);
 }
 
-function coverEmptyDirs(ledger: Ledger, footprint: Footprint, target: bigint): void {
+function coverEmptyDirs(ledger: Ledger, footprint: PodFootprint, target: bigint): void {
   if (target <= ledger.longRunning() || target <= ledger.initPeak()) return;
   const { containers, emptyDirs } = footprint.pod;
   const sized = new Set(
@@ -130,7 +130,7 @@ function addInits(
 }
 
 /** The disk request, in bytes, for each container that gets one. `footprint` already has its default volume sizes. */
-export function defaultRequests(footprint: Footprint, options: RequestOptions): ReadonlyMap<Container, bigint> {
+export function defaultRequests(footprint: PodFootprint, options: RequestOptions): ReadonlyMap<Container, bigint> {
   const { settings, needy, strategy, limits } = options;
   const { containers } = footprint.pod;
   const ledger = new Ledger(containers);

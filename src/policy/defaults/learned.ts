@@ -1,5 +1,5 @@
 import { atMost, floorBytes, MEBIBYTE } from '../../kube/bytes.js';
-import { Footprint } from '../../kube/footprint.js';
+import { PodFootprint } from '../../kube/footprint.js';
 import type { NamespaceLimits } from '../../kube/limit-range.js';
 import { isCritical, isLongRunning, type Container } from '../../kube/pod.js';
 import { NANO, Quantity } from '../../kube/quantity.js';
@@ -10,17 +10,17 @@ import type { PodUnderReview } from '../findings.js';
 import type { Settings } from '../settings.js';
 
 /** The most that the pod may request in all. Half of a maximum leaves room for a container that is injected after us. */
-function capOf(footprint: Footprint, { defaults, maximum }: Settings, limits: NamespaceLimits): bigint {
+function capOf(footprint: PodFootprint, { defaults, maximum }: Settings, limits: NamespaceLimits): bigint {
   const halves = [maximum.podDiskRequest, limits.disk.Pod.max].map((most) => most && most.units / 2n);
   return atMost(defaults.learned.maxPodDiskRequest.units, floorBytes(footprint.enforcedLimit(DISK)), ...halves);
 }
 
 /** Raises the requests that our defaults gave to what the workload has used. Undefined if that changes nothing. */
 export function withLearnedRequests(
-  footprint: Footprint,
+  footprint: PodFootprint,
   { settings, use, identity }: PodUnderReview,
   limits: NamespaceLimits,
-): Footprint | undefined {
+): PodFootprint | undefined {
   const { pod } = footprint;
   if (!settings.defaults.learned.enabled || use === undefined) return undefined;
   // These cannot move to a node with more room, so a larger request could only keep them from running.
@@ -50,5 +50,5 @@ export function withLearnedRequests(
     const learned: Amount = { quantity: new Quantity(bytes * NANO, 'binary'), origin: 'defaults', isLearned: true };
     return { ...container, requests: new Map(container.requests).set(DISK, learned) };
   });
-  return new Footprint({ ...pod, containers });
+  return new PodFootprint({ ...pod, containers });
 }

@@ -1,5 +1,5 @@
 import { atMost, floorBytes, MEBIBYTE } from '../../kube/bytes.js';
-import type { Footprint } from '../../kube/footprint.js';
+import type { PodFootprint } from '../../kube/footprint.js';
 import { quantity } from '../../kube/parse-quantity.js';
 import type { EmptyDir } from '../../kube/pod.js';
 import { NANO, Quantity } from '../../kube/quantity.js';
@@ -36,7 +36,7 @@ function shareOf(bound: Quantity, share: number): Quantity {
 /** The sizeLimit to give an emptyDir that has none, if there is a safe one. */
 export function defaultSize(
   volume: EmptyDir,
-  footprint: Footprint,
+  footprint: PodFootprint,
   { defaults, maximum }: Settings,
 ): Quantity | undefined {
   if (volume.medium !== 'disk' && volume.medium !== 'memory') return undefined;

@@ -1,4 +1,4 @@
-import type { Footprint } from '../../kube/footprint.js';
+import type { PodFootprint } from '../../kube/footprint.js';
 import { LARGEST_INT64 } from '../../kube/parse-quantity.js';
 import { describe, emptyDirPath, resourcePath, type Container, type EmptyDir, type Pod } from '../../kube/pod.js';
 import { NANO, type Quantity } from '../../kube/quantity.js';
@@ -66,7 +66,7 @@ function checkSizeLimit(pod: Pod, volume: EmptyDir): Violation | undefined {
   };
 }
 
-function checkZeroPodLimit(footprint: Footprint): Violation[] {
+function checkZeroPodLimit(footprint: PodFootprint): Violation[] {
   if (footprint.enforcedLimit(DISK)?.isZero !== true) return [];
   const limited = footprint.pod.containers.filter(({ limits }) => limits.has(DISK));
   const [first, second] = limited;
@@ -86,7 +86,7 @@ function checkZeroPodLimit(footprint: Footprint): Violation[] {
 }
 
 /** The scheduler counts bytes in 64 bits. A larger request wraps round, and reserves nothing. */
-function checkOverflow(footprint: Footprint, resource: CoreResource): Violation | undefined {
+function checkOverflow(footprint: PodFootprint, resource: CoreResource): Violation | undefined {
   const { pod } = footprint;
   if (footprint.total('requests', resource).value?.exceeds(LARGEST_INT64) !== true) return undefined;
   const requests = [pod.podLevel, ...pod.containers].map((holder) => holder?.requests.get(resource));

@@ -5,10 +5,10 @@ import { NANO, Quantity } from '../../kube/quantity.js';
 import { exact } from '../../kube/resources.js';
 import { smallest } from '../../kube/totals.js';
 import { roundedBytes } from '../../text/sizes.js';
+import { roundUpSize } from '../../usage/sizing.js';
 import { defaultSize } from '../defaults/volume-sizes.js';
 import { defineRule, type RuleInput } from '../rule.js';
 import { SMALLEST_PLAUSIBLE_LIMIT } from '../settings.js';
-import { roundUpSize } from '../usage/sizing.js';
 import { unsizedEmptyDirs } from './unsized-emptydirs.js';
 
 // What container runtimes give /dev/shm.

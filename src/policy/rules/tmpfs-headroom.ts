@@ -1,4 +1,4 @@
-import type { Footprint } from '../../kube/footprint.js';
+import type { PodFootprint } from '../../kube/footprint.js';
 import { describe, emptyDirPath, type Container, type EmptyDir } from '../../kube/pod.js';
 import type { Quantity } from '../../kube/quantity.js';
 import { MEMORY, nonZero, readablePair } from '../../kube/resources.js';
@@ -21,12 +21,12 @@ const totalSize = (volumes: readonly EmptyDir[]): Quantity | undefined =>
   volumes.reduce<Quantity | undefined>((total, { sizeLimit }) => sum(total, sizeLimit?.quantity), undefined);
 
 /** The usual case, in which it does not matter who writes to which volume. */
-function fitsEveryLimit(footprint: Footprint, volumes: readonly EmptyDir[]): boolean {
+function fitsEveryLimit(footprint: PodFootprint, volumes: readonly EmptyDir[]): boolean {
   const total = totalSize(volumes);
   return total === undefined || footprint.limitsOn(MEMORY).every((limit) => nonZero(limit)?.exceeds(total) !== false);
 }
 
-function overdrawn(footprint: Footprint, { writers, volumes }: Pool): Violation | undefined {
+function overdrawn(footprint: PodFootprint, { writers, volumes }: Pool): Violation | undefined {
   const memory = footprint.memoryOf(writers);
   const total = totalSize(volumes);
   const [first, second] = volumes;

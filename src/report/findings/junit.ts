@@ -1,5 +1,6 @@
 import { formatPlace } from '../../manifest/source.js';
 import { printable } from '../../text/escape.js';
+import { groupBy } from '../../text/group.js';
 import { closingCount, fails, sentenceOf, titleOf, type CheckedObject, type Report } from './report.js';
 
 interface TestCase {
@@ -56,10 +57,7 @@ export function* junitReport(report: Report): Generator<string> {
   const cases = [...report.failures.map(caseOfFailure), ...report.objects.flatMap((object) => casesOf(object, report))];
   // Several CI systems take a report with no test for a broken one.
   if (cases.length === 0) cases.push({ suite: TOOL, name: closingCount(report) });
-  const suites = new Map<string, TestCase[]>();
-  for (const testCase of cases) {
-    if (suites.get(testCase.suite)?.push(testCase) === undefined) suites.set(testCase.suite, [testCase]);
-  }
+  const suites = groupBy(cases, ({ suite }) => suite);
   const about = report.provenance?.lines[0];
   yield `<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="${TOOL}" ${counts(cases)}>\n`;
   for (const [name, members] of suites) {

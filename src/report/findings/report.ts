@@ -2,14 +2,14 @@ import type { Identity } from '../../kube/identity.js';
 import type { JsonObject } from '../../kube/json.js';
 import type { FieldPlace } from '../../manifest/document.js';
 import type { InputError } from '../../manifest/source.js';
-import type { Finding } from '../../policy/findings.js';
+import type { RuleFinding } from '../../policy/findings.js';
 import type { Severity } from '../../policy/rule.js';
 import { printable, truncate } from '../../text/escape.js';
 import { count, listOf } from '../../text/words.js';
 
 export type FailOn = Severity | 'denied' | 'never';
 
-export interface PlacedFinding extends Finding {
+export interface PlacedFinding extends RuleFinding {
   /** Only for a finding in a file. */
   readonly place?: FieldPlace;
   /** A few printable words after the object's name, such as "3 pods". */

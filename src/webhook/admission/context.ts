@@ -1,5 +1,5 @@
-import { MIRROR_ANNOTATION } from '../../kube/identity.js';
-import { asList, asString, valueAt } from '../../kube/json.js';
+import { staticPodUid } from '../../kube/identity.js';
+import { asList, asString } from '../../kube/json.js';
 import { ClusterState, type NamespaceState } from '../../policy/cluster-state.js';
 import type { Policy } from '../../policy/policy.js';
 import { UserError } from '../../text/errors.js';
@@ -49,7 +49,7 @@ function isMirrorPod({ object, userInfo }: AdmissionRequest): boolean {
   return (
     asString(userInfo?.username)?.startsWith('system:node:') === true &&
     asList(userInfo?.groups).includes('system:nodes') &&
-    valueAt(object, ['metadata', 'annotations', MIRROR_ANNOTATION]) !== undefined
+    staticPodUid(object) !== undefined
   );
 }
 

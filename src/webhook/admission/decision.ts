@@ -1,16 +1,16 @@
 import type { PatchOperation } from '../../policy/defaults/patch.js';
-import type { Finding } from '../../policy/findings.js';
+import type { RuleFinding } from '../../policy/findings.js';
 import type { Mode } from '../../policy/modes.js';
 import { REVIEW_VERSION } from './review.js';
 import { auditSummary } from './wording.js';
 
 /** `skipped` was not checked; `warned` and `audited` were admitted with findings. */
-export type Outcome = 'skipped' | 'allowed' | 'warned' | 'audited' | 'denied' | 'patched';
+export type AdmissionOutcome = 'skipped' | 'allowed' | 'warned' | 'audited' | 'denied' | 'patched';
 
 export interface Decision {
-  readonly outcome: Outcome;
+  readonly outcome: AdmissionOutcome;
   readonly mode: Mode | undefined;
-  readonly findings: readonly Finding[];
+  readonly findings: readonly RuleFinding[];
   readonly warnings: readonly string[];
   readonly denial: string | undefined;
   readonly patch: readonly PatchOperation[];
@@ -19,12 +19,12 @@ export interface Decision {
 /** The findings behind a decision, which are recorded whatever the client is told. */
 interface Grounds {
   readonly mode: Mode;
-  readonly findings: readonly Finding[];
+  readonly findings: readonly RuleFinding[];
 }
 
 const NONE: readonly never[] = [];
 
-function decision(outcome: Outcome, told: Partial<Decision> = {}, grounds?: Grounds): Decision {
+function decision(outcome: AdmissionOutcome, told: Partial<Decision> = {}, grounds?: Grounds): Decision {
   const { warnings = NONE, denial, patch = NONE } = told;
   return { outcome, mode: grounds?.mode, findings: grounds?.findings ?? NONE, warnings, denial, patch };
 }

@@ -1,7 +1,7 @@
 import { valueAt } from '../../kube/json.js';
 import { exact } from '../../kube/resources.js';
 import { isPod } from '../../kube/workloads.js';
-import type { Finding } from '../../policy/findings.js';
+import type { RuleFinding } from '../../policy/findings.js';
 import { DEFAULTS_LABEL } from '../../policy/modes.js';
 import type { NamespacePolicy } from '../../policy/policy.js';
 import { printable } from '../../text/escape.js';
@@ -30,7 +30,11 @@ function debugAdvice({ namespace }: AdmissionRequest, { defaults }: NamespacePol
 }
 
 /** The first line holds the first error, since Events and `kubectl get` show no other. */
-export function denialFor(errors: readonly Finding[], request: AdmissionRequest, settings: NamespacePolicy): string {
+export function denialFor(
+  errors: readonly RuleFinding[],
+  request: AdmissionRequest,
+  settings: NamespacePolicy,
+): string {
   const lines = listed(errors, MOST_ERRORS_LISTED, ({ rule, message, fix }) => `[${rule}] ${message}; ${fix}`);
   if (errors.length > 1) lines[0] = `${lines[0] ?? ''} (and ${count(errors.length - 1, 'more error')})`;
   if (request.operation === 'UPDATE') lines.push('Only errors that this update introduces are denied.');

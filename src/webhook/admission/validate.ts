@@ -1,19 +1,19 @@
 import { valueAt } from '../../kube/json.js';
-import type { Problem } from '../../kube/pod.js';
+import type { FieldProblem } from '../../kube/pod.js';
 import { isPod } from '../../kube/workloads.js';
 import type { NamespaceState } from '../../policy/cluster-state.js';
-import { findingKey, type Finding } from '../../policy/findings.js';
+import { findingKey, type RuleFinding } from '../../policy/findings.js';
 import type { Mode } from '../../policy/modes.js';
 import { evaluateObject, isAboutPods, type Evaluation, type EvaluationContext } from '../../policy/pipeline.js';
 import { isExcluded, isNewPodOfOurs, requireCaches, type AdmissionContext } from './context.js';
 import { ALLOWED, audited, denied, SKIPPED, warned, type Decision } from './decision.js';
+import { denialFor } from './denial.js';
 import { isOversize, OVERSIZE } from './oversize.js';
 import type { AdmissionRequest } from './review.js';
 import { validateNamespace } from './validate-namespace.js';
-import { denialFor } from './denial.js';
 import { findingWarning, problemWarning, warningsFor } from './wording.js';
 
-const isError = ({ severity }: Finding): boolean => severity === 'error';
+const isError = ({ severity }: RuleFinding): boolean => severity === 'error';
 
 function isWorkloadOfOurs(request: AdmissionRequest, context: AdmissionContext): boolean {
   const { operation, isSubresource, identity, namespace, object } = request;
@@ -24,7 +24,7 @@ function isWorkloadOfOurs(request: AdmissionRequest, context: AdmissionContext):
 }
 
 /** Counted, not only matched, since two templates of one object can hold containers of one name. */
-function errorsNewSince(before: readonly Finding[], errors: readonly Finding[]): Finding[] {
+function errorsNewSince(before: readonly RuleFinding[], errors: readonly RuleFinding[]): RuleFinding[] {
   const known = new Map<string, number>();
   for (const key of before.filter(isError).map(findingKey)) known.set(key, (known.get(key) ?? 0) + 1);
   return errors.filter((error) => {
@@ -36,7 +36,11 @@ function errorsNewSince(before: readonly Finding[], errors: readonly Finding[]):
 }
 
 /** The errors for which an enforcing namespace refuses this request. */
-function blocking(request: AdmissionRequest, errors: Finding[], evaluationContext: EvaluationContext): Finding[] {
+function blocking(
+  request: AdmissionRequest,
+  errors: RuleFinding[],
+  evaluationContext: EvaluationContext,
+): RuleFinding[] {
   const { identity, operation, oldObject } = request;
   if (isPod(identity) || errors.length === 0) return errors;
   // Refusing what a controller makes would only stall it, out of its user's sight.
@@ -60,7 +64,7 @@ function decide(
   const errors = findings.filter(isError);
   const refused = mode === 'enforce' ? blocking(request, errors, evaluationContext) : [];
   const inDenial = new Set(refused);
-  const rest: (Finding | Problem)[] = [
+  const rest: (RuleFinding | FieldProblem)[] = [
     ...problems,
     ...errors.filter((error) => !inDenial.has(error)),
     ...findings.filter((each) => !isError(each)),

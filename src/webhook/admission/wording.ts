@@ -1,6 +1,6 @@
 import { formatPath } from '../../kube/json.js';
-import type { Problem } from '../../kube/pod.js';
-import type { Finding } from '../../policy/findings.js';
+import type { FieldProblem } from '../../kube/pod.js';
+import type { RuleFinding } from '../../policy/findings.js';
 import { truncate } from '../../text/escape.js';
 
 // The length that Kubernetes recommends. Only the fix of an error is worth going past it.
@@ -12,14 +12,14 @@ const ROOM_FOR_THE_COUNT = 40;
 const MOST_FINDINGS_AUDITED = 20;
 
 /** `podsDenied` is for a workload that is admitted although its pods will not be. */
-export function findingWarning({ rule, severity, message, fix }: Finding, podsDenied: boolean): string {
+export function findingWarning({ rule, severity, message, fix }: RuleFinding, podsDenied: boolean): string {
   const isError = severity === 'error';
   const line = `[${rule}] ${isError && podsDenied ? 'pods will be denied: ' : ''}${message}`;
   const withFix = `${line}; ${fix}`;
   return isError || withFix.length <= PREFERRED_WARNING ? withFix : line;
 }
 
-export function problemWarning({ field, message, fix }: Problem): string {
+export function problemWarning({ field, message, fix }: FieldProblem): string {
   return `[ephemeral-guard] ${message}; ${fix} (${formatPath(field)})`;
 }
 
@@ -38,12 +38,16 @@ export function warningsFor<Item>(items: readonly Item[], line: (item: Item) => 
   return lines;
 }
 
-export function listed(findings: readonly Finding[], most: number, line: (finding: Finding) => string): string[] {
+export function listed(
+  findings: readonly RuleFinding[],
+  most: number,
+  line: (finding: RuleFinding) => string,
+): string[] {
   const lines = findings.slice(0, most).map(line);
   return findings.length > most ? [...lines, `and ${findings.length - most} more`] : lines;
 }
 
-export function auditSummary(findings: readonly Finding[]): string {
+export function auditSummary(findings: readonly RuleFinding[]): string {
   return listed(
     findings,
     MOST_FINDINGS_AUDITED,

@@ -2,10 +2,10 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { issueAuthority, issueCertificate } from '../../../src/certificates/issue.js';
 import type { KeyPair } from '../../../src/certificates/source.js';
 import { send } from '../../support/http.js';
-import { MountedVolume } from '../../support/mounted-volume.js';
 import { GOOD_SPEC, pod, review } from '../../support/objects.js';
 import { cli, eventually } from '../../support/processes.js';
-import { Webhook } from '../../support/webhook.js';
+import { MountedVolume } from '../../support/webhook/mounted-volume.js';
+import { Webhook } from '../../support/webhook/webhook.js';
 
 /** A CA, with a certificate for the server and one for a caller. */
 async function newTrust(days: number) {

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { ALERTS, prometheusProgram } from '../../support/chart/prometheus.js';
 import { run } from '../../support/processes.js';
 import { ROOT } from '../../support/programs.js';
-import { ALERTS, prometheusProgram } from '../../support/prometheus.js';
 
 const PROMTOOL = prometheusProgram('promtool');
 const CASES = join(ROOT, 'test/e2e/chart/alerts.test.yaml');

@@ -4,7 +4,7 @@ import { load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { GENERATED } from '../../../scripts/manifests/generated.js';
 import { BUILT_IN_WORKLOADS } from '../../../src/kube/workloads.js';
-import { CHART, CLUSTER_WIDE, helmTemplate, renderChart } from '../../support/chart.js';
+import { CHART, CLUSTER_WIDE, helmTemplate, renderChart } from '../../support/chart/chart.js';
 import { cli, run } from '../../support/processes.js';
 import { lacks, program, ROOT } from '../../support/programs.js';
 

@@ -1,16 +1,16 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { evaluate } from '../../../src/index.js';
-import { helmUpgradeOk, localChart } from '../../support/chart-install.js';
-import { NAMESPACE } from '../../support/chart.js';
-import { ControlPlane } from '../../support/control-plane.js';
+import { helmUpgradeOk, localChart } from '../../support/chart/chart-install.js';
+import { NAMESPACE } from '../../support/chart/chart.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
+import { barePod } from '../../support/cluster/pod-traffic.js';
+import { TcpProxy } from '../../support/cluster/tcp-proxy.js';
 import { fuzzRuns } from '../../support/fuzz.js';
 import { container, DISK, emptyDir, limits, mounts, requests, sidecar, tmpfs } from '../../support/objects.js';
-import { barePod } from '../../support/pod-traffic.js';
 import { eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks } from '../../support/programs.js';
-import { Replica } from '../../support/replica.js';
-import { TcpProxy } from '../../support/tcp-proxy.js';
+import { Replica } from '../../support/webhook/replica.js';
 
 const OVERHEADS = { small: { memory: '120Mi', cpu: '250m', [DISK]: '10Mi' }, huge: { [DISK]: '9223372036854775807' } };
 const HUGE_PAGES = { limits: { [DISK]: '1Gi', memory: '1Gi', 'hugepages-2Mi': '4Mi' } };

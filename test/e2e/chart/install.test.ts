@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { helmUninstall, permissionsOf } from '../../support/chart-install.js';
-import { CLUSTER_WIDE, helm, NAMESPACE } from '../../support/chart.js';
-import { ControlPlane } from '../../support/control-plane.js';
-import { barePod, createPod } from '../../support/pod-traffic.js';
+import { helmUninstall, permissionsOf } from '../../support/chart/chart-install.js';
+import { CLUSTER_WIDE, helm, NAMESPACE } from '../../support/chart/chart.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
+import { barePod, createPod } from '../../support/cluster/pod-traffic.js';
 import { eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks, ROOT } from '../../support/programs.js';
-import { caBundlesOf, Replica, SECRET, secretOf, WEBHOOK_CONFIGURATIONS } from '../../support/replica.js';
+import { caBundlesOf, Replica, SECRET, secretOf, WEBHOOK_CONFIGURATIONS } from '../../support/webhook/replica.js';
 
 const MANIFESTS = join(ROOT, 'manifests');
 const NODE = 'system:node:one';

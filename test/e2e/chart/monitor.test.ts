@@ -8,10 +8,10 @@ import {
   localReleasedChart,
   permissionsOf,
   RELEASED_INSTALL,
-} from '../../support/chart-install.js';
-import { CHART, NAMESPACE, renderChart } from '../../support/chart.js';
-import { ControlPlane } from '../../support/control-plane.js';
-import { barePod, createPod } from '../../support/pod-traffic.js';
+} from '../../support/chart/chart-install.js';
+import { CHART, NAMESPACE, renderChart } from '../../support/chart/chart.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
+import { barePod, createPod } from '../../support/cluster/pod-traffic.js';
 import { eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks, ROOT } from '../../support/programs.js';
 

@@ -2,14 +2,14 @@ import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { helmUpgrade, helmUpgradeOk } from '../../support/chart-install.js';
-import { oldestHelm } from '../../support/chart-programs.js';
-import { CHART, CLUSTER_WIDE, helmTemplate, NAMESPACE, renderChart } from '../../support/chart.js';
-import { ControlPlane } from '../../support/control-plane.js';
-import { createPod } from '../../support/pod-traffic.js';
+import { helmUpgrade, helmUpgradeOk } from '../../support/chart/chart-install.js';
+import { oldestHelm } from '../../support/chart/chart-programs.js';
+import { CHART, CLUSTER_WIDE, helmTemplate, NAMESPACE, renderChart } from '../../support/chart/chart.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
+import { createPod } from '../../support/cluster/pod-traffic.js';
 import { eventually, run, scratchFolder } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks, program } from '../../support/programs.js';
-import { WEBHOOK_CONFIGURATIONS } from '../../support/replica.js';
+import { WEBHOOK_CONFIGURATIONS } from '../../support/webhook/replica.js';
 
 const OLDEST_HELM = oldestHelm();
 const EVERYTHING = {

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { VALUES_SCHEMA } from '../../../scripts/manifests/values-schema.js';
 import { parsePolicy } from '../../../src/index.js';
 import { BUILT_IN_WORKLOADS } from '../../../src/kube/workloads.js';
-import { VALUES_SCHEMA } from '../../../scripts/manifests/values-schema.js';
-import { helm } from '../../support/chart.js';
+import { helm } from '../../support/chart/chart.js';
 import { fuzzRuns } from '../../support/fuzz.js';
 import { lacks } from '../../support/programs.js';
 

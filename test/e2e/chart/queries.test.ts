@@ -1,18 +1,18 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { routedTo } from '../../support/chart-install.js';
-import { CHART, helmTemplate } from '../../support/chart.js';
+import { routedTo } from '../../support/chart/chart-install.js';
+import { CHART, helmTemplate } from '../../support/chart/chart.js';
+import { ALERTS, Prometheus, prometheusProgram } from '../../support/chart/prometheus.js';
+import { createPod, outcomeOf, TRAFFIC_NAMESPACES } from '../../support/cluster/pod-traffic.js';
+import { TcpProxy } from '../../support/cluster/tcp-proxy.js';
 import { send } from '../../support/http.js';
-import { MonitoredCluster, workSpec } from '../../support/monitor-cluster.js';
+import { MonitoredCluster, workSpec } from '../../support/monitor/monitor-cluster.js';
+import { MIB } from '../../support/monitor/pod-stats.js';
 import { DISK } from '../../support/objects.js';
-import { MIB } from '../../support/pod-stats.js';
-import { createPod, outcomeOf, TRAFFIC_NAMESPACES } from '../../support/pod-traffic.js';
 import { eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks, ROOT } from '../../support/programs.js';
-import { ALERTS, Prometheus, prometheusProgram } from '../../support/prometheus.js';
-import { Replica, SECRET, secretOf } from '../../support/replica.js';
-import { TcpProxy } from '../../support/tcp-proxy.js';
+import { Replica, SECRET, secretOf } from '../../support/webhook/replica.js';
 
 const read = (...path: string[]) => readFileSync(join(...path), 'utf8');
 

@@ -7,9 +7,9 @@ import { issueAuthority, issueCertificate } from '../../../src/certificates/issu
 import type { PolicyDocument } from '../../../src/policy/document.js';
 import { DEFAULTS_LABEL, MODE_LABEL, MODES } from '../../../src/policy/modes.js';
 import { Policy } from '../../../src/policy/policy.js';
-import { NAMESPACE, renderChart } from '../../support/chart.js';
-import { ControlPlane } from '../../support/control-plane.js';
-import { barePod, createPod } from '../../support/pod-traffic.js';
+import { NAMESPACE, renderChart } from '../../support/chart/chart.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
+import { barePod, createPod } from '../../support/cluster/pod-traffic.js';
 import { eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks } from '../../support/programs.js';
 

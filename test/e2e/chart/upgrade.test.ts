@@ -6,15 +6,15 @@ import {
   localReleasedChart,
   RELEASED_INSTALL,
   routedTo,
-} from '../../support/chart-install.js';
-import { helmTemplate, NAMESPACE } from '../../support/chart.js';
-import { ControlPlane } from '../../support/control-plane.js';
+} from '../../support/chart/chart-install.js';
+import { helmTemplate, NAMESPACE } from '../../support/chart/chart.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
+import { barePod, createPod, faultsDuring, podRound, TRAFFIC_NAMESPACES } from '../../support/cluster/pod-traffic.js';
+import { TcpProxy } from '../../support/cluster/tcp-proxy.js';
 import { container, requests } from '../../support/objects.js';
-import { barePod, createPod, faultsDuring, podRound, TRAFFIC_NAMESPACES } from '../../support/pod-traffic.js';
 import { eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks } from '../../support/programs.js';
-import { caBundlesOf, Replica, secretOf } from '../../support/replica.js';
-import { TcpProxy } from '../../support/tcp-proxy.js';
+import { caBundlesOf, Replica, secretOf } from '../../support/webhook/replica.js';
 
 const EVERYTHING_NEW = { failurePolicy: 'FailUndeclared', monitor: { enabled: true } };
 

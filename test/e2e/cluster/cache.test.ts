@@ -1,12 +1,12 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Cache, type CacheOptions } from '../../../src/cluster/cache.js';
 import { Connection, METADATA_ONLY } from '../../../src/cluster/connection.js';
-import { ControlPlane } from '../../support/control-plane.js';
-import { standInApiServer } from '../../support/kubeconfig.js';
-import { applyAll, definition } from '../../support/planted-cluster.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
+import { standInApiServer } from '../../support/cluster/kubeconfig.js';
+import { applyAll, definition } from '../../support/cluster/planted-cluster.js';
+import { TcpProxy } from '../../support/cluster/tcp-proxy.js';
 import { eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks } from '../../support/programs.js';
-import { TcpProxy } from '../../support/tcp-proxy.js';
 
 const connect = (path: string) => new Connection({ from: 'file', path });
 

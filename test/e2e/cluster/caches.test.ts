@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { ControlPlane } from '../../support/control-plane.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
 import { BAD_SPEC, container, deployment, DISK, limitRange, pod, review } from '../../support/objects.js';
 import { eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks } from '../../support/programs.js';
-import { Webhook } from '../../support/webhook.js';
+import { Webhook } from '../../support/webhook/webhook.js';
 
 const ENFORCE = { 'ephemeral-guard/mode': 'enforce' };
 const RBAC = '/apis/rbac.authorization.k8s.io/v1';

@@ -5,8 +5,8 @@ import { dump } from 'js-yaml';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Cache } from '../../../src/cluster/cache.js';
 import { Connection } from '../../../src/cluster/connection.js';
-import { ControlPlane } from '../../support/control-plane.js';
-import { kubeconfigOf, NO_PROXIES, oneContext, startProxies, writeFiles } from '../../support/kubeconfig.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
+import { kubeconfigOf, NO_PROXIES, oneContext, startProxies, writeFiles } from '../../support/cluster/kubeconfig.js';
 import { CLI, Daemon, eventually, freePorts, run } from '../../support/processes.js';
 import { CONTROL_PLANE, findProgram, lacks, program } from '../../support/programs.js';
 

@@ -1,12 +1,12 @@
 import { writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { Connection, type ListOptions } from '../../../src/cluster/connection.js';
+import { Connection, type PagingOptions } from '../../../src/cluster/connection.js';
 import { ClusterReader } from '../../../src/cluster/reader.js';
 import { PODS } from '../../../src/cluster/resources.js';
-import { bindReadRole } from '../../support/cli-roles.js';
-import { ControlPlane } from '../../support/control-plane.js';
+import { bindReadRole } from '../../support/cluster/cli-roles.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
+import { applyAll, definition, NO_REQUEST, ownedBy } from '../../support/cluster/planted-cluster.js';
 import { deployment, GOOD_SPEC, pod } from '../../support/objects.js';
-import { applyAll, definition, NO_REQUEST, ownedBy } from '../../support/planted-cluster.js';
 import { cli, eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks } from '../../support/programs.js';
 
@@ -32,7 +32,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('reading a real API server', () => {
     let pages = 0;
     // After the first page, etcd forgets the revision that the list began at.
     class SlowConnection extends Connection {
-      override async *pages(target: string, options: ListOptions = {}) {
+      override async *pages(target: string, options: PagingOptions = {}) {
         for await (const page of super.pages(target, { ...options, pageSize: 2 })) {
           yield page;
           if (pages++ > 0) continue;

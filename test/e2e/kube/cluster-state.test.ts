@@ -2,14 +2,14 @@ import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { evaluate, parsePolicy } from '../../../src/index.js';
 import { LABEL_OPERATORS, selects } from '../../../src/kube/label-selector.js';
-import { listOf, readContent } from '../../support/check.js';
-import { ControlPlane } from '../../support/control-plane.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
+import { listOf, readContent } from '../../support/files/check.js';
+import { REFUSAL_CASES } from '../../support/files/refusals.js';
 import { fuzzRuns } from '../../support/fuzz.js';
 import { container, deployment, DISK, GOOD_SPEC, limitRange, pod, requests } from '../../support/objects.js';
 import { cli, eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, KUBERNETES_MINOR, KUBERNETES_VERSION, lacks } from '../../support/programs.js';
-import { REFUSAL_CASES } from '../../support/refusals.js';
-import { register, Webhook } from '../../support/webhook.js';
+import { register, Webhook } from '../../support/webhook/webhook.js';
 
 describe.skipIf(lacks(...CONTROL_PLANE, 'kube-scheduler'))(`the model, on Kubernetes ${KUBERNETES_VERSION}`, () => {
   let plane: ControlPlane;

@@ -3,14 +3,14 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { parseQuantity, quantity } from '../../../src/kube/parse-quantity.js';
 import { qosClass } from '../../../src/kube/qos.js';
 import { podSpecs } from '../../support/arbitraries.js';
-import { ControlPlane } from '../../support/control-plane.js';
-import { defaultsPolicies } from '../../support/default-settings.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
 import { evaluate, withDefaults } from '../../support/evaluate.js';
 import { fuzzRuns } from '../../support/fuzz.js';
 import { DISK, GOOD_SPEC, limitRange, pod } from '../../support/objects.js';
 import { eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, KUBERNETES_MINOR as minor, lacks } from '../../support/programs.js';
-import { register, Webhook } from '../../support/webhook.js';
+import { defaultsPolicies } from '../../support/webhook/default-settings.js';
+import { register, Webhook } from '../../support/webhook/webhook.js';
 
 const LIMIT_RANGES = {
   plain: [],

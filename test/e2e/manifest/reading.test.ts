@@ -4,11 +4,11 @@ import { Document, readDocument } from '../../../src/manifest/document.js';
 import { contentsOf } from '../../../src/manifest/objects.js';
 import { decode, Source } from '../../../src/manifest/source.js';
 import { splitDocuments } from '../../../src/manifest/yaml/split.js';
-import { readContent } from '../../support/check.js';
-import { ControlPlane } from '../../support/control-plane.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
+import { readContent } from '../../support/files/check.js';
+import { plainScalars, sample, SAMPLE_FILES } from '../../support/files/yaml-samples.js';
 import { fuzzRuns } from '../../support/fuzz.js';
 import { CONTROL_PLANE, KUBERNETES_MINOR, lacks } from '../../support/programs.js';
-import { plainScalars, sample, SAMPLE_FILES } from '../../support/yaml-samples.js';
 
 /** JSON.parse would round large integers, so both sides turn them into text first. */
 const parseExactly = (json: string) => JSON.parse(json.replace(/(?<=[\s:[,])-?\d{16,}(?=[\s,\]}])/g, '"#$&"'));

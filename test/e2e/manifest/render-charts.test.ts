@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { dump } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
-import { chart, checkIn, reportIn, repositoryWith, undeclared } from '../../support/check-repos.js';
-import { folderWith } from '../../support/check.js';
+import { chart, checkIn, reportIn, repositoryWith, undeclared } from '../../support/files/check-repos.js';
+import { folderWith } from '../../support/files/check.js';
 import { DISK } from '../../support/objects.js';
 import { run } from '../../support/processes.js';
 import { lacks, program } from '../../support/programs.js';

@@ -7,8 +7,8 @@ import { gzipSync } from 'node:zlib';
 import { dump } from 'js-yaml';
 import { create } from 'tar';
 import { afterAll, beforeEach, describe, expect, test } from 'vitest';
-import { chart, checkIn, reportIn, repositoryWith, undeclared } from '../../support/check-repos.js';
-import { folderWith, type Content } from '../../support/check.js';
+import { chart, checkIn, reportIn, repositoryWith, undeclared } from '../../support/files/check-repos.js';
+import { folderWith, type Content } from '../../support/files/check.js';
 import { CLI, Daemon, eventually, scratchFolder } from '../../support/processes.js';
 import { lacks } from '../../support/programs.js';
 

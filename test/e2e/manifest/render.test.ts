@@ -2,8 +2,15 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { dump } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
-import { chart, checkIn, reportIn, repositoryWith, resourcesPatch, undeclared } from '../../support/check-repos.js';
-import { folderWith } from '../../support/check.js';
+import {
+  chart,
+  checkIn,
+  reportIn,
+  repositoryWith,
+  resourcesPatch,
+  undeclared,
+} from '../../support/files/check-repos.js';
+import { folderWith } from '../../support/files/check.js';
 import { container, DISK, limitRange } from '../../support/objects.js';
 import { lacks, ROOT } from '../../support/programs.js';
 

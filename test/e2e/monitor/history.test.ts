@@ -1,9 +1,9 @@
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
-import { emptyBucket } from '../../../src/policy/usage/buckets.js';
-import { usageObjectName, writeUsageObject } from '../../../src/policy/usage/format.js';
-import { MonitoredCluster, workSpec } from '../../support/monitor-cluster.js';
+import { emptyBucket } from '../../../src/usage/buckets.js';
+import { usageObjectName, writeUsageObject } from '../../../src/usage/format.js';
+import { MonitoredCluster, workSpec } from '../../support/monitor/monitor-cluster.js';
+import { MIB } from '../../support/monitor/pod-stats.js';
 import { container, DISK, mounts, tmpfs } from '../../support/objects.js';
-import { MIB } from '../../support/pod-stats.js';
 import { eventually } from '../../support/processes.js';
 import { truth } from '../../support/truth.js';
 

@@ -1,13 +1,13 @@
 import { writeFileSync } from 'node:fs';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { issueAuthority, issueCertificate } from '../../../src/certificates/issue.js';
+import { StandInKubelets } from '../../support/cluster/stand-in-kubelets.js';
 import { send } from '../../support/http.js';
-import { MonitoredCluster, workSpec, type StandInKubelet } from '../../support/monitor-cluster.js';
-import { installCrd } from '../../support/monitor.js';
+import { MonitoredCluster, workSpec, type StandInKubelet } from '../../support/monitor/monitor-cluster.js';
+import { installCrd } from '../../support/monitor/monitor.js';
+import { MIB, podStats, summaryOf } from '../../support/monitor/pod-stats.js';
 import { container, DISK, mounts, tmpfs } from '../../support/objects.js';
-import { MIB, podStats, summaryOf } from '../../support/pod-stats.js';
 import { eventually } from '../../support/processes.js';
-import { StandInKubelets } from '../../support/stand-in-kubelets.js';
 import { truth } from '../../support/truth.js';
 
 let cluster: MonitoredCluster;

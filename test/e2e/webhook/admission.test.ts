@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { ControlPlane } from '../../support/control-plane.js';
-import { startInjector } from '../../support/injector.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
+import { startInjector } from '../../support/cluster/injector.js';
 import {
   BAD_SPEC,
   container,
@@ -20,7 +20,7 @@ import {
 } from '../../support/objects.js';
 import { eventually, scratchFolder } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks } from '../../support/programs.js';
-import { register, Webhook } from '../../support/webhook.js';
+import { register, Webhook } from '../../support/webhook/webhook.js';
 
 const MODE = 'ephemeral-guard/mode';
 const DEFAULTS = 'ephemeral-guard/defaults';

@@ -1,13 +1,13 @@
 import { X509Certificate } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { NAMESPACE, renderChart } from '../../support/chart.js';
-import { ControlPlane } from '../../support/control-plane.js';
-import { createPod, faultsDuring, outcomeOf, podRound, TRAFFIC_NAMESPACES } from '../../support/pod-traffic.js';
+import { NAMESPACE, renderChart } from '../../support/chart/chart.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
+import { createPod, faultsDuring, outcomeOf, podRound, TRAFFIC_NAMESPACES } from '../../support/cluster/pod-traffic.js';
+import { TcpProxy } from '../../support/cluster/tcp-proxy.js';
 import { eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks } from '../../support/programs.js';
-import { caBundlesOf, Replica, SECRET, secretOf, WEBHOOK_CONFIGURATIONS } from '../../support/replica.js';
-import { TcpProxy } from '../../support/tcp-proxy.js';
-import { wrongClock } from '../../support/webhook-clock.js';
+import { caBundlesOf, Replica, SECRET, secretOf, WEBHOOK_CONFIGURATIONS } from '../../support/webhook/replica.js';
+import { wrongClock } from '../../support/webhook/webhook-clock.js';
 
 const SHORT_LIVES = ['--certificate-lifetime=24s', '--ca-lifetime=39s', '--ca-overlap=4s'];
 const SHORT_OVERLAP = ['--ca-overlap=4s'];

@@ -1,11 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { ControlPlane } from '../../support/control-plane.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
 import { BAD_SPEC, deployment, pod, review } from '../../support/objects.js';
 import { eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, KUBERNETES_MINOR, lacks } from '../../support/programs.js';
-import { wrongClock } from '../../support/webhook-clock.js';
-import { register, Webhook } from '../../support/webhook.js';
+import { wrongClock } from '../../support/webhook/webhook-clock.js';
+import { register, Webhook } from '../../support/webhook/webhook.js';
 
 const ENFORCE = { 'ephemeral-guard/mode': 'enforce' };
 const POLICY = {

@@ -6,7 +6,7 @@ import { connect } from 'node:tls';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { BAD_SPEC, container, deployment, GOOD_SPEC, pod, review } from '../../support/objects.js';
 import { eventually } from '../../support/processes.js';
-import { Webhook } from '../../support/webhook.js';
+import { Webhook } from '../../support/webhook/webhook.js';
 
 const MEBIBYTE = 1 << 20;
 const POLICY = { mode: 'enforce', defaults: { enabled: true } };

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { BAD_SPEC, pod, review } from '../../support/objects.js';
 import { eventually, scratchFolder } from '../../support/processes.js';
-import { Webhook } from '../../support/webhook.js';
+import { Webhook } from '../../support/webhook/webhook.js';
 
 async function start(options: Parameters<typeof Webhook.start>[0]) {
   const webhook = await Webhook.start({ policy: { mode: 'enforce' }, ...options });

@@ -5,7 +5,7 @@ import { podSpecs } from '../../support/arbitraries.js';
 import { applied } from '../../support/evaluate.js';
 import { fuzzRuns } from '../../support/fuzz.js';
 import { cronJob, deployment, pod, review } from '../../support/objects.js';
-import { Webhook } from '../../support/webhook.js';
+import { Webhook } from '../../support/webhook/webhook.js';
 
 let webhook: Webhook;
 

@@ -1,11 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { writeCertificates } from '../../support/certificates.js';
+import { writeCertificates } from '../../../scripts/local-certificates.js';
 import { send } from '../../support/http.js';
 import { BAD_SPEC, container, deployment, GOOD_SPEC, limits, pod, requests, review } from '../../support/objects.js';
 import { cli, eventually, scratchFolder } from '../../support/processes.js';
-import { Webhook } from '../../support/webhook.js';
+import { Webhook } from '../../support/webhook/webhook.js';
 
 const POLICY = {
   mode: 'enforce',

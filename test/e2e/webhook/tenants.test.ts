@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { ControlPlane } from '../../support/control-plane.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
+import { faultsDuring, podRound, TRAFFIC_NAMESPACES } from '../../support/cluster/pod-traffic.js';
 import { container, deployment, DISK, limitRange, pod } from '../../support/objects.js';
-import { faultsDuring, podRound, TRAFFIC_NAMESPACES } from '../../support/pod-traffic.js';
 import { eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks } from '../../support/programs.js';
-import { register, SHIPPED_INSTALL, Webhook } from '../../support/webhook.js';
+import { register, SHIPPED_INSTALL, Webhook } from '../../support/webhook/webhook.js';
 
 const many = <Item>(length: number, make: (index: number) => Item) => Array.from({ length }, (_, index) => make(index));
 const minimal = (length: number) => ({

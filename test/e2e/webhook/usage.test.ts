@@ -1,12 +1,11 @@
 import { load } from 'js-yaml';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { usageObjectName } from '../../../src/policy/usage/format.js';
-import { ControlPlane } from '../../support/control-plane.js';
+import { usageObjectName } from '../../../src/usage/format.js';
+import { ControlPlane } from '../../support/cluster/control-plane.js';
 import { send } from '../../support/http.js';
 import { container, deployment, DISK, limits, requests } from '../../support/objects.js';
 import { cli, eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks } from '../../support/programs.js';
-import { register, Webhook } from '../../support/webhook.js';
 import {
   bucketOf,
   installUsageCrd,
@@ -14,7 +13,8 @@ import {
   USAGE_CRD,
   usageObject,
   usagesIn,
-} from '../../support/webhook-usage.js';
+} from '../../support/webhook/webhook-usage.js';
+import { register, Webhook } from '../../support/webhook/webhook.js';
 
 const LABELS = { 'ephemeral-guard/mode': 'enforce', 'ephemeral-guard/defaults': 'enabled' };
 const POLICY = { mode: 'disabled', defaults: { learned: { enabled: true } } };

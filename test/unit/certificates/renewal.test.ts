@@ -2,7 +2,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { readKeyring, type KeyringTexts } from '../../../src/certificates/keyring.js';
-import { nextStep, takeStep, type Step } from '../../../src/certificates/renewal.js';
+import { nextStep, takeStep, type RenewalStep } from '../../../src/certificates/renewal.js';
 
 const HOST = 'ephemeral-guard.ephemeral-guard.svc';
 const [MINUTE, DAY] = [60_000, 86_400_000];
@@ -12,7 +12,7 @@ const EMPTY: KeyringTexts = { 'ca.crt': '', 'ca.key': '', 'tls.crt': '', 'tls.ke
 
 /** Takes every step that is due at `now`, by a replica that has seen the Secret unchanged for `waited`. */
 async function advance(texts: KeyringTexts, now: number, waited = 0, host = HOST) {
-  const steps: Step[] = [];
+  const steps: RenewalStep[] = [];
   while (steps.length < 5) {
     const keyring = readKeyring(texts, host, now);
     const age = steps.length === 0 ? waited : 0;
@@ -35,7 +35,7 @@ describe('certificate renewal', () => {
     other = (await advance(EMPTY, START + 1000)).texts;
   });
 
-  test.each<[string, number, Step[]]>([
+  test.each<[string, number, RenewalStep[]]>([
     ['59 days', 59 * DAY, []],
     ['61 days', 61 * DAY, ['issue a certificate']],
     ["the certificate's end", 91 * DAY, ['issue a certificate']],
@@ -69,7 +69,7 @@ describe('certificate renewal', () => {
   const rsaKey = () =>
     generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ type: 'pkcs8', format: 'pem' }).toString();
 
-  test.each<[string, () => Partial<KeyringTexts>, Step]>([
+  test.each<[string, () => Partial<KeyringTexts>, RenewalStep]>([
     ['no CA key', () => ({ 'ca.key': '' }), 'add a new CA'],
     ["another CA's key", () => ({ 'ca.key': other['ca.key'] }), 'add a new CA'],
     ['a CA key whose private half is corrupt', () => ({ 'ca.key': corrupt(sound['ca.key']) }), 'add a new CA'],

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readContent } from '../../support/check.js';
+import { readContent } from '../../support/files/check.js';
 import { container } from '../../support/objects.js';
 
 const template = { spec: { containers: [container('app')] } };

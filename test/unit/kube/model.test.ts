@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { CPU_PERIOD_MICROS, cpuSettings } from '../../../src/kube/cgroup.js';
 import { asCreated, NO_ADMISSION_INPUTS } from '../../../src/kube/defaulting.js';
 import { playUsage } from '../../../src/kube/eviction.js';
-import { Footprint } from '../../../src/kube/footprint.js';
+import { PodFootprint } from '../../../src/kube/footprint.js';
 import { NO_LIMITS } from '../../../src/kube/limit-range.js';
 import { parseQuantity, quantity } from '../../../src/kube/parse-quantity.js';
 import { qosClass } from '../../../src/kube/qos.js';
@@ -10,10 +10,11 @@ import { readPod } from '../../../src/kube/read-pod.js';
 import { readRuntimeClass } from '../../../src/kube/runtime-class.js';
 import { tolerates } from '../../../src/kube/tolerations.js';
 import { kubernetesVersion } from '../../../src/kube/version.js';
-import { usageOf } from '../../support/recorded-writes.js';
+import { usageOf } from '../../support/monitor/recorded-writes.js';
 import { truth } from '../../support/truth.js';
 
-const footprintOf = (spec, inputs = NO_ADMISSION_INPUTS) => new Footprint(asCreated(readPod(spec, ['spec']), inputs));
+const footprintOf = (spec, inputs = NO_ADMISSION_INPUTS) =>
+  new PodFootprint(asCreated(readPod(spec, ['spec']), inputs));
 
 describe('quantities, as the API server stored them', () => {
   const cases = truth('quantities.json').cases.filter(({ input }) => input !== '1000E');

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { listOf, readContent } from '../../support/check.js';
+import { listOf, readContent } from '../../support/files/check.js';
+import { REFUSAL_CASES } from '../../support/files/refusals.js';
 import { container, deployment, GOOD_SPEC, limitRange, mounts, pod, requests, tmpfs } from '../../support/objects.js';
-import { REFUSAL_CASES } from '../../support/refusals.js';
 
 test.each(REFUSAL_CASES)('$error', async ({ object, limits = [], error }) => {
   const { errors } = await readContent(listOf(object, limitRange(...limits)));

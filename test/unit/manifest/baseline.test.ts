@@ -1,8 +1,8 @@
 import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { checkIn, undeclared } from '../../support/check-repos.js';
-import { folderWith } from '../../support/check.js';
+import { checkIn, undeclared } from '../../support/files/check-repos.js';
+import { folderWith } from '../../support/files/check.js';
 
 async function recorded(more = {}) {
   const cwd = folderWith({ 'b.yaml': undeclared('b'), 'a.yaml': `${undeclared('z')}---\n${undeclared('a')}`, ...more });

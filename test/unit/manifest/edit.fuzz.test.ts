@@ -5,10 +5,10 @@ import fc from 'fast-check';
 import { loadAll } from 'js-yaml';
 import { expect, test } from 'vitest';
 import { unifiedDiff } from '../../../src/manifest/edit/diff.js';
-import { fixInProcess, styledFiles } from '../../support/fix.js';
+import { fixInProcess, styledFiles } from '../../support/files/fix.js';
+import { encoded, savings } from '../../support/files/yaml-styles.js';
 import { fuzzRuns } from '../../support/fuzz.js';
 import { scratchFolder } from '../../support/processes.js';
-import { encoded, savings } from '../../support/yaml-styles.js';
 
 // test/e2e/cli/fix.test.ts has kubectl read the same kind of files.
 

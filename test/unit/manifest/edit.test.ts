@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Document, readDocument } from '../../../src/manifest/document.js';
+import { readDocument, type Document } from '../../../src/manifest/document.js';
 import { editDocument } from '../../../src/manifest/edit/edit-document.js';
 import { spliced } from '../../../src/manifest/edit/splice.js';
 import { Source } from '../../../src/manifest/source.js';

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { loadPolicyFile, parsePolicy } from '../../../src/manifest/policy/file.js';
 import { POLICY_SCHEMA as schema } from '../../../src/policy/schema.js';
 import { UserError } from '../../../src/text/errors.js';
-import { folderWith } from '../../support/check.js';
+import { folderWith } from '../../support/files/check.js';
 
 const EXEMPTION = 'exemptions:\n- reason: why\n  namespaces: [a]\n';
 const OVERRIDE = 'overrides:\n- namespaces: [a]\n';

@@ -4,7 +4,7 @@ import { dump } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { Manifests } from '../../../src/manifest/manifests.js';
 import { Policy } from '../../../src/policy/policy.js';
-import { folderWith, listOf, readContent } from '../../support/check.js';
+import { folderWith, listOf, readContent } from '../../support/files/check.js';
 import { BAD_SPEC, container, deployment, DISK, GOOD_SPEC, limitRange, pod } from '../../support/objects.js';
 import { TRUTH, truth } from '../../support/truth.js';
 

@@ -1,6 +1,6 @@
 import { dump } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { listOf, readContent } from '../../support/check.js';
+import { listOf, readContent } from '../../support/files/check.js';
 import { container, DISK, emptyDir, limitRange, limits, mounts, pod, requests, tmpfs } from '../../support/objects.js';
 
 async function check(...objects: object[]) {

@@ -9,8 +9,8 @@ import { parseYaml } from '../../../src/manifest/yaml/parse.js';
 import { resolveScalar } from '../../../src/manifest/yaml/scalars.js';
 import { splitDocuments } from '../../../src/manifest/yaml/split.js';
 import { UserError } from '../../../src/text/errors.js';
+import { plainScalars, SAMPLE_FILES } from '../../support/files/yaml-samples.js';
 import { fuzzRuns } from '../../support/fuzz.js';
-import { plainScalars, SAMPLE_FILES } from '../../support/yaml-samples.js';
 
 // test/e2e/check-reading.test.ts compares the same scalars and samples with kubectl.
 

@@ -1,10 +1,10 @@
 import { describe, expect, it } from 'vitest';
-import { nextObject, reviewKey, urgencyOf } from '../../../src/analysis/monitor/changes.js';
-import { Inventory } from '../../../src/analysis/monitor/inventory.js';
-import { limitWarning } from '../../../src/analysis/monitor/warnings.js';
 import { readSummary } from '../../../src/kube/summary.js';
-import { workSpec } from '../../support/monitor-cluster.js';
-import { MIB, podStats, summaryOf } from '../../support/pod-stats.js';
+import { nextObject, reviewKey, urgencyOf } from '../../../src/monitor/changes.js';
+import { Inventory } from '../../../src/monitor/inventory.js';
+import { limitWarning } from '../../../src/monitor/warnings.js';
+import { workSpec } from '../../support/monitor/monitor-cluster.js';
+import { MIB, podStats, summaryOf } from '../../support/monitor/pod-stats.js';
 
 const START = Date.parse('2026-06-02T00:00:00Z');
 const SETTINGS = { headroomPerMille: 200, quota: undefined };

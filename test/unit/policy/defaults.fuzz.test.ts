@@ -2,10 +2,10 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { findingKey } from '../../../src/policy/findings.js';
 import { podSpecs } from '../../support/arbitraries.js';
-import { defaultsPolicies } from '../../support/default-settings.js';
 import { evaluate, withDefaults } from '../../support/evaluate.js';
 import { fuzzRuns } from '../../support/fuzz.js';
 import { DISK, pod } from '../../support/objects.js';
+import { defaultsPolicies } from '../../support/webhook/default-settings.js';
 
 const diskTotal = (object, side) => evaluate(object).pods[0].footprint.total(side, DISK).value?.nanos;
 

@@ -3,9 +3,9 @@ import { describe, expect, it } from 'vitest';
 import { parsePolicy } from '../../../src/index.js';
 import { findingKey } from '../../../src/policy/findings.js';
 import { podSpecs } from '../../support/arbitraries.js';
-import { defaultsPolicies } from '../../support/default-settings.js';
 import { evaluate, withDefaults } from '../../support/evaluate.js';
 import { fuzzRuns } from '../../support/fuzz.js';
+import { usageOf } from '../../support/monitor/usage-objects.js';
 import {
   container,
   deployment,
@@ -19,7 +19,7 @@ import {
   sidecar,
   tmpfs,
 } from '../../support/objects.js';
-import { usageOf } from '../../support/usage-objects.js';
+import { defaultsPolicies } from '../../support/webhook/default-settings.js';
 
 const app = (rest = {}) => container('app', rest);
 const WEB = usageOf('Deployment/web', { containers: { app: 420 } });

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { POLICY_SCHEMA as schema } from '../../../src/policy/schema.js';
 import { RULES } from '../../../src/policy/rules/index.js';
+import { POLICY_SCHEMA as schema } from '../../../src/policy/schema.js';
 import { evaluate } from '../../support/evaluate.js';
 import {
   container,

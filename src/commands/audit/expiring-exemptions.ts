@@ -1,0 +1,19 @@
+import type { Exemption } from '../../policy/exemption.js';
+import { DAY_MILLISECONDS } from '../../text/duration.js';
+import type { AuditContext } from './next-pods.js';
+
+export interface ExpiringExemption {
+  readonly exemption: Exemption;
+  /** From today to its last day, in UTC: 0 on that day, and negative once it has expired. */
+  readonly daysLeft: number;
+}
+
+const NOTICE_DAYS = 30;
+
+/** Those that have expired or will within 30 days, the earliest first. */
+export function expiringExemptions({ policy, cluster, scope, now }: AuditContext): ExpiringExemption[] {
+  return (scope === undefined ? policy.exemptions : policy.in(scope, cluster.in(scope).labels).exemptions.all)
+    .map((exemption) => ({ exemption, daysLeft: Math.ceil((exemption.endsAt - now) / DAY_MILLISECONDS) - 1 }))
+    .filter(({ daysLeft }) => daysLeft <= NOTICE_DAYS)
+    .sort((first, second) => first.daysLeft - second.daysLeft);
+}

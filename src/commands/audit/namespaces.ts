@@ -1,0 +1,95 @@
+import { identityOf } from '../../kube/identity.js';
+import { valueAt, type JsonObject } from '../../kube/json.js';
+import { Quantity } from '../../kube/quantity.js';
+import { DISK, readQuantities } from '../../kube/resources.js';
+import { DEFAULTS_LABEL, labelRefusal, MODE_LABEL, type Mode, type NamespaceLabels } from '../../policy/modes.js';
+import { isExcluded, type AuditContext } from './next-pods.js';
+import type { AuditedOwner } from './owner-tally.js';
+
+/** A ResourceQuota's bound on ephemeral-storage requests. */
+interface DiskQuota {
+  readonly name: string;
+  readonly hard: Quantity;
+  readonly used: Quantity;
+  /** Whether what defaults add would take it past `hard`. */
+  readonly exceeded: boolean;
+}
+
+export interface OwnerCount {
+  readonly owners: number;
+  readonly pods: number;
+}
+
+export interface AuditedNamespace extends OwnerCount {
+  readonly name: string;
+  readonly excluded: boolean;
+  /** Undefined if the namespace's labels could not be read. */
+  readonly mode: Mode | undefined;
+  readonly defaults: boolean | undefined;
+  readonly labelProblems: readonly string[];
+  readonly wouldDeny: OwnerCount;
+  readonly mendedByDefaults: OwnerCount;
+  /** How many findings exemptions hide. */
+  readonly exempted: number;
+  /** To the ephemeral-storage requests, once the pods have been created again. */
+  readonly defaultsAdd: Quantity;
+  /** The one with the least room left. */
+  readonly quota: DiskQuota | undefined;
+}
+
+// The two names mean the same.
+const QUOTA_KEYS = [`requests.${DISK}`, DISK];
+
+const countOf = (owners: readonly AuditedOwner[]): OwnerCount => ({
+  owners: owners.length,
+  pods: owners.reduce((total, { pods }) => total + pods, 0),
+});
+
+const bytesOf = (owners: readonly AuditedOwner[], key: 'addedBytes' | 'requestedBytes'): Quantity =>
+  Quantity.ofBytes(owners.reduce((total, owner) => total + owner[key], 0n));
+
+/** `requested` stands in for the use of a quota that its controller has not counted yet. */
+function tightestQuota(quotas: readonly JsonObject[], requested: Quantity, added: Quantity): DiskQuota | undefined {
+  const bounds = quotas.flatMap((quota) =>
+    QUOTA_KEYS.flatMap((key): DiskQuota[] => {
+      const hard = readQuantities(valueAt(quota, ['spec', 'hard'])).get(key);
+      if (hard === undefined) return [];
+      const used = readQuantities(valueAt(quota, ['status', 'used'])).get(key) ?? requested;
+      return [{ name: identityOf(quota).name, hard, used, exceeded: !added.isZero && used.plus(added).exceeds(hard) }];
+    }),
+  );
+  const room = ({ hard, used }: DiskQuota): bigint => hard.nanos - used.nanos;
+  return bounds.sort((first, second) => Number(room(first) - room(second)))[0];
+}
+
+function labelProblemsOf(labels: NamespaceLabels | undefined): string[] {
+  const written = Object.entries({ [MODE_LABEL]: labels?.mode, [DEFAULTS_LABEL]: labels?.defaults });
+  return written
+    .flatMap(([key, value]) => (value === undefined ? [] : (labelRefusal(key, value) ?? [])))
+    .map(({ message, fix }) => `${message}; ${fix}`);
+}
+
+export function auditNamespace(
+  name: string,
+  owners: readonly AuditedOwner[],
+  quotas: readonly JsonObject[],
+  context: AuditContext,
+): AuditedNamespace {
+  const { policy, cluster } = context;
+  const own = cluster.namespaces.get(name);
+  const excluded = isExcluded(name, context);
+  const defaultsAdd = bytesOf(owners, 'addedBytes');
+  return {
+    name,
+    excluded,
+    mode: excluded ? 'disabled' : own && policy.modeFor(own),
+    defaults: excluded ? false : own && policy.addsDefaultsFor(own),
+    labelProblems: labelProblemsOf(own),
+    ...countOf(owners),
+    wouldDeny: countOf(owners.filter(({ wouldDeny }) => wouldDeny)),
+    mendedByDefaults: countOf(owners.filter(({ mendedByDefaults }) => mendedByDefaults)),
+    exempted: owners.reduce((total, { exempted }) => total + exempted, 0),
+    defaultsAdd,
+    quota: excluded ? undefined : tightestQuota(quotas, bytesOf(owners, 'requestedBytes'), defaultsAdd),
+  };
+}

@@ -1,0 +1,72 @@
+import type { Identity } from '../../kube/identity.js';
+import type { JsonObject } from '../../kube/json.js';
+import type { Pod } from '../../kube/pod.js';
+import { DISK } from '../../kube/resources.js';
+import type { ClusterState, NamespaceState } from '../../policy/cluster-state.js';
+import { findingKey } from '../../policy/findings.js';
+import { evaluateObject, type Evaluation } from '../../policy/pipeline.js';
+import type { Policy } from '../../policy/policy.js';
+import type { KeyedFinding } from './finding-pool.js';
+
+/** What an audit knows before it sees the first workload. */
+export interface AuditContext {
+  readonly policy: Policy;
+  /** Milliseconds since the epoch. */
+  readonly now: number;
+  /** It has each namespace that could be read. */
+  readonly cluster: ClusterState;
+  /** The one namespace that is audited, or undefined for all. */
+  readonly scope: string | undefined;
+  /** Where the webhook runs, if that is known. It never checks its own namespace. */
+  readonly webhookNamespace?: string | undefined;
+}
+
+export const isExcluded = (namespace: string, { policy, webhookNamespace }: AuditContext): boolean =>
+  namespace === webhookNamespace || policy.excludes(namespace);
+
+/** What the next pods made from an object will be like. */
+interface NextPods {
+  /** With the namespace as it is. */
+  readonly next: Evaluation;
+  /** The keys of the findings that would be left if defaults were enabled. */
+  readonly leftByDefaults: ReadonlySet<string>;
+  /** What our defaults add to one pod's ephemeral-storage request. */
+  readonly addedBytes: bigint;
+}
+
+/** One finding of one workload or group of pods, before those of an owner are merged. */
+export interface Occurrence {
+  readonly finding: KeyedFinding;
+  /** The running pods that have it. */
+  pods: number;
+  /** Whether new pods will have it. */
+  recurs: boolean;
+  recursWithDefaults: boolean;
+}
+
+export const requestedBytes = ({ pods }: Evaluation): bigint =>
+  pods[0]?.footprint.total('requests', DISK).value?.units ?? 0n;
+
+const hasOurDefaults = ({ containers, emptyDirs }: Pod): boolean =>
+  containers.some(({ requests }) => requests.get(DISK)?.origin === 'defaults') ||
+  emptyDirs.some(({ sizeLimit }) => sizeLimit?.origin === 'defaults');
+
+export function nextPods(
+  object: JsonObject,
+  identity: Identity,
+  context: AuditContext,
+  namespace: NamespaceState,
+): NextPods {
+  const { policy, now } = context;
+  const evaluate = (defaults: boolean): Evaluation =>
+    evaluateObject(object, { policy, namespace, now, stage: 'decoded', defaults }, identity);
+  const withDefaults = evaluate(true);
+  const without = withDefaults.pods.some(({ footprint }) => hasOurDefaults(footprint.pod))
+    ? evaluate(false)
+    : withDefaults;
+  return {
+    next: policy.addsDefaultsFor(namespace.labels) ? withDefaults : without,
+    leftByDefaults: new Set(withDefaults.findings.map(findingKey)),
+    addedBytes: requestedBytes(withDefaults) - requestedBytes(without),
+  };
+}

@@ -1,0 +1,113 @@
+import { divideAwayFromZero } from '../../../kube/quantity.js';
+import { readable } from '../../../kube/resources.js';
+import { titleOf } from '../../../report/findings/report.js';
+import type { Style } from '../../../report/style.js';
+import { table } from '../../../report/table.js';
+import { printable, quote } from '../../../text/escape.js';
+import { count, firstFew } from '../../../text/words.js';
+import type { AuditResult } from '../audit.js';
+import type { OwnerEvictions } from '../evictions.js';
+import type { AuditedNamespace, OwnerCount } from '../namespaces.js';
+import type { AuditedOwner } from '../owner-tally.js';
+
+const MOST_NAMED = 3;
+
+const HEADS = [
+  'NAMESPACE',
+  'MODE',
+  'DEFAULTS',
+  'WORKLOADS',
+  'WOULD DENY',
+  'DEFAULTS FIX',
+  'DEFAULTS ADD',
+  'QUOTA AFTER',
+];
+
+const CAUSE_TITLES: Readonly<Record<OwnerEvictions['cause'], string>> = {
+  limit: 'Evicted at a limit of their own',
+  'node-pressure': 'Evicted under node pressure',
+  refused: 'Refused by the kubelet',
+  other: 'Evicted for another reason',
+};
+
+const countText = ({ owners, pods }: OwnerCount): string => (owners === 0 ? '0' : `${owners} (${count(pods, 'pod')})`);
+
+function quotaText({ quota, defaultsAdd }: AuditedNamespace, style: Style): string {
+  if (quota === undefined) return '-';
+  const text = `${readable(quota.used.plus(defaultsAdd))} of ${readable(quota.hard)}`;
+  return quota.exceeded ? style.red(`${text}: over`) : text;
+}
+
+function namespaceRow(namespace: AuditedNamespace, style: Style): string[] {
+  const { name, mode = 'unknown', defaults, wouldDeny, mendedByDefaults, defaultsAdd } = namespace;
+  return [
+    printable(name),
+    mode,
+    defaults === undefined ? 'unknown' : defaults ? 'enabled' : 'disabled',
+    countText(namespace),
+    (wouldDeny.owners === 0 ? style.green : style.red)(countText(wouldDeny)),
+    countText(mendedByDefaults),
+    readable(defaultsAdd),
+    quotaText(namespace, style),
+  ];
+}
+
+function quotaWarning({ name, quota, defaultsAdd }: AuditedNamespace): string[] {
+  if (quota?.exceeded !== true) return [];
+  const needed = `${divideAwayFromZero(quota.used.plus(defaultsAdd).units, 1024n * 1024n)}Mi`;
+  return [
+    `With defaults, ResourceQuota ${quote(quota.name)} would refuse pods in ${quote(name)}: raise it to at least ${needed}.`,
+  ];
+}
+
+function namespaceLines(namespaces: readonly AuditedNamespace[], style: Style): string[] {
+  const checked = namespaces.filter(({ excluded }) => !excluded);
+  const shown = namespaces.length === 1 ? checked : checked.filter(({ owners }) => owners > 0);
+  if (shown.length === 0) return [];
+  return [
+    '',
+    ...table([HEADS.map(style.dim), ...shown.map((namespace) => namespaceRow(namespace, style))]),
+    ...shown.flatMap(quotaWarning).map(style.yellow),
+  ];
+}
+
+function evictionLines(evictions: readonly OwnerEvictions[], style: Style): string[] {
+  return Object.entries(CAUSE_TITLES).flatMap(([cause, title]) => {
+    const lines = evictions
+      .filter((eviction) => eviction.cause === cause)
+      .flatMap(({ owner, pods, description, latest: { name, node, at } }) => [
+        `  ${titleOf({ ...owner, findings: [] })} (${count(pods, 'pod')}): ${description}`,
+        style.dim(printable(`    latest: ${name}${node === undefined ? '' : ` on ${node}`}, ${at}`)),
+      ]);
+    return lines.length === 0 ? [] : ['', style.bold(`${title}:`), ...lines];
+  });
+}
+
+/** Findings that need no change to a template, in one line for each namespace. */
+function passingLines(owners: readonly AuditedOwner[], style: Style): string[] {
+  const byNamespace = new Map<string, { findings: number; names: string[] }>();
+  for (const { owner, findings } of owners) {
+    const passing = findings.filter(({ recurs }) => !recurs).length;
+    if (passing === 0) continue;
+    const entry = byNamespace.get(owner.namespace) ?? { findings: 0, names: [] };
+    entry.findings += passing;
+    entry.names.push(`${owner.kind}/${owner.name}`);
+    byNamespace.set(owner.namespace, entry);
+  }
+  const lines = [...byNamespace].map(([namespace, { findings, names }]) =>
+    printable(`  ${namespace}: ${findings} in ${firstFew(names, MOST_NAMED, String)}`),
+  );
+  return lines.length === 0
+    ? []
+    : ['', style.bold('Findings that new pods will not have (-o json lists them):'), ...lines];
+}
+
+/** What the text format prints after the findings. */
+export function auditSections({ owners, namespaces, evictions }: AuditResult, style: Style): string {
+  const lines = [
+    ...evictionLines(evictions, style),
+    ...namespaceLines(namespaces, style),
+    ...passingLines(owners, style),
+  ];
+  return lines.map((line) => `${line}\n`).join('');
+}

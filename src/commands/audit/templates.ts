@@ -1,0 +1,97 @@
+import { currentRevision, isRetired, type Revision } from '../../kube/activity.js';
+import type { Identity } from '../../kube/identity.js';
+import { asNumber, valueAt, type JsonObject } from '../../kube/json.js';
+import { subjectKey } from '../../kube/pod.js';
+import { findingKey } from '../../policy/findings.js';
+import { isAboutPods, type Evaluation } from '../../policy/pipeline.js';
+import type { FindingPool, KeyedFinding } from './finding-pool.js';
+import { nextPods, type AuditContext, type Occurrence } from './next-pods.js';
+
+/** What is kept of a workload. */
+export interface EvaluatedWorkload {
+  readonly identity: Identity;
+  /** The workload that admission sees in its pods, such as `Deployment/web` for a ReplicaSet. */
+  readonly name: string;
+  /** Whether it will make no more pods. */
+  readonly retired: boolean;
+  readonly revision: Revision | undefined;
+  /** The containers and emptyDirs in its templates. Any others in its pods were injected. */
+  readonly subjects: readonly string[];
+  readonly occurrences: readonly Occurrence[];
+  /** Findings about the object itself, or in a template that no controller uses. They never deny a pod. */
+  readonly harmless: readonly KeyedFinding[];
+  /** The keys of the findings that exemptions hide. */
+  readonly exempted: readonly string[];
+  /** The pods that it wants, where it has one template and a fixed number. */
+  readonly replicas: number;
+  /** What our defaults add to each one's ephemeral-storage request. */
+  readonly addedBytes: bigint;
+}
+
+export const subjectsOf = ({ pods }: Evaluation): string[] =>
+  pods.flatMap(({ footprint: { pod } }) => [
+    ...pod.containers.map(({ name }) => subjectKey('container', name)),
+    ...pod.emptyDirs.map(({ name }) => subjectKey('volume', name)),
+  ]);
+
+const NONE: readonly never[] = [];
+
+function withoutPods(
+  identity: Identity,
+  retired: boolean,
+  harmless: readonly KeyedFinding[] = NONE,
+  exempted: readonly string[] = NONE,
+): EvaluatedWorkload {
+  return {
+    identity,
+    name: '',
+    retired,
+    exempted,
+    revision: undefined,
+    subjects: NONE,
+    occurrences: NONE,
+    harmless,
+    replicas: 0,
+    addedBytes: 0n,
+  };
+}
+
+export function evaluateWorkload(
+  object: JsonObject,
+  identity: Identity,
+  context: AuditContext,
+  pool: FindingPool,
+): EvaluatedWorkload {
+  const retired = isRetired(object, identity);
+  // Most ReplicaSets of a cluster end here.
+  if (retired && identity.controller !== undefined) return withoutPods(identity, retired);
+
+  const namespace = context.cluster.in(identity.namespace ?? '');
+  const { next, leftByDefaults, addedBytes } = nextPods(object, identity, context, namespace);
+  const exempted = next.exempted.filter((finding) => !retired || !isAboutPods(finding, next)).map(findingKey);
+  const findings = next.findings.map((finding) => pool.get(finding));
+  const inPods = findings.filter((finding) => isAboutPods(finding, next));
+  const inObject = findings.filter((finding) => !isAboutPods(finding, next));
+  // A finished Job's template no longer matters, but its lack of a TTL does.
+  if (retired) return withoutPods(identity, retired, inObject, exempted);
+  if (identity.group === '' && identity.kind === 'PodTemplate') {
+    return withoutPods(identity, retired, findings, exempted);
+  }
+  return {
+    identity,
+    name: next.pods[0]?.workload() ?? '',
+    retired,
+    exempted,
+    revision: currentRevision(object, identity),
+    subjects: subjectsOf(next),
+    occurrences: inPods.map((finding) => ({
+      finding,
+      pods: 0,
+      recurs: true,
+      recursWithDefaults: leftByDefaults.has(finding.key),
+    })),
+    harmless: inObject,
+    replicas: next.pods.length === 1 ? (asNumber(valueAt(object, ['spec', 'replicas'])) ?? 0) : 0,
+    addedBytes,
+  };
+}

@@ -1,0 +1,53 @@
+import { groupBy } from '../../text/group.js';
+
+/** A finding that a team has accepted. It holds no position and no wording, so it outlasts both. */
+export interface BaselineEntry {
+  /** The file, or the folder of the chart or overlay. */
+  readonly source: string;
+  /** For an object of a chart. Empty for any other. */
+  readonly template: string;
+  readonly kind: string;
+  readonly namespace: string;
+  /** Empty for a Helm hook or test, whose name is often random. */
+  readonly name: string;
+  readonly rule: string;
+  /** Such as `container/app` or `volume/cache`. Empty for the whole pod. */
+  readonly subject: string;
+  readonly resource: string;
+}
+
+/** In the order that entries are written and sorted by. */
+export const ENTRY_KEYS = ['source', 'template', 'kind', 'namespace', 'name', 'rule', 'subject', 'resource'] as const;
+
+export const entryKey = (entry: BaselineEntry): string => ENTRY_KEYS.map((key) => entry[key]).join('\0');
+
+export interface BaselineMatch {
+  /** The findings that an entry covers. */
+  readonly known: ReadonlySet<BaselineEntry>;
+  /** The entries of checked sources that cover no finding. */
+  readonly unused: readonly BaselineEntry[];
+}
+
+/**
+ * Each entry covers one finding, so a second copy of a workload is new. An entry that its own source no longer needs
+ * may cover the same finding in another, since files get moved. `wasChecked` is false for a source outside this run.
+ */
+export function matchBaseline(
+  entries: readonly BaselineEntry[],
+  findings: readonly BaselineEntry[],
+  wasChecked: (source: string) => boolean,
+): BaselineMatch {
+  const known = new Set<BaselineEntry>();
+  const leftAfter = (offered: readonly BaselineEntry[], keyOf: (entry: BaselineEntry) => string): BaselineEntry[] => {
+    const byKey = groupBy(offered, keyOf);
+    for (const finding of findings) {
+      if (!known.has(finding) && byKey.get(keyOf(finding))?.pop() !== undefined) known.add(finding);
+    }
+    return [...byKey.values()].flat();
+  };
+  const spare = leftAfter(entries, entryKey).filter(({ source }) => wasChecked(source));
+  const unmoved = leftAfter(spare, (entry) => entryKey({ ...entry, source: '', template: '' }));
+  // A template may make up a new name each time that it is rendered.
+  const unused = leftAfter(unmoved, (entry) => entryKey(entry.template === '' ? entry : { ...entry, name: '' }));
+  return { known, unused };
+}

@@ -1,0 +1,34 @@
+import type { EvictionCheck, EvictionLimit } from '../../kube/eviction.js';
+import type { MeasuredPod } from '../../kube/placed-pod.js';
+import { overall } from '../../usage/buckets.js';
+import type { UsageRecord } from '../../usage/format.js';
+import { checkPeaks, mergeSizes, NO_PEAKS } from '../../usage/peaks.js';
+
+export interface PastEviction {
+  readonly pod: string;
+  /** The kubelet's own words. */
+  readonly message: string;
+}
+
+/** What became of the pods of an object in the cluster. */
+export interface LivePods {
+  /** Those that have not finished, the fullest first. */
+  readonly pods: readonly MeasuredPod[];
+  /** The evicted pods that are still there, the newest first. */
+  readonly evictions: readonly PastEviction[];
+  /** The monitor's history of the workload. */
+  readonly stored: UsageRecord | undefined;
+}
+
+/** For each limit and volume, the highest use in any of the pods or in the history. */
+export function highestUse(
+  { pods, stored }: LivePods,
+  limits: readonly EvictionLimit[],
+): { checks: EvictionCheck[]; volumes: ReadonlyMap<string, bigint> } {
+  const { peaks = NO_PEAKS } = overall(stored?.buckets ?? []) ?? {};
+  const checks = [...pods.flatMap((pod) => pod.checks), ...checkPeaks(limits, peaks)];
+  return {
+    checks: checks.sort((first, second) => Number(second.used - first.used)),
+    volumes: pods.map(({ tmpfs }) => tmpfs).reduce(mergeSizes, peaks.volumes),
+  };
+}

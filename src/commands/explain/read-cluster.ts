@@ -1,0 +1,153 @@
+import { readOwnersOf } from '../../cluster/controllers.js';
+import { fetchSummary } from '../../cluster/kubelets.js';
+import { readState, readVersion } from '../../cluster/read-state.js';
+import type { ClusterReader } from '../../cluster/reader.js';
+import { fullName, NAMESPACES, NODES, PODS } from '../../cluster/resources.js';
+import { historyKey, podUsageKey, readHistories } from '../../cluster/stored-usage.js';
+import { resourceOf } from '../../cluster/workloads.js';
+import { uidOf } from '../../kube/identity.js';
+import { asObject, asString, valueAt, type JsonObject } from '../../kube/json.js';
+import { hasFinished, readLabels, readNode } from '../../kube/node.js';
+import { POD_KIND, type ObjectReference } from '../../kube/object-reference.js';
+import { measurePod, readPlacedPod, type MeasuredPod, type PlacedPod } from '../../kube/placed-pod.js';
+import { parseVersion, type KubernetesVersion } from '../../kube/version.js';
+import { usageKey } from '../../kube/workload-name.js';
+import { ClusterState } from '../../policy/cluster-state.js';
+import { evaluateObject, versionIn, type Evaluation, type EvaluationContext } from '../../policy/pipeline.js';
+import type { Policy } from '../../policy/policy.js';
+import { UserError } from '../../text/errors.js';
+import { printable } from '../../text/escape.js';
+import type { UsageRecord } from '../../usage/format.js';
+import type { LivePods, PastEviction } from './live-workload.js';
+
+interface LiveOptions {
+  readonly namespace: string;
+  readonly policy: Policy;
+  /** As if defaults were enabled in the namespace. */
+  readonly forcesDefaults: boolean;
+}
+
+interface LiveObject extends LivePods {
+  readonly object: JsonObject;
+  readonly evaluation: Evaluation;
+  /** The oldest of the kubelets that run its pods, or else the API server's. */
+  readonly kubelet: KubernetesVersion;
+}
+
+interface FoundPod extends PlacedPod {
+  readonly usageKey: string;
+  readonly finished: boolean;
+  readonly evictionMessage: string | undefined;
+}
+
+function readFoundPod(object: JsonObject, policy: Policy): FoundPod {
+  const { reason, message } = asObject(object.status) ?? {};
+  const evictionMessage = reason === 'Evicted' ? (asString(message) ?? '').trim() : undefined;
+  return {
+    ...readPlacedPod(object),
+    usageKey: podUsageKey(object, policy, Date.now()),
+    finished: hasFinished(object),
+    evictionMessage,
+  };
+}
+
+/** What admission would add to a workload's next pod. */
+async function readAdmissionInputs(reader: ClusterReader, namespace: string, state: ClusterState): Promise<void> {
+  const [object] = await Promise.all([
+    reader.get(NAMESPACES, namespace, { effect: 'its defaults label is not counted' }),
+    readState(reader, namespace, state),
+  ]);
+  if (typeof object === 'object') state.namespaces.put(object);
+}
+
+/** Labels only narrow the list. Two workloads can share them, so it is ownership that decides. */
+async function podsOf(
+  reader: ClusterReader,
+  object: JsonObject,
+  { namespace, policy }: LiveOptions,
+): Promise<FoundPod[]> {
+  const labels = readLabels(valueAt(object, ['spec', 'selector', 'matchLabels']));
+  const labelSelector = Array.from(labels, ([key, value]) => `${key}=${value}`).join(',');
+  const pods: FoundPod[] = [];
+  await reader.each(PODS, { namespace, labelSelector, effect: 'measured use is not shown' }, (pod, { controller }) => {
+    if (controller !== undefined) pods.push(readFoundPod(pod, policy));
+  });
+  const identities = pods.map(({ identity }) => identity);
+  const owners = await readOwnersOf(reader, identities, policy.catalog, namespace);
+  return pods.filter(({ identity }) => owners.chainOf(identity).some(({ uid }) => uid === uidOf(object)));
+}
+
+/** With a `history`, a kubelet that cannot be read is no gap: users of the monitor need no access to kubelets. */
+async function measureOn(
+  reader: ClusterReader,
+  node: string,
+  pods: readonly FoundPod[],
+  { assumed, history }: { assumed: KubernetesVersion; history: UsageRecord | undefined },
+): Promise<{ measured: MeasuredPod[]; kubelet: KubernetesVersion }> {
+  const running = pods.filter((pod) => pod.node === node && !pod.finished);
+  const object = await reader.get(NODES, node, { effect: undefined });
+  const kubelet = parseVersion((typeof object === 'object' ? readNode(object).kubeletVersion : '') ?? '') ?? assumed;
+  const effect = history === undefined ? 'the use of the pods there is not shown' : undefined;
+  const summary = node !== '' && running.length > 0 ? await fetchSummary(reader, node, effect) : undefined;
+  return { measured: running.map((pod) => measurePod(pod, summary, kubelet)), kubelet };
+}
+
+function evictionsAmong(pods: readonly FoundPod[]): PastEviction[] {
+  return [...pods]
+    .sort((first, second) => (first.created < second.created ? 1 : -1))
+    .flatMap(({ identity, evictionMessage: message }) =>
+      message === undefined ? [] : [{ pod: identity.name, message }],
+    );
+}
+
+/** Undefined if the object could not be read, which is then among the reader's gaps. */
+export async function readLiveObject(
+  reader: ClusterReader,
+  { kind, name }: ObjectReference,
+  options: LiveOptions,
+): Promise<LiveObject | undefined> {
+  const { namespace, policy } = options;
+  const isBarePod = kind === POD_KIND;
+  const type = isBarePod ? PODS : await resourceOf(reader, kind);
+  if (type === undefined) throw new UserError(`the cluster does not serve ${printable(fullName(kind))}`);
+  const object = await reader.named(type, name, { namespace, effect: 'it is not explained' });
+  if (object === undefined) return undefined;
+
+  const state = new ClusterState(Date.now);
+  const [pods, histories] = await Promise.all([
+    isBarePod ? [readFoundPod(object, policy)] : podsOf(reader, object, options),
+    readHistories(reader, namespace, policy, state),
+    isBarePod
+      ? readVersion(reader.connection).then((version) => (state.version = version))
+      : readAdmissionInputs(reader, namespace, state),
+  ]);
+  const context: EvaluationContext = {
+    policy,
+    namespace: state.in(namespace),
+    stage: isBarePod ? 'admitted' : 'decoded',
+    now: Date.now(),
+    defaults: options.forcesDefaults || undefined,
+  };
+  const evaluation = evaluateObject(object, context);
+  const templateKeys = evaluation.pods.map(({ footprint, workload }) => {
+    const labels = valueAt(object, [...footprint.pod.path.slice(0, -1), 'metadata', 'labels']);
+    return usageKey(workload(), labels, policy.usage.groupByLabels);
+  });
+  // An operator's pods, such as Knative's, are recorded under the Deployment that it makes.
+  const [history] = [...templateKeys, ...pods.map((pod) => pod.usageKey)].flatMap(
+    (key) => histories.get(historyKey(namespace, key)) ?? [],
+  );
+  const assumed = versionIn(context);
+  const names = new Set(pods.map(({ node }) => node));
+  const nodes = await Promise.all(Array.from(names, (node) => measureOn(reader, node, pods, { assumed, history })));
+  return {
+    object,
+    evaluation,
+    stored: history,
+    kubelet: nodes.map(({ kubelet }) => kubelet).sort((first, second) => first.minor - second.minor)[0] ?? assumed,
+    pods: nodes
+      .flatMap(({ measured }) => measured)
+      .sort((first, second) => Number((second.use?.total ?? -1n) - (first.use?.total ?? -1n))),
+    evictions: evictionsAmong(pods),
+  };
+}

@@ -1,0 +1,85 @@
+import { rankedRequest } from '../../../kube/eviction-order.js';
+import type { PodFootprint } from '../../../kube/footprint.js';
+import type { MeasuredPod } from '../../../kube/placed-pod.js';
+import { isCritical } from '../../../kube/pod.js';
+import { DISK, readable } from '../../../kube/resources.js';
+import { cellName, paragraph, size } from '../../../report/layout.js';
+import { USE_HEADINGS, useCells } from '../../../report/measured-pods.js';
+import type { Style } from '../../../report/style.js';
+import { table } from '../../../report/table.js';
+import { printable } from '../../../text/escape.js';
+import { spanText } from '../../../text/span.js';
+import { count, firstFew } from '../../../text/words.js';
+import { overall } from '../../../usage/buckets.js';
+import type { UsageRecord } from '../../../usage/format.js';
+import type { LivePods } from '../live-workload.js';
+import type { ExplainSubject } from '../subject.js';
+
+const EVICTIONS_SHOWN = 3;
+const PODS_SHOWN = 10;
+
+export function pastEvictionLines({ evictions }: LivePods, style: Style): string[] {
+  const more = evictions.length - EVICTIONS_SHOWN;
+  return [
+    ...evictions
+      .slice(0, EVICTIONS_SHOWN)
+      .flatMap(({ pod, message }) => [
+        style.bold(`Pod ${printable(pod)} was evicted`),
+        ...paragraph(printable(message), '  ').map(style.red),
+      ]),
+    ...(more > 0 ? [`${count(more, 'older pod was', 'older pods were')} evicted too.`] : []),
+  ];
+}
+
+/** An injected sidecar or a rollout can give a pod another limit than its template has. */
+function differenceLines(template: PodFootprint, pods: readonly MeasuredPod[]): string[] {
+  const limitOf = (footprint: PodFootprint): string => {
+    const limit = footprint.enforcedLimit(DISK);
+    return limit === undefined ? 'no disk limit' : `a disk limit of ${readable(limit)}`;
+  };
+  const other = pods.find(({ footprint }) => limitOf(footprint) !== limitOf(template));
+  if (other === undefined) return [];
+  const known = new Set(template.pod.containers.map(({ name }) => name));
+  const added = other.footprint.pod.containers.filter(({ name }) => !known.has(name));
+  const cause = added.length === 0 ? '' : `, and also runs ${firstFew(added, 3, ({ name }) => printable(name))}`;
+  const text = `Unlike this template, a pod has ${limitOf(other.footprint)}${cause}. To see why: explain pod/${printable(other.identity.name)}`;
+  return paragraph(text, '  ! ');
+}
+
+function standing(pod: MeasuredPod, style: Style): string {
+  if (pod.use === undefined) return style.dim(pod.node === '' ? 'not scheduled' : 'not measured');
+  return pod.immunity === undefined && pod.use.total > pod.rankedRequest ? style.yellow('over its request') : '';
+}
+
+function historyLines({ footprint, kubelet }: ExplainSubject, record: UsageRecord, style: Style): string[] {
+  const { firstSample = 0, lastSample = 0, peaks, evictionCount = 0 } = overall(record.buckets) ?? {};
+  const peak = peaks?.pod ?? 0n;
+  const isOver = !isCritical(footprint.pod) && peak > rankedRequest(footprint.pod, kubelet);
+  const sentences = [
+    `In ${spanText(lastSample - firstSample)} of history`,
+    peaks?.pod === undefined
+      ? 'no total was measured.'
+      : `the peak was ${size(peak)}${isOver ? ', which is over the request' : ''}.`,
+    evictionCount > 0 && `${count(evictionCount, 'pod was', 'pods were')} evicted.`,
+    record.proposal && `The monitor proposes a request of ${size(record.proposal.request)}.`,
+    record.leakSuspected === true && 'It looks like a leak.',
+    ...(record.notes ?? []),
+  ];
+  return paragraph(sentences.filter(Boolean).join(' '), '  ').map((line) => (isOver ? style.yellow(line) : line));
+}
+
+export function measuredLines(subject: ExplainSubject, { pods, stored }: LivePods, style: Style): string[] {
+  const rows = pods
+    .slice(0, PODS_SHOWN)
+    .map((pod) => [cellName(pod.identity.name, 38), ...useCells(pod), standing(pod, style)]);
+  const hasSeveral = subject.usage === undefined && (pods.length > 1 || stored !== undefined);
+  return [
+    style.bold('Measured use') + (hasSeveral ? ': the bars above show the highest' : ''),
+    ...(stored === undefined ? [] : historyLines(subject, stored, style)),
+    ...(pods.length === 0
+      ? ['  No pod is running.']
+      : table([['', ...USE_HEADINGS].map(style.dim), ...rows], { indent: '  ', right: [1, 2, 3, 4, 5] })),
+    ...(pods.length > PODS_SHOWN ? [`  and ${pods.length - PODS_SHOWN} more that use less`] : []),
+    ...differenceLines(subject.footprint, pods).map(style.yellow),
+  ];
+}

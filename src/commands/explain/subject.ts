@@ -1,0 +1,21 @@
+import type { WhatIfUse } from '../../kube/eviction.js';
+import type { PodFootprint } from '../../kube/footprint.js';
+import type { Identity } from '../../kube/identity.js';
+import type { KubernetesVersion } from '../../kube/version.js';
+import type { LivePods } from './live-workload.js';
+
+/** One pod spec to explain. */
+export interface ExplainSubject {
+  /** With the namespace that it is checked in. */
+  readonly identity: Identity;
+  readonly footprint: PodFootprint;
+  /** Printable: the file and line, or the cluster, and the template's path where an object has several. */
+  readonly source: string;
+  /** A Pod that has been through admission, which shows the origin of only some values. */
+  readonly stored: boolean;
+  readonly kubelet: KubernetesVersion;
+  /** The names of its volumes that are not emptyDirs. */
+  readonly otherVolumes: readonly string[];
+  readonly live?: LivePods;
+  readonly usage?: WhatIfUse;
+}

@@ -1,0 +1,81 @@
+import { POD_COUNT, taintText, type Node } from '../../kube/node.js';
+import { NANO, Quantity } from '../../kube/quantity.js';
+import { readable, readablePair } from '../../kube/resources.js';
+import type { Candidate } from '../../kube/scheduling/candidate.js';
+import { placementObstacles, untolerated, type Obstacle } from '../../kube/scheduling/obstacles.js';
+import { asCounted, type Reservations } from '../../kube/scheduling/reservations.js';
+import { printable } from '../../text/escape.js';
+
+export interface NodeFit {
+  readonly name: string;
+  readonly copies: number;
+  /** The resource that runs out first, or `pods`. Undefined if none fits, and for a DaemonSet. */
+  readonly limitedBy: string | undefined;
+  /** Of the pod count and of each resource that the pod requests. */
+  readonly free: ReadonlyMap<string, Quantity>;
+  readonly obstacles: readonly Obstacle[];
+  /** The PreferNoSchedule taints that the pod does not tolerate. The scheduler tries other nodes first. */
+  readonly avoided: readonly string[];
+}
+
+export interface Fit {
+  readonly pod: Candidate;
+  readonly copies: number;
+  /** Those with the most room first. */
+  readonly nodes: readonly NodeFit[];
+}
+
+const ONE = new Quantity(NANO, 'decimal');
+
+const isExtended = (resource: string): boolean => resource.includes('/') && !resource.includes('kubernetes.io/');
+
+/** What one copy takes. The kubelet, which alone checks a pod with a nodeName, skips extended resources that it lacks. */
+function needsOn(node: Node, pod: Candidate): [string, Quantity][] {
+  const requests = [...pod.requests]
+    .filter(([, quantity]) => !quantity.isZero)
+    .filter(([resource]) => pod.nodeName === undefined || !isExtended(resource) || node.allocatable.has(resource));
+  return [
+    ...requests.map(([name, quantity]): [string, Quantity] => [name, asCounted(quantity, name)]),
+    [POD_COUNT, ONE],
+  ];
+}
+
+function shortage(node: Node, resource: string, need: Quantity, free: Quantity): Obstacle {
+  const allocatable = node.allocatable.get(resource) ?? Quantity.ZERO;
+  const name = printable(resource);
+  const [needed, left] = readablePair(need, free, resource);
+  let message = `needs ${needed} ${name}, has ${left} free of ${readable(allocatable, resource)}`;
+  if (resource === POD_COUNT) message = `at its maximum of ${allocatable.units} pods`;
+  else if (allocatable.isZero) message = `needs ${needed} ${name}, has none`;
+  return { type: 'resource', message };
+}
+
+function fitOnNode(pod: Candidate, node: Node, reservations: Reservations): NodeFit {
+  const rooms = needsOn(node, pod).map(([resource, need]) => {
+    const free = reservations.free(node, resource);
+    return { resource, need, free, copies: Number(free.nanos / need.nanos) };
+  });
+  const obstacles = placementObstacles(pod, node);
+  if (obstacles[0]?.type !== 'nodeName') {
+    for (const { resource, need, free, copies } of rooms)
+      if (copies === 0) obstacles.push(shortage(node, resource, need, free));
+  }
+  const tightest = rooms.reduce((least, room) => (room.copies < least.copies ? room : least));
+  const fits = obstacles.length === 0;
+  return {
+    name: node.name,
+    copies: fits ? Math.min(tightest.copies, pod.onePerNode ? 1 : Infinity) : 0,
+    limitedBy: fits && !pod.onePerNode ? tightest.resource : undefined,
+    free: new Map(rooms.map(({ resource, free }) => [resource, free])),
+    obstacles,
+    avoided: untolerated(pod, node, 'PreferNoSchedule').map(taintText),
+  };
+}
+
+/** How many more copies of a pod each node can take, if nothing else is added or evicted. */
+export function fitOf(pod: Candidate, nodes: readonly Node[], reservations: Reservations): Fit {
+  const fits = nodes
+    .map((node) => fitOnNode(pod, node, reservations))
+    .sort((first, second) => second.copies - first.copies || (first.name < second.name ? -1 : 1));
+  return { pod, copies: fits.reduce((total, { copies }) => total + copies, 0), nodes: fits };
+}

@@ -1,0 +1,126 @@
+import type { Gap } from '../../cluster/gap.js';
+import { formatPath } from '../../kube/json.js';
+import { POD_COUNT, type Node } from '../../kube/node.js';
+import { Quantity } from '../../kube/quantity.js';
+import { CORE_RESOURCES, readable } from '../../kube/resources.js';
+import type { Candidate } from '../../kube/scheduling/candidate.js';
+import { gapsJson } from '../../report/gaps.js';
+import { jsonText } from '../../report/json.js';
+import { provenanceJson, type Provenance } from '../../report/provenance.js';
+import type { Style } from '../../report/style.js';
+import { table } from '../../report/table.js';
+import { printable } from '../../text/escape.js';
+import { count, firstFew, listOf } from '../../text/words.js';
+import type { Fit, NodeFit } from './fit.js';
+
+const MOST_ROWS = 20;
+const USUAL_PATHS = ['spec', 'spec.template.spec', 'spec.jobTemplate.spec.template.spec', 'template.spec'];
+
+function detailOf({ limitedBy, free, obstacles, avoided }: NodeFit): string {
+  if (obstacles.length > 0) return obstacles.map(({ message }) => message).join('; ');
+  const parts = avoided.length === 0 ? [] : [`tried last for its taint ${printable(listOf(avoided))}`];
+  if (limitedBy === undefined) return parts.join('');
+  const limit =
+    limitedBy === POD_COUNT
+      ? 'limited by its pod count'
+      : `limited by ${printable(limitedBy)} (${readable(free.get(limitedBy) ?? Quantity.ZERO, limitedBy)} free)`;
+  return [limit, ...parts].join('; ');
+}
+
+/** Nodes with the same answer share a row. */
+function rowsOf(nodes: readonly NodeFit[], style: Style): string[][] {
+  const groups = new Map<string, { copies: number; detail: string; names: string[] }>();
+  for (const node of nodes) {
+    const { copies, name } = node;
+    const detail = detailOf(node);
+    const group = groups.get(`${copies} ${detail}`) ?? { copies, detail, names: [] };
+    groups.set(`${copies} ${detail}`, group);
+    group.names.push(name);
+  }
+  const shown = [...groups.values()].slice(0, MOST_ROWS);
+  const rows = shown.map(({ copies, detail, names }) => [
+    firstFew(names, names.length === 2 ? 2 : 1, printable),
+    copies === 0 ? style.red('0') : style.green(`${copies}${names.length > 1 ? ' each' : ''}`),
+    detail,
+  ]);
+  const hidden = nodes.length - shown.reduce((total, { names }) => total + names.length, 0);
+  return hidden === 0
+    ? rows
+    : [...rows, [style.dim(count(hidden, 'more node')), '', style.dim('-o json lists them all')]];
+}
+
+function verdictOf({ pod, copies, nodes }: Fit, style: Style): string {
+  if (nodes.length === 0) return style.red('there is no node to place it on');
+  if (copies === 0) return style.red(nodes.length === 1 ? 'does not fit' : `fits on none of ${nodes.length} nodes`);
+  const where =
+    nodes.length === 1 ? '' : ` on ${nodes.filter((node) => node.copies > 0).length} of ${nodes.length} nodes`;
+  const room = `room for ${count(copies, 'copy', 'copies')}${where}`;
+  return copies < (pod.replicas ?? 0)
+    ? style.yellow(`${room}, but it asks for ${pod.replicas ?? 0}`)
+    : style.green(room);
+}
+
+function titleOf({ identity: { kind, namespace = '', name }, path }: Candidate): string {
+  const at = formatPath(path);
+  return printable(`${kind} ${namespace}/${name}`) + (USUAL_PATHS.includes(at) ? '' : ` (${at})`);
+}
+
+export function fitText(fit: Fit, style: Style): string {
+  const { pod, nodes } = fit;
+  const requests = [...pod.requests].map(([name, quantity]) => `${printable(name)} ${readable(quantity, name)}`);
+  const rows = [true, false].flatMap((fits) =>
+    rowsOf(
+      nodes.filter(({ copies }) => copies > 0 === fits),
+      style,
+    ),
+  );
+  const compares = pod.tolerations.some(({ operator }) => operator === 'Gt' || operator === 'Lt');
+  return [
+    `${style.bold(titleOf(pod))}: ${verdictOf(fit, style)}`,
+    `  Requests: ${requests.join(', ') || 'none'}`,
+    ...(rows.length === 0 ? [] : table([['NODE', 'COPIES', 'WHY'].map(style.dim), ...rows], { indent: '  ' })),
+    ...(pod.unmodelled.length === 0 ? [] : [style.yellow(`  Not modelled: ${pod.unmodelled.join(', ')}`)]),
+    ...(compares
+      ? [
+          style.yellow(
+            '  Gt and Lt tolerations need Kubernetes 1.35 or later and the gate TaintTolerationComparisonOperators.',
+          ),
+        ]
+      : []),
+    '',
+  ].join('\n');
+}
+
+export function plannedNodeText({ capacity, allocatable }: Node, style: Style): string {
+  const rows = [...CORE_RESOURCES, POD_COUNT].map((resource) => {
+    const [whole = Quantity.ZERO, left = Quantity.ZERO] = [capacity.get(resource), allocatable.get(resource)];
+    return [resource, ...[whole, whole.minus(left), left].map((quantity) => readable(quantity, resource))];
+  });
+  const heads = ['', 'CAPACITY', 'RESERVED', 'ALLOCATABLE'].map(style.dim);
+  return [
+    `${style.bold('Planned AKS node')} (an estimate, before DaemonSets take their share)`,
+    ...table([heads, ...rows], { indent: '  ', right: [1, 2, 3] }),
+    '',
+  ].join('\n');
+}
+
+export function fitJson(
+  fits: readonly Fit[],
+  nodes: readonly Node[],
+  gaps: readonly Gap[],
+  provenance?: Provenance,
+): string {
+  const pods = fits.map(({ pod, copies, nodes: answers }) => ({
+    kind: pod.identity.kind,
+    namespace: pod.identity.namespace,
+    name: pod.identity.name,
+    path: formatPath(pod.path),
+    requests: Object.fromEntries(pod.requests),
+    replicas: pod.replicas ?? null,
+    copies,
+    unmodelled: pod.unmodelled,
+    nodes: answers.map((node) => ({ ...node, limitedBy: node.limitedBy ?? null, free: Object.fromEntries(node.free) })),
+  }));
+  const sizes = nodes.map(({ name, allocatable }) => ({ name, allocatable: Object.fromEntries(allocatable) }));
+  return jsonText({ ...(provenance && provenanceJson(provenance)), pods, nodes: sizes, gaps: gapsJson(gaps) });
+}

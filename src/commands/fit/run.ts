@@ -1,0 +1,32 @@
+import { EXIT } from '../../cli/exit-status.js';
+import { reportGaps } from '../../cli/read-cluster.js';
+import { printInputErrors } from '../../cli/read-manifests.js';
+import { candidatesIn } from '../../policy/pipeline.js';
+import { provenanceLines } from '../../report/provenance.js';
+import { styleFor } from '../../report/style.js';
+import { UserError } from '../../text/errors.js';
+import type { FitFlags } from './command.js';
+import { fitOf } from './fit.js';
+import { readFitInput } from './read-input.js';
+import { fitJson, fitText, plannedNodeText } from './report.js';
+
+export async function fit(paths: readonly string[], flags: FitFlags): Promise<void> {
+  const { workloads, errors, unchecked, nodes, reservations, gaps, provenance } = await readFitInput(paths, flags);
+  const pods = workloads.flatMap(({ object, evaluation, context }) => candidatesIn(object, evaluation, context));
+  printInputErrors({ errors, unchecked });
+  if (pods.length === 0 && errors.length === 0) throw new UserError('the input holds no pod and no pod template');
+
+  const fits = pods.map((pod) => fitOf(pod, nodes, reservations));
+  const planned = flags.aks === undefined ? undefined : nodes[0];
+  const style = styleFor(process.stdout, process.env);
+  const blocks = [
+    ...(provenance === undefined ? [] : [`${provenanceLines(provenance).join('\n')}\n`]),
+    ...(planned === undefined ? [] : [plannedNodeText(planned, style)]),
+    ...fits.map((one) => fitText(one, style)),
+  ];
+  process.stdout.write(flags.output === 'json' ? fitJson(fits, nodes, gaps, provenance) : blocks.join('\n'));
+
+  if (fits.some(({ copies }) => copies === 0)) process.exitCode = EXIT.findings;
+  if (errors.length > 0) process.exitCode = EXIT.failed;
+  reportGaps(gaps);
+}

@@ -1,0 +1,130 @@
+import { exact } from '../../kube/resources.js';
+import { editDocument } from '../../manifest/edit/edit-document.js';
+import { EditableFiles } from '../../manifest/edit/editable.js';
+import { lineMover } from '../../manifest/edit/line-mover.js';
+import { save, type FileEdit } from '../../manifest/edit/save.js';
+import type { Splice } from '../../manifest/edit/splice.js';
+import type { FieldValue } from '../../manifest/edit/with-values.js';
+import type { ManifestWorkload } from '../../manifest/manifests.js';
+import type { Place } from '../../manifest/source.js';
+import { groupBy } from '../../text/group.js';
+import type { Measurements } from './measurements.js';
+import { propose, slotsOf, type FixTarget, type ProposedValue } from './proposals.js';
+import { remainingProblems, summaryOf, type Defaulted, type Remaining } from './remaining.js';
+import { Site, Sites, type About, type WrittenValue } from './sites.js';
+
+interface FixOptions {
+  readonly paths: readonly string[];
+  readonly exclude: readonly string[];
+  /** The namespace of objects that name none, if the user gave one. */
+  readonly namespace: string | undefined;
+  readonly measurements: Measurements | undefined;
+  readonly isDryRun: boolean;
+}
+
+export interface EditedFile extends FileEdit {
+  /** The file's byte order mark. */
+  readonly mark: string;
+  readonly changes: readonly WrittenValue[];
+}
+
+export interface Leftover extends About, Remaining {
+  /** In the file as it is after the edits. */
+  readonly place: Place;
+}
+
+export interface FixResult {
+  readonly files: readonly EditedFile[];
+  readonly leftovers: readonly Leftover[];
+}
+
+/** What is kept of a workload until the files are saved. Its evaluation is too large to keep for thousands. */
+interface Target extends FixTarget, Pick<ManifestWorkload, 'namespace' | 'locate'> {
+  readonly defaulted: Defaulted;
+  /** Each proposal with its site, or with the reason that it has none. */
+  readonly wishes: readonly (readonly [ProposedValue, Site | string])[];
+}
+
+interface SiteValue extends FieldValue {
+  readonly site: Site;
+  readonly change: WrittenValue;
+}
+
+/** Gathers workloads, which must have been evaluated with defaults, and then edits the files that define them. */
+export class Fixer {
+  private readonly sites: Sites;
+  private readonly targets: Target[] = [];
+
+  constructor(private readonly options: FixOptions) {
+    this.sites = new Sites(new EditableFiles(options.paths, options.exclude));
+  }
+
+  add(workload: ManifestWorkload): void {
+    const { object, identity, namespace, context, unknown, locate, origin } = workload;
+    const isExcluded = context.policy.excludes(namespace);
+    const slots = slotsOf(workload.evaluation);
+    const measured = this.options.measurements?.find(identity, identity.namespace ?? this.options.namespace) ?? [];
+    const proposals = isExcluded ? [] : propose(workload, slots, measured);
+    const wishes: [ProposedValue, Site | string][] = [];
+    for (const [index, slot] of slots.entries()) {
+      const proposal = proposals[index];
+      // Only a kustomization shares its files with other workloads.
+      if (proposal === undefined && origin.type !== 'kustomization') continue;
+      const site = this.sites.find(workload, slot.path);
+      if (proposal !== undefined) wishes.push([proposal, proposal.obstacle ?? site]);
+      if (!(site instanceof Site)) continue;
+      const usable = proposal?.obstacle === undefined ? proposal : undefined;
+      if (usable !== undefined) site.offer({ identity, namespace, proposal: usable });
+      if (origin.type === 'kustomization') site.overlays.push({ folder: origin.folder, slot, size: usable?.size });
+    }
+    if (isExcluded) return;
+    const defaulted = summaryOf(workload.evaluation, slots);
+    if (wishes.length === 0 && defaulted.errors.length === 0 && defaulted.sizes.length === 0) return;
+    this.targets.push({ object, identity, namespace, context, unknown, locate, defaulted, wishes });
+  }
+
+  apply(): FixResult {
+    const wanted: SiteValue[] = [];
+    for (const site of this.sites.all()) {
+      const { change, path } = site;
+      if (change === undefined) continue;
+      site.obstacle = site.conflictWith(change.proposal.size);
+      if (site.obstacle === undefined) wanted.push({ site, change, path, value: exact(change.proposal.size) });
+    }
+    const files = [...groupBy(wanted, ({ site }) => site.realPath).values()].flatMap((fields) => this.editFile(fields));
+    const moved = lineMover(this.options.isDryRun ? [] : files);
+    return { files, leftovers: this.targets.flatMap((target) => leftoversOf(target, moved)) };
+  }
+
+  private editFile(fields: readonly SiteValue[]): EditedFile[] {
+    const splices: Splice[] = [];
+    for (const [offset, inDocument] of groupBy(fields, ({ site }) => site.document.start)) {
+      const edit = editDocument(inDocument[0].site.document, inDocument);
+      for (const [{ site }, reason] of edit.refused) site.obstacle = reason;
+      for (const { start, end, text } of edit.splices) splices.push({ start: offset + start, end: offset + end, text });
+    }
+    const written = fields.filter(({ site }) => site.obstacle === undefined);
+    if (written[0] === undefined) return [];
+    const { realPath, document } = written[0].site;
+    const edit = { realPath, source: document.source, splices: splices.sort((a, b) => a.start - b.start) };
+    const outcome = save(edit, this.options.isDryRun);
+    if ('mark' in outcome) return [{ ...edit, ...outcome, changes: written.map(({ change }) => change) }];
+    for (const { site } of written) site.obstacle = outcome.failure;
+    return [];
+  }
+}
+
+function leftoversOf(target: Target, moved: (place: Place) => Place): Leftover[] {
+  const { identity, namespace, locate, defaulted, wishes } = target;
+  const outcomes = wishes.map(([proposal, site]): ProposedValue => {
+    const obstacle = site instanceof Site ? site.obstacle : site;
+    const written = site instanceof Site && obstacle === undefined ? site.change?.proposal.size : undefined;
+    return { ...proposal, size: written ?? proposal.size, obstacle };
+  });
+  return remainingProblems(target, defaulted, outcomes).map((remaining) => ({
+    ...remaining,
+    identity,
+    namespace,
+    place: moved(locate(remaining.field)),
+  }));
+}

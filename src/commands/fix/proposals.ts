@@ -1,0 +1,174 @@
+import type { PodFootprint } from '../../kube/footprint.js';
+import type { Identity } from '../../kube/identity.js';
+import { formatPath, type FieldPath, type JsonObject } from '../../kube/json.js';
+import {
+  describe,
+  emptyDirPath,
+  isContainer,
+  resourcePath,
+  type Container,
+  type EmptyDir,
+  type Subject,
+} from '../../kube/pod.js';
+import { Quantity } from '../../kube/quantity.js';
+import { DISK, exact, MEMORY, nonZero, type Amount } from '../../kube/resources.js';
+import { withValues } from '../../manifest/edit/with-values.js';
+import { evaluateObject, type Evaluation, type EvaluationContext } from '../../policy/pipeline.js';
+import { quote } from '../../text/escape.js';
+import { firstFew } from '../../text/words.js';
+import type { Measurement } from './measurements.js';
+
+/** An object that holds pods, with all that its evaluation depends on. */
+export interface FixTarget {
+  readonly object: JsonObject;
+  readonly identity: Identity;
+  readonly context: EvaluationContext;
+  /** The fields that hold a placeholder, such as `${DISK}`. */
+  readonly unknown: readonly FieldPath[];
+}
+
+/** A container's disk request or an emptyDir's sizeLimit: the fields that `fix` writes. */
+export interface Slot {
+  readonly footprint: PodFootprint;
+  readonly subject: Subject;
+  readonly path: FieldPath;
+  /** What the pod gets, which may come from a limit, a LimitRange or our defaults. */
+  readonly amount: Amount | undefined;
+}
+
+export interface ProposedValue {
+  readonly key: 'request' | 'sizeLimit';
+  /** The container's or the volume's. */
+  readonly name: string;
+  /** As in `init container "setup"`. */
+  readonly description: string;
+  readonly path: FieldPath;
+  readonly size: Quantity;
+  readonly basis: 'default' | 'measured';
+  /** The written value that it raises. */
+  readonly replaces: Quantity | undefined;
+  /** Why it must not be written. */
+  readonly obstacle: string | undefined;
+}
+
+// Besides these, a tmpfs size depends on memory limits.
+const BEARS_ON_SIZES = /^(?:ephemeral-storage|resources|requests|limits|overhead|sizeLimit|medium|restartPolicy)$/;
+
+/** Whether the field, or a map that holds it, is a placeholder. */
+export const isUnknown = ({ unknown }: FixTarget, path: FieldPath): boolean =>
+  unknown.some((field) => field.every((step, depth) => step === path[depth]));
+
+function placeholderObstacle({ unknown }: FixTarget, subject: Subject): string | undefined {
+  const field = unknown.find((each) => {
+    const key = String(each.at(-1));
+    return BEARS_ON_SIZES.test(key) || (key === MEMORY && !isContainer(subject));
+  });
+  return field && `the value depends on the placeholder in ${formatPath(field)}`;
+}
+
+export function slotsOf({ pods }: Evaluation): Slot[] {
+  return pods.flatMap(({ footprint }): Slot[] => {
+    const { pod } = footprint;
+    const request = (subject: Container): Slot => {
+      const path = resourcePath(pod, subject, 'requests', DISK);
+      return { footprint, subject, path, amount: subject.requests.get(DISK) };
+    };
+    const sizeLimit = (subject: EmptyDir): Slot => {
+      return { footprint, subject, path: emptyDirPath(pod, subject, 'sizeLimit'), amount: subject.sizeLimit };
+    };
+    return [...pod.containers.map(request), ...pod.emptyDirs.map(sizeLimit)];
+  });
+}
+
+/** The evaluation that the object would have with these values written into it. */
+export function evaluateWith(
+  { object, identity, context }: FixTarget,
+  values: readonly Pick<ProposedValue, 'path' | 'size'>[],
+  defaults = false,
+): Evaluation {
+  const fields = values.map(({ path, size }) => ({ path, value: exact(size) }));
+  return evaluateObject(withValues(object, fields) as JsonObject, { ...context, defaults }, identity);
+}
+
+/** Why a slot must not have this size, whatever proposed it. */
+export function obstacleTo(size: Quantity, { subject, amount }: Slot): string | undefined {
+  if (!isContainer(subject)) return undefined;
+  const limit = subject.limits.get(DISK)?.quantity;
+  if (limit !== undefined && size.exceeds(limit)) {
+    return `the request would be above the container's limit of ${exact(limit)}, so raise that too`;
+  }
+  if (amount === undefined || amount.origin === 'defaults' || !amount.quantity.exceeds(size)) return undefined;
+  return `that would lower the request of ${exact(amount.quantity)} that its limit or a LimitRange gives it`;
+}
+
+function proposalOf(
+  { subject, path, amount }: Slot,
+  size: Quantity,
+  basis: ProposedValue['basis'],
+  obstacle: string | undefined,
+): ProposedValue {
+  const key = isContainer(subject) ? 'request' : 'sizeLimit';
+  const replaces = amount?.origin === 'written' ? amount.quantity : undefined;
+  return { key, name: subject.name, description: describe(subject), path, size, basis, replaces, obstacle };
+}
+
+function measuredProposal(slot: Slot, measurements: readonly Measurement[]): ProposedValue | undefined {
+  const { subject, amount } = slot;
+  const current = amount?.origin === 'defaults' ? undefined : amount;
+  const size = measurements
+    .flatMap((each) => (isContainer(subject) ? each.requests : each.sizeLimits).get(subject.name) ?? [])
+    .reduce((largest, each) => (each.exceeds(largest) ? each : largest), Quantity.ZERO);
+  if (!size.exceeds(current?.quantity ?? Quantity.ZERO)) return undefined;
+  const namespaces = firstFew(measurements, 3, ({ namespace }) => quote(namespace));
+  const obstacle =
+    (measurements.length > 1 ? `it was measured in the namespaces ${namespaces}; choose one with -n` : undefined) ??
+    measurements[0]?.blocked ??
+    (!isContainer(subject) && nonZero(current) !== undefined ? 'fix never raises a limit' : obstacleTo(size, slot));
+  return proposalOf(slot, size, 'measured', obstacle);
+}
+
+/** Whether the volumes are full before the containers that write to them run out of memory. */
+function fitInMemory(footprint: PodFootprint, volumes: readonly EmptyDir[]): boolean {
+  const total = volumes.reduce((size, { sizeLimit }) => size.plus(sizeLimit?.quantity ?? Quantity.ZERO), Quantity.ZERO);
+  const writers = new Set(volumes.flatMap((volume) => footprint.writers(volume)));
+  return footprint.memoryOf([...writers])?.exceeds(total) ?? true;
+}
+
+/** Files in a tmpfs count as memory, and so do those in the other tmpfs volumes of its writers. */
+function leavesRoom({ footprint, subject }: Slot): boolean {
+  if (isContainer(subject) || subject.medium !== 'memory') return true;
+  const fitsAlone = (volume: EmptyDir): boolean =>
+    fitInMemory(footprint, [volume]) &&
+    footprint.memoryBound(volume)?.exceeds(volume.sizeLimit?.quantity ?? Quantity.ZERO) !== false;
+  // A default that fills the memory by itself is never written, so it takes no room.
+  const all = footprint.pod.emptyDirs.filter(
+    (volume) => volume.medium === 'memory' && (volume.sizeLimit?.origin !== 'defaults' || fitsAlone(volume)),
+  );
+  const writers = footprint.writers(subject);
+  const neighbours = all.filter((volume) => footprint.writers(volume).every((each) => writers.includes(each)));
+  return fitsAlone(subject) && fitInMemory(footprint, neighbours) && fitInMemory(footprint, all);
+}
+
+/**
+ * The value to write into each slot, if any: the measured one, or else the webhook's own default. The slots are those
+ * of the object's evaluation with defaults.
+ */
+export function propose(
+  candidate: FixTarget,
+  slots: readonly Slot[],
+  measurements: readonly Measurement[],
+): (ProposedValue | undefined)[] {
+  const measured = measurements.length === 0 ? [] : slots.map((slot) => measuredProposal(slot, measurements));
+  const usable = measured.filter((each): each is ProposedValue => each !== undefined && each.obstacle === undefined);
+  // A default depends on the values beside it.
+  const withMeasured = usable.length === 0 ? slots : slotsOf(evaluateWith(candidate, usable, true));
+  return slots.map(({ subject, path }, index) => {
+    const [slot, proposal] = [withMeasured[index], measured[index]];
+    if (slot?.subject.name !== subject.name || isUnknown(candidate, path)) return undefined;
+    const obstacle = placeholderObstacle(candidate, subject);
+    if (proposal?.obstacle !== undefined) return proposal;
+    if (!leavesRoom(slot)) return undefined;
+    if (proposal !== undefined) return { ...proposal, obstacle };
+    return slot.amount?.origin === 'defaults' ? proposalOf(slot, slot.amount.quantity, 'default', obstacle) : undefined;
+  });
+}

@@ -1,0 +1,90 @@
+import { formatPath, type FieldPath } from '../../kube/json.js';
+import type { Quantity } from '../../kube/quantity.js';
+import { exact } from '../../kube/resources.js';
+import type { RuleFinding } from '../../policy/findings.js';
+import type { Evaluation } from '../../policy/pipeline.js';
+import { evaluateWith, isUnknown, type FixTarget, type ProposedValue, type Slot } from './proposals.js';
+
+/** An error that is still there after the edits, or a measured value that was not written. */
+export interface Remaining {
+  readonly rule: RuleFinding['rule'] | undefined;
+  readonly field: FieldPath;
+  readonly message: string;
+  /** Why `fix` left it. */
+  readonly reason: string;
+  /** The value to set, if one is known. */
+  readonly size: Quantity | undefined;
+  readonly fix: string;
+}
+
+/** What an object's evaluation with defaults gave. */
+export interface Defaulted {
+  readonly errors: readonly RuleFinding[];
+  readonly sizes: readonly Pick<ProposedValue, 'path' | 'size'>[];
+}
+
+const REASONS: Readonly<Partial<Record<RuleFinding['rule'], string>>> = {
+  'memory-emptydir-size-limit': 'neither measured use nor the policy gives a size that leaves the process room',
+  'disk-emptydir-size-limit': 'neither measured use nor the policy gives a size',
+  'ephemeral-storage-request': "the policy's defaults give no request here",
+};
+
+const OTHER_RULE = 'fix writes only requests and sizeLimits that are missing or too low';
+const STORED = 'this Pod was read back from a cluster, so it gets no defaults';
+
+function unwritten(
+  { key, description, path, size, obstacle = '' }: ProposedValue,
+  finding: RuleFinding | undefined,
+): Remaining {
+  return {
+    rule: finding?.rule,
+    field: path,
+    message: finding?.message ?? `${description} needs a ${key} of ${exact(size)} for its measured use`,
+    reason: obstacle,
+    size,
+    fix: `set ${formatPath(path.slice(key === 'request' ? -3 : -2))} to ${exact(size)}`,
+  };
+}
+
+const errorsOf = ({ findings }: Evaluation): RuleFinding[] => findings.filter(({ severity }) => severity === 'error');
+
+export function summaryOf(evaluation: Evaluation, slots: readonly Slot[]): Defaulted {
+  const sizes = slots.flatMap(({ path, amount }) =>
+    amount?.origin === 'defaults' ? [{ path, size: amount.quantity }] : [],
+  );
+  return { errors: errorsOf(evaluation), sizes };
+}
+
+/** The proposals with no obstacle have been written. */
+export function remainingProblems(
+  candidate: FixTarget,
+  defaulted: Defaulted,
+  proposals: readonly ProposedValue[],
+): Remaining[] {
+  const written = proposals.filter(({ obstacle }) => obstacle === undefined);
+  // Usually the file now holds just the default requests, and there is nothing to evaluate again. Some rules treat a
+  // written sizeLimit differently from a default one.
+  const isAsDefaulted =
+    written.length === defaulted.sizes.length &&
+    written.every(({ key, size }, index) => key === 'request' && size === defaulted.sizes[index]?.size);
+  const findings = isAsDefaulted ? defaulted.errors : errorsOf(evaluateWith(candidate, written));
+  if (findings.length === 0 && written.length === proposals.length) return [];
+
+  // Without its stand-in a placeholder reads as a missing value, which would give false findings.
+  const isReal = ({ path, field }: RuleFinding): boolean =>
+    candidate.unknown.length === 0 ||
+    defaulted.errors.some((finding) => finding.path === path) ||
+    (!isUnknown(candidate, field) && defaulted.sizes.some((each) => formatPath(each.path) === path));
+
+  const left = new Map(proposals.filter(({ obstacle }) => obstacle).map((each) => [formatPath(each.path), each]));
+  const errors = findings.filter(isReal).map((finding): Remaining => {
+    const { rule, field, message, fix, path } = finding;
+    const proposal = left.get(path);
+    left.delete(path);
+    if (proposal !== undefined) return unwritten(proposal, finding);
+    const reason = candidate.context.stage === 'admitted' ? STORED : (REASONS[rule] ?? OTHER_RULE);
+    return { rule, field, message, reason, size: undefined, fix };
+  });
+  const measured = [...left.values()].filter(({ basis }) => basis === 'measured');
+  return [...errors, ...measured.map((proposal) => unwritten(proposal, undefined))];
+}

@@ -1,0 +1,101 @@
+import { formatPath } from '../../kube/json.js';
+import { exact } from '../../kube/resources.js';
+import { formatPlace } from '../../manifest/source.js';
+import { placeJson } from '../../report/findings/json.js';
+import type { Style } from '../../report/style.js';
+import { printable } from '../../text/escape.js';
+import { count } from '../../text/words.js';
+import type { FixResult, Leftover } from './fixer.js';
+import type { About, WrittenValue } from './sites.js';
+
+export interface FixReport extends FixResult {
+  readonly isDryRun: boolean;
+  readonly inputErrors: number;
+  /** Workloads in namespaces that the policy excludes. */
+  readonly excluded: number;
+  /** Workloads of --usage that no file holds. Undefined without that flag. */
+  readonly unmatched: number | undefined;
+}
+
+const nameOf = ({ identity: { kind, name }, namespace }: About): string => printable(`${kind} ${namespace}/${name}`);
+
+/** A base that ten overlays use leaves the same problem ten times. */
+export function distinct(leftovers: readonly Leftover[]): Leftover[] {
+  const keyOf = (each: Leftover): string =>
+    [formatPlace(each.place), each.place.position ? '' : nameOf(each), each.message, each.reason, each.fix].join('\n');
+  return [...new Map(leftovers.toReversed().map((each) => [keyOf(each), each])).values()].reverse();
+}
+
+function changeLine(change: WrittenValue, style: Style): string {
+  const { key, description, size, replaces, basis } = change.proposal;
+  const value = `${replaces === undefined ? '' : `${exact(replaces)} -> `}${style.bold(exact(size))}`;
+  return `  ${nameOf(change)}, ${description}: ${key} ${value} ${style.dim(`(${basis})`)}\n`;
+}
+
+function leftoverText(leftover: Leftover, style: Style): string {
+  const { place, rule, message, reason, fix } = leftover;
+  return (
+    `${style.bold(formatPlace(place))}: ${style.red(rule ? `not fixed[${rule}]` : 'not fixed')}: ${message}\n` +
+    `    ${style.dim('in:')} ${nameOf(leftover)}\n` +
+    `   ${style.dim('why:')} ${reason}\n` +
+    `   ${style.green('fix:')} ${fix}\n\n`
+  );
+}
+
+function closingLines({ files, leftovers, isDryRun, inputErrors, excluded, unmatched }: FixReport): string[] {
+  const changes = files.flatMap((file) => file.changes);
+  const wrote = `${isDryRun ? 'Would write' : 'Wrote'} ${count(changes.length, 'value')} in ${count(files.length, 'file')}.`;
+  const left = leftovers.length === 0 ? '' : ` ${count(leftovers.length, 'problem')} left to fix by hand.`;
+  const hasDefaults = changes.some(({ proposal }) => proposal.basis === 'default');
+  const lines = [
+    (changes.length === 0 ? 'Nothing to write.' : wrote) + left,
+    inputErrors > 0 && `${count(inputErrors, 'input error')}, which may hide more to fix.`,
+    excluded > 0 && `Skipped ${count(excluded, 'workload')} in excluded namespaces.`,
+    (unmatched ?? 0) > 0 && `${count(unmatched ?? 0, 'workload')} in the --usage file matched none in the input.`,
+    hasDefaults && 'Default values are minimums, not measured use. A learned request never replaces a written one.',
+    hasDefaults &&
+      unmatched === undefined &&
+      'To raise them to measured use, give --usage the output of "ephemeral-guard recommend -o json".',
+  ];
+  return lines.filter((line) => line !== false);
+}
+
+export function fixText(report: FixReport, style: Style): string {
+  // In a dry run the diff shows the changes.
+  const edits = (report.isDryRun ? [] : report.files).map(
+    ({ source, changes }) =>
+      `${style.bold(printable(source.file))}\n${changes.map((change) => changeLine(change, style)).join('')}\n`,
+  );
+  const leftovers = report.leftovers.map((leftover) => leftoverText(leftover, style));
+  return `${edits.join('')}${leftovers.join('')}${closingLines(report).join('\n')}\n`;
+}
+
+export function fixJson({ files, leftovers, isDryRun, inputErrors, excluded }: FixReport): Record<string, unknown> {
+  const aboutJson = ({ identity: { kind, name }, namespace }: About): object => ({ kind, namespace, name });
+  const changes = files.flatMap(({ source, changes: inFile }) =>
+    inFile.map(({ proposal, ...about }) => ({
+      ...aboutJson(about),
+      subject: proposal.name,
+      path: formatPath(proposal.path),
+      value: exact(proposal.size),
+      previous: proposal.replaces === undefined ? null : exact(proposal.replaces),
+      basis: proposal.basis,
+      file: source.file,
+    })),
+  );
+  const notFixed = leftovers.map((leftover) => {
+    const { rule = null, field, message, reason, size, fix, place } = leftover;
+    const value = size === undefined ? null : exact(size);
+    return { ...aboutJson(leftover), rule, path: formatPath(field), message, reason, value, fix, ...placeJson(place) };
+  });
+  const counts = { files: files.length, changes: changes.length, notFixed: notFixed.length, inputErrors, excluded };
+  return { changes, notFixed, summary: { dryRun: isDryRun, ...counts } };
+}
+
+/** A terminal must not act on a file's control characters. Tabs and line ends stay, so that the diff applies. */
+export function diffText(diff: string, style: Style): string {
+  return diff.replace(/[^\n]*?(?=\r?\n)/g, (line) => {
+    const shown = line.split('\t').map(printable).join('\t');
+    return line.startsWith('+') ? style.green(shown) : line.startsWith('-') ? style.red(shown) : shown;
+  });
+}

@@ -1,0 +1,93 @@
+import type { Identity } from '../../kube/identity.js';
+import { isObject, valueAt, type FieldPath, type JsonObject } from '../../kube/json.js';
+import { isContainer } from '../../kube/pod.js';
+import type { Quantity } from '../../kube/quantity.js';
+import type { Document } from '../../manifest/document.js';
+import { IN_CHART, type EditableFiles } from '../../manifest/edit/editable.js';
+import type { ManifestWorkload } from '../../manifest/manifests.js';
+import type { Definition } from '../../manifest/origin.js';
+import { printable } from '../../text/escape.js';
+import { obstacleTo, type ProposedValue, type Slot } from './proposals.js';
+
+export interface About {
+  readonly identity: Identity;
+  readonly namespace: string;
+}
+
+export interface WrittenValue extends About {
+  readonly proposal: ProposedValue;
+}
+
+/** The field as one kustomization builds it. */
+interface Overlay {
+  readonly folder: string;
+  readonly slot: Slot;
+  /** Undefined if this one needs no change there, or may have none. */
+  readonly size: Quantity | undefined;
+}
+
+/** One field of one file, which several kustomizations may share. */
+export class Site {
+  readonly overlays: Overlay[] = [];
+  /** The largest that was offered, which suffices for all. */
+  change: WrittenValue | undefined;
+  /** Set once it is known that the field will not be written. */
+  obstacle: string | undefined;
+
+  constructor(
+    readonly realPath: string,
+    readonly document: Document,
+    readonly path: FieldPath,
+  ) {}
+
+  offer(change: WrittenValue): void {
+    if (this.change === undefined || change.proposal.size.exceeds(this.change.proposal.size)) this.change = change;
+  }
+
+  /** Why this size would harm a workload that is built from the same file. */
+  conflictWith(size: Quantity): string | undefined {
+    for (const { folder, slot, size: own } of this.overlays) {
+      const suits = isContainer(slot.subject) || own?.equals(size) === true;
+      const obstacle = suits ? obstacleTo(size, slot) : 'that size does not suit the volume';
+      if (obstacle !== undefined) return `${printable(folder)} uses the same file, and there ${obstacle}`;
+    }
+    return undefined;
+  }
+}
+
+/** Whether the object has what the file has in the field, and still has the maps that hold it there. */
+function reaches({ document, field }: Definition, object: JsonObject, path: FieldPath): boolean {
+  const isKept = (end: number): boolean =>
+    !isObject(valueAt(document.value, field.slice(0, end))) || valueAt(object, path.slice(0, end)) != null;
+  return (valueAt(document.value, field) ?? null) === (valueAt(object, path) ?? null) && isKept(-1) && isKept(-2);
+}
+
+/** Finds where each field of a workload is written. */
+export class Sites {
+  private readonly byKey = new Map<string, Site>();
+
+  constructor(private readonly files: EditableFiles) {}
+
+  all(): Iterable<Site> {
+    return this.byKey.values();
+  }
+
+  /** The site of a field, or why it has none that may be edited. */
+  find(workload: ManifestWorkload, path: FieldPath): Site | string {
+    const definition = workload.definitionOf(path);
+    if (definition === undefined) {
+      return workload.origin.type === 'chart'
+        ? IN_CHART
+        : 'it comes from an inline patch, a generator or a remote base';
+    }
+    const { document, field } = definition;
+    const permission = this.files.permission(document.source.file);
+    if ('obstacle' in permission) return permission.obstacle;
+    if (!reaches(definition, workload.object, path))
+      return 'a patch or a variable replaces or removes what the file has there';
+    const key = `${document.start} ${field.join()} ${permission.realPath}`;
+    const site = this.byKey.get(key) ?? new Site(permission.realPath, document, field);
+    this.byKey.set(key, site);
+    return site;
+  }
+}

@@ -1,0 +1,61 @@
+import type { DiskSignal } from '../../../kube/disk-signals.js';
+import type { RankedPod } from '../../../kube/placed-pod.js';
+import type { Quantity } from '../../../kube/quantity.js';
+import { bytesJson, measuredPodJson } from '../../../report/measured-pods.js';
+import type { NodeDisks, NodeUsage } from '../node-usage.js';
+
+const text = (quantity: Quantity | undefined): string | null => quantity?.canonical() ?? null;
+
+function signalJson({ name, unit, capacity, free, thresholds, room }: DiskSignal): unknown {
+  const amountJson = (amount: bigint): string | number | null =>
+    unit === 'bytes' ? bytesJson(amount) : Number(amount);
+  return {
+    signal: name,
+    capacity: amountJson(capacity),
+    free: amountJson(free),
+    thresholds: thresholds.map(({ kind, written, level }) => ({ kind, written, level: amountJson(level) })),
+    room: room === undefined ? null : amountJson(room),
+  };
+}
+
+function disksJson({ layout, thresholdSource, signals, nearest }: NodeDisks): unknown {
+  return { layout, thresholdSource, nearestSignal: nearest?.name ?? null, signals: signals.map(signalJson) };
+}
+
+function orderJson(order: readonly RankedPod[], namespace: string | undefined): unknown[] {
+  let evictable = 0;
+  return order.flatMap((pod) => {
+    const rank = pod.immunity === undefined ? ++evictable : null;
+    if (namespace !== undefined && pod.identity.namespace !== namespace) return [];
+    const { standing, priority, immunity = null } = pod;
+    const excess = standing === 'no-stats' ? null : bytesJson(pod.excess);
+    return [{ rank, ...measuredPodJson(pod), standing, priority, excess, neverEvicted: immunity }];
+  });
+}
+
+export function nodeJson(
+  { node, podCount, resources, disks, evictionOrder }: NodeUsage,
+  namespace: string | undefined,
+): unknown {
+  const isTrue = (type: string): boolean | null => {
+    const status = node.conditions.get(type);
+    return status === 'True' || status === 'False' ? status === 'True' : null;
+  };
+  return {
+    name: node.name,
+    ready: isTrue('Ready'),
+    diskPressure: isTrue('DiskPressure'),
+    cordoned: node.cordoned,
+    taints: node.taints,
+    kubeletVersion: node.kubeletVersion ?? null,
+    podCount: podCount ?? null,
+    resources: Object.fromEntries(
+      resources.map(({ resource, allocatable, requested, limited, used }) => [
+        resource,
+        { allocatable: text(allocatable), requested: text(requested), limited: text(limited), used: text(used) },
+      ]),
+    ),
+    disks: disks === undefined ? null : disksJson(disks),
+    evictionOrder: evictionOrder === undefined ? null : orderJson(evictionOrder, namespace),
+  };
+}

@@ -1,0 +1,193 @@
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { readOwnersOf } from '../../cluster/controllers.js';
+import { fetchSummary } from '../../cluster/kubelets.js';
+import type { ClusterReader } from '../../cluster/reader.js';
+import { PODS } from '../../cluster/resources.js';
+import { historyKey, podUsageKey } from '../../cluster/stored-usage.js';
+import { hasFinished } from '../../kube/node.js';
+import type { TopOwner } from '../../kube/owners.js';
+import { readPlacedPod, type PlacedPod } from '../../kube/placed-pod.js';
+import type { Policy } from '../../policy/policy.js';
+import type { UsageRecord } from '../../usage/format.js';
+import { diskEviction } from '../../usage/observed.js';
+import { hasStopped, UsageHistory, type Sighting } from './usage-history.js';
+
+interface SamplerOptions {
+  /** Undefined for all. */
+  readonly namespace: string | undefined;
+  readonly selector: string | undefined;
+  readonly policy: Policy;
+  /** The monitor's history, by `historyKey`. */
+  readonly stored: ReadonlyMap<string, UsageRecord>;
+  readonly durationMs: number;
+  readonly intervalMs: number;
+  /** Ends the sampling early, with what there is. */
+  readonly stop: AbortSignal;
+}
+
+/** How much data a recommendation rests on. */
+export interface Coverage {
+  readonly rounds: number;
+  /** From the start of the first round to the start of the last. */
+  readonly spanMs: number;
+  /** Pods that had neither a sample in the last round nor a history. */
+  readonly unmeasuredPods: number;
+  readonly droppedWorkloads: number;
+  readonly interrupted: boolean;
+}
+
+// Fewer than the reader allows, so that kubelets that hang cannot hold up the reads that follow a Ctrl-C.
+const NODES_AT_ONCE = 6;
+// A timer cannot wait longer.
+const LONGEST_SLEEP_MS = 2 ** 31 - 1;
+
+/** With evicted pods, which show that a limit was reached. */
+const STARTED_PODS = 'spec.nodeName!=,status.phase!=Succeeded';
+
+type ListedPod = Omit<Sighting, 'workload'>;
+
+/** Gathers what the pods in one scope use: from the monitor's history where there is one, and else from the kubelets. */
+export class UsageSampler {
+  readonly history = new UsageHistory();
+  private readonly slots = pLimit(NODES_AT_ONCE);
+  /** By `statsUid`, for the pods of the last round. */
+  private owners = new Map<string, TopOwner>();
+  /** What this round has found so far. */
+  private readonly sightings: Sighting[] = [];
+  private hasSample = false;
+  private rounds = 0;
+  private spanMs = 0;
+  private unmeasuredPods = 0;
+
+  constructor(
+    private readonly reader: ClusterReader,
+    private readonly options: SamplerOptions,
+  ) {}
+
+  get coverage(): Coverage {
+    const { rounds, spanMs, unmeasuredPods } = this;
+    return { rounds, spanMs, unmeasuredPods, droppedWorkloads: this.history.dropped, interrupted: this.stopped() };
+  }
+
+  /** One round at the start, one at the end, and one for each interval between. A slow round delays the next. */
+  async sample(): Promise<void> {
+    const { durationMs, intervalMs, stop } = this.options;
+    const start = performance.now();
+    let due = 0;
+    while (!this.stopped()) {
+      const elapsed = performance.now() - start;
+      if (elapsed < due) {
+        await sleep(Math.min(due - elapsed, LONGEST_SLEEP_MS), undefined, { signal: stop }).catch(() => undefined);
+        continue;
+      }
+      const now = Date.now();
+      await this.unlessStopped(this.round(this.rounds === 0 ? 0 : elapsed, now));
+      this.history.addRound(this.sightings.splice(0), now);
+      this.history.keepOnly(new Set(this.owners.keys()));
+      // What fails at the start, such as a missing permission, is not worth a long wait.
+      if (elapsed >= durationMs || (due === 0 && this.hasFailed())) return;
+      due = Math.min(elapsed + intervalMs, durationMs);
+    }
+  }
+
+  private hasFailed(): boolean {
+    const isForbidden = this.reader.gaps.some(({ permission }) => permission?.resource === 'nodes/proxy');
+    return this.rounds === 0 || (isForbidden && !this.hasSample);
+  }
+
+  private stopped(): boolean {
+    return this.options.stop.aborted;
+  }
+
+  /** The listener is taken off again, or a long run would gather one for every round. */
+  private async unlessStopped(work: Promise<void>): Promise<void> {
+    const finished = new AbortController();
+    try {
+      await Promise.race([work, once(this.options.stop, 'abort', { signal: finished.signal })]);
+    } finally {
+      finished.abort();
+    }
+  }
+
+  private async listPods(now: number): Promise<ListedPod[] | undefined> {
+    const { namespace, selector, policy, stored } = this.options;
+    const pods: ListedPod[] = [];
+    const query = {
+      namespace,
+      labelSelector: selector,
+      fieldSelector: STARTED_PODS,
+      effect: 'samples of them are missing',
+    };
+    const complete = await this.reader.each(PODS, query, (object, identity) => {
+      const eviction = diskEviction(object, now);
+      if (hasFinished(object) && (eviction?.time ?? 0) <= now - policy.usage.windowMs) return;
+      const key = historyKey(identity.namespace, podUsageKey(object, policy, now));
+      pods.push({ pod: readPlacedPod(object), eviction, stored: stored.get(key) });
+    });
+    return complete ? pods : undefined;
+  }
+
+  /** A history that the monitor keeps up to date needs no sample, unless the user asks to watch for a while. */
+  private needsSample({ stored, eviction }: ListedPod, now: number): boolean {
+    const { durationMs, policy } = this.options;
+    if (eviction !== undefined) return false;
+    return durationMs > 0 || stored === undefined || hasStopped(stored, now, policy.usage.windowMs);
+  }
+
+  private async round(time: number, now: number): Promise<void> {
+    const pods = await this.listPods(now);
+    // A list that failed says nothing about which pods have gone.
+    if (pods === undefined) return;
+    await this.traceOwners(pods.map(({ pod }) => pod));
+    if (this.stopped()) return;
+
+    const byNode = new Map<string, ListedPod[]>();
+    for (const listed of pods) {
+      if (!this.needsSample(listed, now)) this.sight(listed);
+      else if (byNode.get(listed.pod.node)?.push(listed) === undefined) byNode.set(listed.pod.node, [listed]);
+    }
+    const round = this.rounds + 1;
+    // Users of the monitor need no access to kubelets, so a pod that it has yet to record is only counted.
+    const isOptional = this.options.durationMs === 0 && this.options.stored.size > 0;
+    const measure = async (node: string, onNode: readonly ListedPod[]): Promise<void> => {
+      if (this.stopped()) return;
+      const summary = await fetchSummary(
+        this.reader,
+        node,
+        isOptional ? undefined : 'samples of the pods there are missing',
+      );
+      if (this.stopped()) return;
+      for (const listed of onNode) {
+        const stats = summary?.pods.get(listed.pod.statsUid);
+        // A pod that is still being set up is listed with no containers, and says nothing of what it will use.
+        const isMeasured = stats !== undefined && stats.containers.size > 0;
+        this.sight(isMeasured ? { ...listed, stats } : listed);
+        // A round that is cut short counts only if it brought something.
+        if (isMeasured) [this.rounds, this.spanMs, this.hasSample] = [round, time, true];
+      }
+    };
+    await Promise.all(Array.from(byNode, ([node, onNode]) => this.slots(() => measure(node, onNode))));
+    if (this.stopped()) return;
+    const unmeasured = this.sightings.filter(
+      ({ stats, stored, eviction }) => (stats ?? stored ?? eviction) === undefined,
+    );
+    [this.rounds, this.spanMs, this.unmeasuredPods] = [round, time, unmeasured.length];
+  }
+
+  private sight(listed: ListedPod): void {
+    const workload = this.owners.get(listed.pod.statsUid);
+    if (workload !== undefined) this.sightings.push({ ...listed, workload });
+  }
+
+  /** Workloads are listed again only when a pod turns up that has not been seen before. */
+  private async traceOwners(pods: readonly PlacedPod[]): Promise<void> {
+    const { namespace, policy } = this.options;
+    const fresh = pods.filter(({ statsUid }) => !this.owners.has(statsUid)).map(({ identity }) => identity);
+    const owners = await readOwnersOf(this.reader, fresh, policy.catalog, namespace);
+    this.owners = new Map(
+      pods.map(({ statsUid, identity }) => [statsUid, this.owners.get(statsUid) ?? owners.topOf({}, identity)]),
+    );
+  }
+}

@@ -1,0 +1,112 @@
+import { MEBIBYTE } from '../../../kube/bytes.js';
+import { isDiskRequestIgnored, rankedRequest } from '../../../kube/eviction-order.js';
+import type { PodFootprint } from '../../../kube/footprint.js';
+import { describe, isLongRunning } from '../../../kube/pod.js';
+import { Quantity } from '../../../kube/quantity.js';
+import { DISK, readable } from '../../../kube/resources.js';
+import { cellName, objectName, size } from '../../../report/layout.js';
+import { rankingCaveat } from '../../../report/measured-pods.js';
+import type { Provenance } from '../../../report/provenance.js';
+import { quote } from '../../../text/escape.js';
+import { spanText } from '../../../text/span.js';
+import { count, firstFew } from '../../../text/words.js';
+import { sizeFor } from '../../../usage/sizing.js';
+import { raisedLimit } from '../container-sizes.js';
+import type { Coverage } from '../read-samples.js';
+import { inBinary, type Recommendation } from '../recommendation.js';
+import type { SizingOptions } from '../sizing-basis.js';
+
+/** All that `recommend` prints. */
+export interface Advice {
+  readonly recommendations: readonly Recommendation[];
+  /** False if the nodes could not be listed, as for a user who may read one namespace. */
+  readonly nodesChecked: boolean;
+  readonly coverage: Coverage;
+  readonly sizing: SizingOptions;
+  readonly provenance: Provenance;
+}
+
+export const declared = (bytes: bigint | undefined): string =>
+  bytes === undefined ? 'none' : readable(inBinary(bytes));
+
+export const requestOf = (footprint: PodFootprint): Quantity | undefined => footprint.total('requests', DISK).value;
+
+export const nameOf = ({ usage: { workload } }: Recommendation): string =>
+  objectName(workload.kind, workload.namespace, workload.name);
+
+/** How much data there was, and what was made of it. */
+export function basisOf({ recommendations, coverage, sizing, nodesChecked }: Advice): string {
+  const { rounds, spanMs, unmeasuredPods, droppedWorkloads, interrupted } = coverage;
+  const usages = recommendations.map(({ usage }) => usage);
+  const pods = usages.reduce((total, usage) => total + (usage.samples > 0 ? usage.pods : 0), 0);
+  const stored = usages.filter((usage) => usage.stored !== undefined).length;
+  const often = rounds <= 1 ? 'once' : `${rounds} times over ${spanText(spanMs)}`;
+  return [
+    stored > 0 && `Used the monitor's history of ${count(stored, 'workload')}.`,
+    pods > 0 && `Measured ${count(pods, 'pod')} ${often}${interrupted ? ', until interrupted' : ''}.`,
+    `Each request is the peak plus ${sizing.headroomPerMille / 10}%, and at least ${declared(sizing.minimum)}.`,
+    pods > 0 && rounds <= 1 && 'One sample misses peaks and growth: pass --duration, or install the monitor.',
+    unmeasuredPods > 0 && `${count(unmeasuredPods, 'pod')} could not be measured.`,
+    droppedWorkloads > 0 && `${count(droppedWorkloads, 'small workload')} that ended early went unlisted.`,
+    !nodesChecked && 'The nodes could not be listed, so check that the requests fit on them.',
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+/** What the measurements say beyond the peaks. */
+function useNotes({
+  usage: { measured, growth, samples, stored },
+  basis,
+  containers,
+}: Recommendation): (string | false)[] {
+  const { pod: highest = 0n } = measured.peaks;
+  const unmeasured = containers
+    .map(({ container }) => container)
+    .filter((container) => isLongRunning(container) && !measured.peaks.containers.has(container.name));
+  return [
+    basis.leak ?? false,
+    measured.evictionCount > 0 && `${count(measured.evictionCount, 'pod was', 'pods were')} recently evicted for disk.`,
+    growth !== undefined && `Still growing, by about ${size(growth)} an hour, so the peak is yet to come.`,
+    highest > (basis.peaks.pod ?? 0n) + MEBIBYTE &&
+      `The proposal leaves out a pod that used ${size(highest)}, as an outlier or a suspected leak.`,
+    unmeasured.length > 0 &&
+      (samples > 0 || stored !== undefined) &&
+      `The kubelet gave no size for the writable layer of ${firstFew(unmeasured, 3, describe)}, so the peak may be too low.`,
+  ];
+}
+
+/** What to know before applying the proposal. Each is a printable sentence. */
+export function notesOn(recommendation: Recommendation): string[] {
+  const { usage, basis, kubelet, proposed, containers, volumes, maximum, blocker } = recommendation;
+  const { value: request = Quantity.ZERO, dominant, longRunning = Quantity.ZERO } = proposed.total('requests', DISK);
+  const peak = basis.peaks.pod ?? 0n;
+  const needed = sizeFor(peak, basis.headroomPerMille);
+  const limit = usage.newestPod.immunity === undefined ? proposed.enforcedLimit(DISK) : undefined;
+  const isTooTight = limit !== undefined && limit.units < needed;
+  const caveat = usage.newestPod.immunity === undefined ? rankingCaveat(proposed, kubelet) : undefined;
+  const remedy = isDiskRequestIgnored(proposed.pod, kubelet)
+    ? 'No request protects it under disk pressure: move the CPU and memory values to the containers.'
+    : `To protect it under disk pressure, have its app containers request ${declared(needed)} in all.`;
+  const notes = [
+    ...useNotes(recommendation),
+    caveat !== undefined && rankedRequest(proposed.pod, kubelet) <= peak && `${caveat} ${remedy}`,
+    ...containers.map(
+      (sizes) =>
+        raisedLimit(sizes) !== undefined &&
+        `The limit of ${cellName(sizes.container.name, 63)} rises from ${declared(sizes.limit)} to ${declared(sizes.request)}.`,
+    ),
+    ...volumes.map(({ note }) => note),
+    isTooTight && `The pod is evicted above its limit of ${readable(limit)}, which leaves less than the headroom.`,
+    !isTooTight &&
+      request.units < needed &&
+      `The pod needs ${declared(needed)}, but a LimitRange or its limits keep the containers from requesting more.`,
+    dominant &&
+      `Init container ${quote(dominant.name)} holds the pod's request at ${readable(request)}; the rest add up to ${readable(longRunning)}.`,
+    maximum &&
+      blocker === undefined &&
+      request.exceeds(maximum) &&
+      `This is above the policy's maximum.podDiskRequest of ${readable(maximum)}.`,
+  ];
+  return notes.filter((note) => typeof note === 'string');
+}

@@ -1,0 +1,31 @@
+import { page, paragraph, size } from '../../../report/layout.js';
+import { provenanceLines } from '../../../report/provenance.js';
+import type { Recommendation } from '../recommendation.js';
+import { basisOf, declared, nameOf, notesOn, requestOf, type Advice } from './advice.js';
+
+/** One word for a POSIX shell, whatever the text holds. */
+export function shellWord(text: string): string {
+  return /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
+}
+
+const comment = (text: string): string[] => paragraph(text, '# ').map((line) => `#${line.slice(1)}`);
+
+function commandLines(recommendation: Recommendation, kubectlFlags: readonly string[]): string[] {
+  const { usage, proposed, patch, obstacle } = recommendation;
+  const about = `${nameOf(recommendation)}: peak ${size(usage.measured.peaks.pod ?? 0n)}, request ${declared(requestOf(proposed)?.units)}.`;
+  const status = patch !== undefined ? [] : [obstacle === undefined ? 'No change.' : `No patch: ${obstacle}.`];
+  const comments = comment([about, ...status, ...notesOn(recommendation)].join(' '));
+  if (patch === undefined) return comments;
+  const { group, kind, namespace, name } = usage.workload;
+  const target = `${kind.toLowerCase()}${group === '' ? '' : `.${group}`}/${name}`;
+  const words = ['patch', target, '-n', namespace, '--type', patch.type, '-p', JSON.stringify(patch.body)];
+  return [...comments, ['kubectl', ...kubectlFlags, ...words].map(shellWord).join(' ')];
+}
+
+/** A shell script with one `kubectl patch` a line. `kubectlFlags` aim it at the cluster that was measured. */
+export function patchScript(advice: Advice, kubectlFlags: readonly string[]): string {
+  return page([
+    [...provenanceLines(advice.provenance), basisOf(advice)].flatMap(comment),
+    ...advice.recommendations.map((each) => commandLines(each, kubectlFlags)),
+  ]);
+}

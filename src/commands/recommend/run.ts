@@ -1,0 +1,132 @@
+import { EXIT } from '../../cli/exit-status.js';
+import { scopeOf, type ScopeFlags } from '../../cli/flags/cluster.js';
+import type { Progress } from '../../cli/progress.js';
+import { readCluster, reportGaps, type ClusterPolicy, type ReadingFlags } from '../../cli/read-cluster.js';
+import type { Gap } from '../../cluster/gap.js';
+import type { ClusterReader } from '../../cluster/reader.js';
+import { NAMESPACES } from '../../cluster/resources.js';
+import { readHistories } from '../../cluster/stored-usage.js';
+import type { JsonObject } from '../../kube/json.js';
+import { ClusterState } from '../../policy/cluster-state.js';
+import { gapsJson } from '../../report/gaps.js';
+import { jsonText } from '../../report/json.js';
+import { styleFor } from '../../report/style.js';
+import { quote } from '../../text/escape.js';
+import { spanText } from '../../text/span.js';
+import { count } from '../../text/words.js';
+import { adviseOn } from './read-cluster.js';
+import { UsageSampler, type Coverage } from './read-samples.js';
+import type { Advice } from './report/advice.js';
+import { adviceJson } from './report/json.js';
+import { patchScript } from './report/patch-script.js';
+import { adviceText } from './report/text.js';
+
+export interface RecommendFlags extends ReadingFlags, ScopeFlags {
+  /** These two in milliseconds. */
+  readonly duration: number;
+  readonly interval: number;
+  /** In thousandths. */
+  readonly headroom?: number;
+  readonly minimum?: bigint;
+  readonly selector?: string;
+  readonly output: 'text' | 'json' | 'patch';
+}
+
+interface Result extends Advice {
+  readonly namespace: string | undefined;
+  readonly gaps: readonly Gap[];
+  readonly kubectlFlags: readonly string[];
+}
+
+const STOP_SIGNALS = ['SIGINT', 'SIGTERM'] as const;
+// Under npx one Ctrl-C comes twice: from the terminal, and passed on by npm.
+const ECHO_MS = 1000;
+const PROGRESS_EVERY_MS = 1000;
+
+/** The first signal ends the sampling. A later one finds no handler, and ends the program. */
+async function sampleUntilSignal(
+  sampler: UsageSampler,
+  stop: AbortController,
+  flags: RecommendFlags,
+  progress: Progress,
+): Promise<void> {
+  const start = performance.now();
+  const describe = ({ rounds }: Coverage): string =>
+    `${count(rounds, 'sample')} in ${spanText(performance.now() - start)} of ${spanText(flags.duration)}; Ctrl-C stops and reports`;
+  const ticker = setInterval(() => progress.update(() => describe(sampler.coverage)), PROGRESS_EVERY_MS);
+  const onSignal = (): void => stop.abort();
+  for (const signal of STOP_SIGNALS) process.on(signal, onSignal);
+  try {
+    await sampler.sample();
+  } finally {
+    clearInterval(ticker);
+    const release = (): void => STOP_SIGNALS.forEach((signal) => process.off(signal, onSignal));
+    setTimeout(release, stop.signal.aborted ? ECHO_MS : 0).unref();
+  }
+}
+
+/** The labels of the namespaces in scope, which the policy's overrides and exemptions can select by. */
+async function readNamespaces(reader: ClusterReader, scope: string | undefined): Promise<ClusterState> {
+  const state = new ClusterState();
+  const put = (object: JsonObject | undefined): unknown => object && state.namespaces.put(object);
+  if (scope === undefined) await reader.each(NAMESPACES, { effect: undefined }, put);
+  else put(await reader.named(NAMESPACES, scope, { effect: undefined }));
+  return state;
+}
+
+async function measure(
+  flags: RecommendFlags,
+  reader: ClusterReader,
+  progress: Progress,
+  { policy, provenance }: ClusterPolicy,
+): Promise<Result> {
+  const namespace = scopeOf(flags, reader.connection);
+  const [state, stored] = await Promise.all([
+    readNamespaces(reader, namespace),
+    readHistories(reader, namespace, policy),
+  ]);
+  const stop = new AbortController();
+  const { selector, duration: durationMs, interval: intervalMs } = flags;
+  const scope = { namespace, policy, stored };
+  const sampler = new UsageSampler(reader, { ...scope, selector, durationMs, intervalMs, stop: stop.signal });
+  await sampleUntilSignal(sampler, stop, flags, progress);
+  const sizing = {
+    headroomPerMille: flags.headroom ?? policy.usage.headroomPerMille,
+    minimum: flags.minimum ?? policy.kubelet.logBudget.units,
+  };
+  // A selector picks pods, so it leaves out the workloads that have none.
+  const options = { ...scope, ...sizing, ...(selector !== undefined && { stored: new Map() }) };
+  const advice = await adviseOn(reader, sampler.history, state, options);
+  const {
+    gaps,
+    connection: { kubectlFlags },
+  } = reader;
+  return { ...advice, coverage: sampler.coverage, sizing, provenance, namespace, gaps, kubectlFlags };
+}
+
+function render(result: Result, { output }: RecommendFlags): string {
+  if (output === 'json') return jsonText({ ...adviceJson(result), gaps: gapsJson(result.gaps) });
+  if (output === 'text') return adviceText(result, styleFor(process.stdout, process.env));
+  return result.recommendations.length === 0 ? '' : patchScript(result, result.kubectlFlags);
+}
+
+function whyNothing({ coverage, namespace }: Result, { selector }: RecommendFlags): string {
+  if (coverage.interrupted) return 'Interrupted before any pod was measured.';
+  if (coverage.unmeasuredPods > 0)
+    return `Nothing has been measured yet for ${count(coverage.unmeasuredPods, 'pod')}. Try again in a minute.`;
+  const place = namespace === undefined ? 'the cluster' : `namespace ${quote(namespace)}`;
+  return `No running pod in ${place}${selector === undefined ? '' : ' matches the selector'}.`;
+}
+
+export async function recommendRequests(flags: RecommendFlags): Promise<void> {
+  const result = await readCluster(flags, (...connected) => measure(flags, ...connected));
+  const { recommendations, coverage, gaps } = result;
+  await new Promise((flushed) => process.stdout.write(render(result, flags), flushed));
+  if (recommendations.length === 0 && gaps.length === 0) {
+    process.stderr.write(`${whyNothing(result, flags)}\n`);
+    if (coverage.interrupted || coverage.unmeasuredPods > 0) process.exitCode = EXIT.failed;
+  }
+  reportGaps(gaps);
+  // Calls to kubelets that hang may still be open, and would hold the program until they time out.
+  if (coverage.interrupted) process.stderr.write('', () => process.exit());
+}

@@ -1,0 +1,41 @@
+import type { Logger } from 'pino';
+import { hasStatus } from '../../cluster/api-error.js';
+import type { CachedCluster } from '../../cluster/cached-cluster.js';
+import type { Connection } from '../../cluster/connection.js';
+import type { ClusterClock } from '../../service/clock.js';
+import { cacheReadiness } from '../../service/cluster.js';
+import type { ReadinessCheck } from '../../service/status-server.js';
+import { UserError } from '../../text/errors.js';
+import { EPHEMERAL_USAGES } from '../../usage/format.js';
+import type { ServeFlags } from './flags.js';
+
+function usageFix(error: unknown): string | undefined {
+  if (hasStatus(error, 404)) return 'install the EphemeralUsage CRD with the monitor, or remove --watch-usage';
+  return hasStatus(error, 403) ? "let the webhook's service account list and watch ephemeralusages" : undefined;
+}
+
+export async function cachedClusterFor(
+  { watchUsage = false }: ServeFlags,
+  connection: Connection | undefined,
+  clock: ClusterClock,
+  log: Logger,
+): Promise<CachedCluster | undefined> {
+  if (connection === undefined) {
+    if (watchUsage) throw new UserError('--watch-usage needs --in-cluster or --kubeconfig');
+    return undefined;
+  }
+  // It brings in the Kubernetes client.
+  const { CachedCluster } = await import('../../cluster/cached-cluster.js');
+  const onContact = (resource: string, reason: string | undefined, error: unknown): void => {
+    const fix = resource === EPHEMERAL_USAGES.resource ? usageFix(error) : undefined;
+    if (reason === undefined) log.info({ resource }, 'the cache is up to date again');
+    else log.warn({ resource, reason, fix }, 'cannot refresh the cache; serving from what it holds, and retrying');
+  };
+  return new CachedCluster(connection, { watchUsage, now: () => clock.now(), onContact });
+}
+
+/** Pods must not wait for measured use, so a replica that cannot read it is ready all the same. */
+export function clusterReadiness({ required, usage, awaitsUsage }: CachedCluster): ReadinessCheck[] {
+  const checks = required.map(cacheReadiness);
+  return usage === undefined ? checks : [...checks, { ...cacheReadiness(usage), ready: !awaitsUsage }];
+}

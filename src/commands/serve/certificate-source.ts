@@ -1,0 +1,64 @@
+import { certificateFiles } from '../../certificates/files.js';
+import { longestOverlap, type Lifetimes } from '../../certificates/renewal.js';
+import { selfManagedCertificates } from '../../certificates/self-managed.js';
+import type { CertificateSource } from '../../certificates/source.js';
+import { secretAddress, webhookConfigurationAddresses } from '../../cluster/certificate-objects.js';
+import type { Connection } from '../../cluster/connection.js';
+import type { ClusterClock } from '../../service/clock.js';
+import { UserError } from '../../text/errors.js';
+import { quote } from '../../text/escape.js';
+import type { ServeFlags } from './flags.js';
+
+/** What the chart calls the Service and both webhook configurations. */
+const INSTALLED_NAME = 'ephemeral-guard';
+const OBJECT_NAME = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;
+// A certificate's dates are whole seconds.
+const SHORTEST_OVERLAP_MS = 1000;
+const LONGEST_LIFETIME_DAYS = 36_500;
+
+function lifetimesOf({ certificateLifetime, caLifetime, caOverlap }: ServeFlags): Lifetimes {
+  const lifetimes = { certificate: certificateLifetime, ca: caLifetime, overlap: caOverlap };
+  if (caOverlap < SHORTEST_OVERLAP_MS) throw new UserError('--ca-overlap must be at least 1s');
+  if (caOverlap > longestOverlap(lifetimes)) {
+    throw new UserError(
+      `--certificate-lifetime and --ca-lifetime must each be at least six times --ca-overlap (${caOverlap / 1000}s), so that a CA can be replaced in time`,
+    );
+  }
+  if (Math.max(certificateLifetime, caLifetime) > LONGEST_LIFETIME_DAYS * 86_400_000) {
+    throw new UserError(`--certificate-lifetime and --ca-lifetime must be at most ${LONGEST_LIFETIME_DAYS}d`);
+  }
+  return lifetimes;
+}
+
+function checkName(flag: string, name: string): void {
+  if (!OBJECT_NAME.test(name)) throw new UserError(`${flag} is ${quote(name)}, which is not a valid Kubernetes name`);
+}
+
+export function certificateSourceFor(
+  flags: ServeFlags,
+  connection: Connection | undefined,
+  namespace: string | undefined,
+  clock: ClusterClock,
+): CertificateSource {
+  const { tlsCert, tlsKey, certificateSecret } = flags;
+  if (certificateSecret === undefined) {
+    if (tlsCert !== undefined && tlsKey !== undefined) return certificateFiles(tlsCert, tlsKey);
+    throw new UserError(
+      'serve needs --tls-cert and --tls-key, or --certificate-secret, since the API server calls webhooks only over HTTPS',
+    );
+  }
+  if ((tlsCert ?? tlsKey) !== undefined)
+    throw new UserError('give --certificate-secret, or --tls-cert and --tls-key, not both');
+  const lifetimes = lifetimesOf(flags);
+  checkName('--certificate-secret', certificateSecret);
+  if (connection === undefined) throw new UserError('--certificate-secret needs --in-cluster or --kubeconfig');
+  if (namespace === undefined) throw new UserError("--certificate-secret needs --namespace, the Secret's namespace");
+  checkName('--namespace', namespace);
+  return selfManagedCertificates(connection, {
+    secret: secretAddress(namespace, certificateSecret),
+    webhookConfigurations: webhookConfigurationAddresses(INSTALLED_NAME),
+    hostName: `${INSTALLED_NAME}.${namespace}.svc`,
+    lifetimes,
+    clock,
+  });
+}

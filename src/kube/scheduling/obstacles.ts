@@ -1,0 +1,59 @@
+import { printable, quote } from '../../text/escape.js';
+import { taintText, type Node } from '../node.js';
+import { tolerates, type Taint } from '../tolerations.js';
+import type { Candidate } from './candidate.js';
+import { meets, requirementText } from './node-affinity.js';
+
+/** One reason why a node cannot take a pod. */
+export interface Obstacle {
+  readonly type: 'nodeName' | 'cordon' | 'taint' | 'nodeSelector' | 'nodeAffinity' | 'diskPressure' | 'resource';
+  readonly message: string;
+}
+
+const CORDON: Taint = { key: 'node.kubernetes.io/unschedulable', value: '', effect: 'NoSchedule' };
+
+const isTolerated = (pod: Candidate, taint: Taint): boolean => pod.tolerations.some((own) => tolerates(own, taint));
+
+export const untolerated = (pod: Candidate, node: Node, effect: string): Taint[] =>
+  node.taints.filter((taint) => taint.effect === effect && !isTolerated(pod, taint));
+
+/** A pod that names its node skips the scheduler, and the kubelet minds neither a cordon nor NoSchedule. */
+function taintObstacles(pod: Candidate, node: Node): Obstacle[] {
+  const scheduled = pod.nodeName === undefined;
+  const cordoned = scheduled && node.cordoned && !isTolerated(pod, CORDON);
+  const taints = [...(scheduled ? untolerated(pod, node, 'NoSchedule') : []), ...untolerated(pod, node, 'NoExecute')];
+  const obstacles = taints
+    .filter(({ key }) => !cordoned || key !== CORDON.key)
+    .map((taint): Obstacle => ({ type: 'taint', message: `untolerated taint ${printable(taintText(taint))}` }));
+  return cordoned ? [{ type: 'cordon', message: 'cordoned' }, ...obstacles] : obstacles;
+}
+
+function selectorObstacles({ nodeSelector }: Candidate, { labels }: Node): Obstacle[] {
+  return nodeSelector
+    .filter(([key, value]) => labels.get(key) !== value)
+    .map(([key, value]) => ({
+      type: 'nodeSelector',
+      message: printable(`nodeSelector needs the label ${key}=${value}`),
+    }));
+}
+
+function affinityObstacles({ affinity }: Candidate, node: Node): Obstacle[] {
+  if (affinity === undefined) return [];
+  const wants = affinity.filter((term) => term.length > 0).map((term) => term.filter((part) => !meets(node, part)));
+  if (wants.some((unmet) => unmet.length === 0)) return [];
+  const choices = wants.map((unmet) => unmet.map(requirementText).join(' and ')).join(', or ');
+  const message = choices === '' ? 'node affinity has only empty terms' : `node affinity needs ${choices}`;
+  return [{ type: 'nodeAffinity', message }];
+}
+
+/** All that keeps a pod off a node, however much room it has. */
+export function placementObstacles(pod: Candidate, node: Node): Obstacle[] {
+  if (pod.nodeName !== undefined && pod.nodeName !== node.name) {
+    return [{ type: 'nodeName', message: `nodeName is ${quote(pod.nodeName)}` }];
+  }
+  const obstacles = [...taintObstacles(pod, node), ...selectorObstacles(pod, node), ...affinityObstacles(pod, node)];
+  if (obstacles.length > 0 || pod.critical || node.conditions.get('DiskPressure') !== 'True') return obstacles;
+  return [
+    { type: 'diskPressure', message: 'under disk pressure: the pod may be sent here, but the kubelet refuses it' },
+  ];
+}

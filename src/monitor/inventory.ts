@@ -1,0 +1,149 @@
+import { identityOf, uidOf } from '../kube/identity.js';
+import { asString, valueAt, type JsonObject } from '../kube/json.js';
+import { hasFinished } from '../kube/node.js';
+import { DEFAULT_VERSION } from '../kube/version.js';
+import { usageKey, workloadOfPod } from '../kube/workload-name.js';
+import type { Eviction } from '../usage/buckets.js';
+import { storableKey, usageObjectName } from '../usage/format.js';
+import { diskEviction } from '../usage/observed.js';
+import { podShape } from '../usage/pod-shape.js';
+import { readUsageObject } from '../usage/read.js';
+import { storedUsage } from './stored-usage.js';
+import { WatchedNode } from './watched-node.js';
+import { WatchedPod } from './watched-pod.js';
+import { WatchedWorkload, type Moment } from './workload.js';
+
+interface InventoryOptions {
+  moment(): Moment;
+  groupByLabels(): readonly string[];
+  /** For each eviction that happens while the monitor runs. */
+  onEviction(workload: WatchedWorkload, eviction: Eviction): void;
+}
+
+const NO_PODS: ReadonlySet<WatchedPod> = new Set();
+
+/** The cluster's nodes, pods and workloads, kept up to date from the objects that watches deliver. */
+export class Inventory {
+  readonly nodes = new Map<string, WatchedNode>();
+  /** By UID: those that are bound to a node and have not finished. */
+  readonly pods = new Map<string, WatchedPod>();
+  /** The UIDs of evicted pods that still exist, and have been counted. */
+  readonly evicted = new Set<string>();
+  /** By namespace, then by the name of the object. */
+  readonly workloads = new Map<string, Map<string, WatchedWorkload>>();
+  /** True until the first list of pods is in. What that list shows happened before the monitor started. */
+  starting = true;
+  private readonly podsByNode = new Map<string, Set<WatchedPod>>();
+
+  constructor(private readonly options: InventoryOptions) {}
+
+  podsOn(node: string): ReadonlySet<WatchedPod> {
+    return this.podsByNode.get(node) ?? NO_PODS;
+  }
+
+  *allWorkloads(): Generator<WatchedWorkload> {
+    for (const inNamespace of this.workloads.values()) yield* inNamespace.values();
+  }
+
+  putNode(object: JsonObject): void {
+    const { name } = identityOf(object);
+    const node = this.nodes.get(name) ?? new WatchedNode(name);
+    node.update(object);
+    this.nodes.set(name, node);
+  }
+
+  removeNode(name: string): void {
+    this.nodes.delete(name);
+    for (const pod of this.podsOn(name)) pod.markUnmeasured();
+  }
+
+  putPod(object: JsonObject): void {
+    const moment = this.options.moment();
+    const uid = uidOf(object);
+    const eviction = diskEviction(object, moment.now);
+    if (eviction === undefined && hasFinished(object)) this.removePod(uid);
+    else if (eviction === undefined) this.watch(object, moment.now);
+    else if (!this.evicted.has(uid)) this.recordEviction(this.watch(object, moment.now), eviction, moment);
+  }
+
+  removePod(uid: string, eviction?: Eviction): void {
+    if (eviction === undefined) this.evicted.delete(uid);
+    const pod = this.pods.get(uid);
+    if (pod === undefined) return;
+    this.pods.delete(uid);
+    const neighbours = this.podsByNode.get(pod.node);
+    if (neighbours?.delete(pod) === true && neighbours.size === 0) this.podsByNode.delete(pod.node);
+    pod.workload.remove(pod, eviction, this.options.moment().now);
+  }
+
+  /** Takes in an EphemeralUsage. A watch can lag behind the reply to a write, so only a list may go back in time. */
+  putUsage(object: JsonObject, source: 'list' | 'update'): void {
+    const { namespace = '', name } = identityOf(object);
+    const record = readUsageObject(object, this.options.moment().now);
+    const workload = record ? this.workloadOf(namespace, record.workload) : this.workloads.get(namespace)?.get(name);
+    if (workload === undefined) return;
+    const [known, stored] = [workload.stored, storedUsage(object, record)];
+    if (known !== undefined && known.uid !== stored.uid) workload.reset();
+    if (source === 'list' || known?.uid !== stored.uid || stored.generation >= known.generation) {
+      workload.stored = stored;
+    }
+  }
+
+  removeUsage(object: JsonObject): void {
+    const { namespace = '', name } = identityOf(object);
+    const workload = this.workloads.get(namespace)?.get(name);
+    if (workload?.stored?.uid === uidOf(object)) workload.reset();
+  }
+
+  /** Call it after each round. */
+  settle(moment: Moment): void {
+    for (const [namespace, inNamespace] of this.workloads) {
+      for (const [name, workload] of inNamespace) {
+        workload.settle(moment);
+        const { pods, stored, observed } = workload;
+        if (pods.size === 0 && stored === undefined && observed.length === 0) inNamespace.delete(name);
+      }
+      if (inNamespace.size === 0) this.workloads.delete(namespace);
+    }
+  }
+
+  private watch(object: JsonObject, now: number): WatchedPod {
+    const labels = valueAt(object, ['metadata', 'labels']);
+    const key = storableKey(usageKey(workloadOfPod(object, now), labels, this.options.groupByLabels()));
+    const known = this.pods.get(uidOf(object));
+    if (known?.workload.key === key) return known;
+    if (known !== undefined) this.removePod(known.uid);
+
+    const workload = this.workloadOf(identityOf(object).namespace ?? '', key);
+    const nodeName = asString(valueAt(object, ['spec', 'nodeName'])) ?? '';
+    const node = this.nodes.get(nodeName);
+    const shape = podShape(object, node?.version ?? DEFAULT_VERSION, workload.newest?.shape);
+    const pod = new WatchedPod(object, node?.name ?? nodeName, workload, shape);
+    // How it grew went with the last monitor.
+    if (this.starting && workload.stored?.leakSuspected === true) pod.growth.assumeGrowing(pod.created, now);
+    workload.add(pod);
+    this.pods.set(pod.uid, pod);
+    this.podsByNode.set(pod.node, (this.podsByNode.get(pod.node) ?? new Set<WatchedPod>()).add(pod));
+    return pod;
+  }
+
+  private recordEviction(pod: WatchedPod, eviction: Eviction, moment: Moment): void {
+    const { workload } = pod;
+    // An evicted pod can linger for weeks. If the object was written since, it was counted, or the history was reset.
+    const writtenAt = Math.max(workload.stored?.created ?? 0, workload.stored?.latest?.lastSample ?? 0);
+    if (!this.starting || eviction.time > writtenAt) {
+      workload.recordEviction(pod, eviction, this.nodes.get(pod.node)?.allocatable, moment);
+    }
+    if (!this.starting) this.options.onEviction(workload, eviction);
+    this.evicted.add(pod.uid);
+    this.removePod(pod.uid, eviction);
+  }
+
+  private workloadOf(namespace: string, key: string): WatchedWorkload {
+    const inNamespace = this.workloads.get(namespace) ?? new Map<string, WatchedWorkload>();
+    const name = usageObjectName(key);
+    const workload = inNamespace.get(name) ?? new WatchedWorkload(namespace, key, name);
+    this.workloads.set(namespace, inNamespace.set(name, workload));
+    return workload;
+  }
+}

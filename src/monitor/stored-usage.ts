@@ -1,0 +1,40 @@
+import { asNumber, asObject, asString, type JsonObject } from '../kube/json.js';
+import type { Bucket } from '../usage/buckets.js';
+import type { UsageRecord } from '../usage/format.js';
+import { readUsageObject } from '../usage/read.js';
+
+/** An EphemeralUsage as the monitor holds it. What every round needs is at hand, and the rest is text, which is smaller. */
+export interface StoredUsage {
+  readonly uid: string;
+  readonly resourceVersion: string;
+  readonly generation: number;
+  readonly created: number;
+  readonly oldestStart: number | undefined;
+  readonly latest: Bucket | undefined;
+  readonly leakSuspected: boolean;
+  readonly text: string;
+}
+
+/** `record` is what `object` was read as. An object that could not be read is held as empty, and so is overwritten. */
+export function storedUsage(object: JsonObject, record: UsageRecord | undefined): StoredUsage {
+  const metadata = asObject(object.metadata) ?? {};
+  const { namespace, name, labels, annotations } = metadata;
+  const { apiVersion, spec, status } = object;
+  return {
+    uid: asString(metadata.uid) ?? '',
+    resourceVersion: asString(metadata.resourceVersion) ?? '',
+    generation: asNumber(metadata.generation) ?? 0,
+    created: Date.parse(asString(metadata.creationTimestamp) ?? '') || 0,
+    oldestStart: record?.buckets[0]?.start,
+    latest: record?.buckets.at(-1),
+    leakSuspected: record?.leakSuspected === true,
+    text: JSON.stringify({ apiVersion, metadata: { namespace, name, labels, annotations }, spec, status }),
+  };
+}
+
+/** The metadata that a write keeps, and the content. */
+export function openStored({ text }: StoredUsage, now: number): { metadata: JsonObject; record?: UsageRecord } {
+  const object = JSON.parse(text) as JsonObject;
+  const record = readUsageObject(object, now);
+  return { metadata: asObject(object.metadata) ?? {}, ...(record && { record }) };
+}

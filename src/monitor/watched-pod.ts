@@ -1,0 +1,102 @@
+import { measuredChecks, type EvictionCheck, type EvictionLimit } from '../kube/eviction.js';
+import { staticPodUid } from '../kube/identity.js';
+import { asObject, asString, type JsonObject } from '../kube/json.js';
+import type { DiskLayout, PodStats, Summary } from '../kube/summary.js';
+import { Forecast } from '../usage/forecast.js';
+import { Growth } from '../usage/outliers.js';
+import { NO_SIZES } from '../usage/peaks.js';
+import type { PodShape } from '../usage/pod-shape.js';
+import type { WatchedWorkload } from './workload.js';
+
+/** A limit of 0 is passed by the first byte. */
+export const shareOf = (used: bigint, { limit }: EvictionLimit): number =>
+  Number(used) / Math.max(1, Number(limit.units));
+
+/** How a pod stands against a limit that evicts. */
+export interface Standing {
+  readonly check: EvictionCheck;
+  readonly share: number;
+  readonly forecast: Forecast;
+}
+
+// Most pods stay far below their limits, and then cost no memory for forecasts.
+const SMALLEST_FOLLOWED_SHARE = 0.1;
+
+/** A pod that is bound to a node, and what its samples have shown. */
+export class WatchedPod {
+  readonly name: string;
+  readonly uid: string;
+  /** What the kubelet files it under. For a mirror pod that is the static pod's UID. */
+  private readonly statsUid: string;
+  readonly created: number;
+
+  /** From the latest sample. Undefined if that has no value for it, or the kubelet could not be read. */
+  used: bigint | undefined;
+  nearestLimit: EvictionLimit | undefined;
+  nearestShare = 0;
+
+  readonly growth = new Growth();
+  /** The most that each container was charged in the current bucket. */
+  charged = NO_SIZES;
+  outlier = false;
+
+  private forecasts: Map<EvictionLimit, Forecast> | undefined;
+  private sampledAt = 0;
+
+  constructor(
+    object: JsonObject,
+    readonly node: string,
+    readonly workload: WatchedWorkload,
+    readonly shape: PodShape,
+  ) {
+    const metadata = asObject(object.metadata) ?? {};
+    this.name = asString(metadata.name) ?? '';
+    this.uid = asString(metadata.uid) ?? '';
+    this.statsUid = staticPodUid(object) ?? this.uid;
+    this.created = Date.parse(asString(metadata.creationTimestamp) ?? '') || 0;
+  }
+
+  /** Undefined also for a pod that is still being set up, which is listed with nothing in it. */
+  statsIn({ pods }: Summary): PodStats | undefined {
+    const stats = pods.get(this.statsUid);
+    // Anyone can write the mirror annotation, and name another team's pod in it.
+    if (stats === undefined || (this.statsUid !== this.uid && stats.namespace !== this.workload.namespace))
+      return undefined;
+    return stats.containers.size + stats.volumes.size === 0 ? undefined : stats;
+  }
+
+  markUnmeasured(): void {
+    this.used = this.nearestLimit = undefined;
+  }
+
+  /** Takes in a sample. Returns the limits that could get the pod evicted: a full tmpfs only refuses writes. */
+  sample(stats: PodStats, layout: DiskLayout, now: number): Standing[] {
+    const { limits } = this.shape;
+    const standings: Standing[] = [];
+    let nearest: EvictionLimit | undefined;
+    const checks = measuredChecks(limits, stats, layout);
+    for (const check of checks) {
+      const limit = limits.find(({ scope, name }) => scope === check.scope && name === check.name) ?? check;
+      const share = shareOf(check.used, limit);
+      if (nearest === undefined || share > this.nearestShare) [nearest, this.nearestShare] = [limit, share];
+      const forecast = limit.tmpfs ? undefined : this.follow(limit, share, now);
+      if (forecast !== undefined) standings.push({ check, share, forecast });
+    }
+    if (stats.total !== undefined) this.growth.add(now, stats.total);
+    this.used = stats.total;
+    this.nearestLimit = nearest;
+    // A volume that is measured for the first time, and is nearly full, has not just grown.
+    this.sampledAt = checks.length === limits.length ? now : 0;
+    return standings;
+  }
+
+  private follow(limit: EvictionLimit, share: number, now: number): Forecast | undefined {
+    let forecast = this.forecasts?.get(limit);
+    if (forecast === undefined && share >= SMALLEST_FOLLOWED_SHARE) {
+      (this.forecasts ??= new Map()).set(limit, (forecast = new Forecast()));
+      if (this.sampledAt > 0) forecast.add(this.sampledAt, 0);
+    }
+    forecast?.add(now, share);
+    return forecast;
+  }
+}

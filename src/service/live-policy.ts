@@ -1,0 +1,51 @@
+import type { Logger } from 'pino';
+import { Policy } from '../policy/policy.js';
+import { messageOf, UserError } from '../text/errors.js';
+import { snapshotOf, watchFiles } from './watch-files.js';
+
+interface ReloadCounter {
+  policyReloaded(result: 'success' | 'failure'): void;
+}
+
+/** Undefined if the file is empty. The reader brings in ajv, so it is loaded only when there is a file. */
+async function read(file: string): Promise<Policy | undefined> {
+  const { readPolicyFile } = await import('../manifest/policy/file.js');
+  return readPolicyFile(file);
+}
+
+/** The last good content of the policy file. */
+export class LivePolicy {
+  private constructor(
+    public current: Policy,
+    private readonly file: string | undefined,
+    private readonly loaded: string,
+  ) {}
+
+  /** Throws if the file is bad: at start-up there is no last good policy to fall back on. */
+  static async load(file: string | undefined, log: Logger): Promise<LivePolicy> {
+    if (file === undefined) return new LivePolicy(new Policy(), file, '');
+    const loaded = await snapshotOf([file]);
+    const policy = await read(file);
+    if (policy === undefined) log.warn({ file }, 'the policy file is empty; using the built-in policy');
+    return new LivePolicy(policy ?? new Policy(), file, loaded);
+  }
+
+  follow(log: Logger, counter: ReloadCounter, stop: AbortSignal): void {
+    const { file } = this;
+    if (file === undefined) return;
+    const reload = async (): Promise<void> => {
+      try {
+        const policy = await read(file);
+        // A failed write or a slip in a template leaves a file empty far more often than anyone means to.
+        if (policy === undefined) throw new UserError('the file is empty; write {} to use the built-in policy');
+        this.current = policy;
+        counter.policyReloaded('success');
+        log.info({ file, mode: policy.mode }, 'policy reloaded');
+      } catch (error) {
+        counter.policyReloaded('failure');
+        log.error({ file, reason: messageOf(error) }, 'the policy file is bad; keeping the last good policy');
+      }
+    };
+    void watchFiles([file], this.loaded, reload, stop);
+  }
+}

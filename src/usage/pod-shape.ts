@@ -1,0 +1,69 @@
+import { rankedRequest } from '../kube/eviction-order.js';
+import { evictionLimits, type EvictionLimit } from '../kube/eviction.js';
+import { staticPodUid } from '../kube/identity.js';
+import { asList, asObject, isObject, type JsonObject } from '../kube/json.js';
+import { readPlacedPod } from '../kube/placed-pod.js';
+import { DISK } from '../kube/resources.js';
+import type { KubernetesVersion } from '../kube/version.js';
+import type { PodLayout } from './sizing.js';
+
+/** What the monitor needs of a pod's spec. Replicas share one. */
+export interface PodShape extends PodLayout {
+  /** Equal for two pods exactly if their shapes are. */
+  readonly key: string;
+  /** The volumes whose peaks are recorded: the emptyDirs, of any medium. */
+  readonly emptyDirs: readonly string[];
+  readonly request: bigint;
+  readonly rankedRequest: bigint;
+  readonly priority: number;
+  /** False for static and system-critical pods. */
+  readonly evictable: boolean;
+  /** False for a pod that is meant to finish. */
+  readonly runsForEver: boolean;
+  readonly limits: readonly EvictionLimit[];
+}
+
+/** Leaves out what differs between replicas, such as the name of the token volume, and what has no bearing on disk. */
+function relevantPart(pod: JsonObject): JsonObject {
+  const spec = asObject(pod.spec) ?? {};
+  const volumes = asList(spec.volumes)
+    .filter(isObject)
+    .filter(({ emptyDir, configMap, gitRepo }) => (emptyDir ?? configMap ?? gitRepo) != null)
+    .map(({ name, emptyDir }) => (emptyDir == null ? { name, configMap: {} } : { name, emptyDir }));
+  const containers = (list: unknown): JsonObject[] =>
+    asList(list)
+      .filter(isObject)
+      .map(({ name, restartPolicy, resources, volumeMounts }) => ({
+        name,
+        restartPolicy,
+        resources,
+        volumeMounts: asList(volumeMounts)
+          .filter(isObject)
+          .filter((mount) => volumes.some((volume) => volume.name === mount.name))
+          .map((mount) => ({ name: mount.name, readOnly: mount.readOnly })),
+      }));
+  const { priority, overhead, resources, restartPolicy } = spec;
+  const [initContainers, apps] = [containers(spec.initContainers), containers(spec.containers)];
+  return { priority, overhead, resources, restartPolicy, volumes, initContainers, containers: apps };
+}
+
+/** Returns `known` if that is the pod's shape. `version` is that of the pod's kubelet. */
+export function podShape(pod: JsonObject, version: KubernetesVersion, known: PodShape | undefined): PodShape {
+  const spec = relevantPart(pod);
+  const isStatic = staticPodUid(pod) !== undefined;
+  const key = JSON.stringify([version.minor, isStatic, spec]);
+  if (key === known?.key) return known;
+  const { footprint, diskVolumes, immunity } = readPlacedPod({ spec });
+  return {
+    key,
+    containers: footprint.pod.containers.map(({ name, role, mounts }) => ({ name, role, mounts })),
+    diskVolumes,
+    emptyDirs: footprint.pod.emptyDirs.map(({ name }) => name),
+    request: footprint.total('requests', DISK).value?.units ?? 0n,
+    rankedRequest: rankedRequest(footprint.pod, version),
+    priority: footprint.pod.priority ?? 0,
+    evictable: !isStatic && immunity === undefined,
+    runsForEver: (spec.restartPolicy ?? 'Always') === 'Always',
+    limits: isStatic ? [] : evictionLimits(footprint, version),
+  };
+}

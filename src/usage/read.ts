@@ -1,0 +1,120 @@
+import { asList, asObject, asString, isObject, valueAt, type JsonObject } from '../kube/json.js';
+import { parseQuantity } from '../kube/parse-quantity.js';
+import { LARGEST_USE } from '../kube/summary.js';
+import { printable, truncate } from '../text/escape.js';
+import {
+  EVICTION_CAUSES,
+  mergeBuckets,
+  MOST_BUCKETS,
+  MOST_LISTED_EVICTIONS,
+  type Bucket,
+  type Eviction,
+} from './buckets.js';
+import { storableKey, USAGE_API_VERSION, usageObjectName, type Proposal, type UsageRecord } from './format.js';
+import { largestSizes, NO_SIZES } from './peaks.js';
+
+const LARGEST_HEADROOM_PER_MILLE = 100_000;
+const MOST_NOTES = 8;
+const LONGEST_NOTE = 500;
+/** A bucket from the future would never expire. This much is put down to clocks that disagree. */
+const CLOCK_SKEW_MS = 3_600_000;
+const NAME = /^[a-z\d][a-z\d-]{0,62}$/;
+
+const whole = (value: unknown, most: number): number | undefined =>
+  typeof value === 'number' && Number.isInteger(value) && value >= 0 && value <= most ? value : undefined;
+
+function readBytes(value: unknown): bigint | undefined {
+  const bytes = whole(value, Number(LARGEST_USE));
+  return bytes === undefined ? undefined : BigInt(bytes);
+}
+
+function readQuantity(value: unknown): bigint | undefined {
+  const bytes = typeof value === 'string' ? parseQuantity(value)?.units : undefined;
+  return bytes !== undefined && bytes >= 0n && bytes <= LARGEST_USE ? bytes : undefined;
+}
+
+function readTime(value: unknown, now: number): number | undefined {
+  const time = Date.parse(asString(value) ?? '');
+  return time >= 0 && time <= now + CLOCK_SKEW_MS ? time : undefined;
+}
+
+const readText = (value: unknown): string | undefined =>
+  typeof value === 'string' ? printable(truncate(value, LONGEST_NOTE)) : undefined;
+
+function readSizes(value: unknown, read: (size: unknown) => bigint | undefined): ReadonlyMap<string, bigint> {
+  if (!isObject(value)) return NO_SIZES;
+  const sizes = new Map<string, bigint>();
+  for (const [name, size] of Object.entries(value)) {
+    const bytes = read(size);
+    if (bytes !== undefined && NAME.test(name)) sizes.set(name, bytes);
+  }
+  return largestSizes(sizes);
+}
+
+function readEviction(stored: JsonObject, now: number): Eviction[] {
+  const [uid, name = ''] = [asString(stored.uid), asString(stored.name)];
+  const time = readTime(stored.time, now);
+  const cause = EVICTION_CAUSES.find((known) => known === stored.cause);
+  if (uid === undefined || uid.length > 64 || time === undefined || cause === undefined) return [];
+  return [{ uid, time, cause, name: NAME.test(name) ? name : undefined, limit: readBytes(stored.limitBytes) }];
+}
+
+function readBucket(stored: JsonObject, now: number): Bucket[] {
+  const start = readTime(stored.start, now);
+  if (start === undefined) return [];
+  const listed = asList(stored.evictions).slice(-MOST_LISTED_EVICTIONS).filter(isObject);
+  const evictions = listed.flatMap((each) => readEviction(each, now));
+  const firstSample = Math.max(start, readTime(stored.firstSample, now) ?? start);
+  return [
+    {
+      start,
+      firstSample,
+      lastSample: Math.max(firstSample, readTime(stored.lastSample, now) ?? start),
+      peaks: {
+        pod: readBytes(stored.podBytes),
+        containers: readSizes(stored.containerBytes, readBytes),
+        volumes: readSizes(stored.volumeBytes, readBytes),
+      },
+      charged: readSizes(stored.chargedBytes, readBytes),
+      smallestNode: readBytes(stored.smallestNodeBytes),
+      evictionCount: Math.max(evictions.length, whole(stored.evictionCount, 1e9) ?? 0),
+      evictions,
+    },
+  ];
+}
+
+function readProposal(stored: JsonObject = {}): Proposal | undefined {
+  const request = readQuantity(stored.request);
+  const containers = readSizes(stored.containers, readQuantity);
+  const headroomPerMille = whole(stored.headroomPerMille, LARGEST_HEADROOM_PER_MILLE);
+  if (request === undefined || containers.size === 0 || headroomPerMille === undefined) return undefined;
+  return { request, containers, headroomPerMille };
+}
+
+/**
+ * Anyone who may write an EphemeralUsage can put anything in it, so a value that is malformed or absurd is left out, and
+ * lists are cut to a bounded length. Undefined for another version of the format, and for an object that is not named
+ * for its workload, so that a workload has only one. Expired buckets are kept: see `mergeBuckets`.
+ */
+export function readUsageObject(object: JsonObject, now: number): UsageRecord | undefined {
+  const namespace = asString(valueAt(object, ['metadata', 'namespace']));
+  const workload = asString(valueAt(object, ['spec', 'workload']));
+  if (object.apiVersion !== USAGE_API_VERSION || namespace === undefined || workload === undefined) return undefined;
+  if (storableKey(workload) !== workload) return undefined;
+  if (valueAt(object, ['metadata', 'name']) !== usageObjectName(workload)) return undefined;
+  const status = asObject(object.status) ?? {};
+  const listed = asList(status.buckets).slice(-MOST_BUCKETS).filter(isObject);
+  const buckets = listed.flatMap((bucket) => readBucket(bucket, now));
+  return {
+    namespace,
+    workload,
+    buckets: mergeBuckets(buckets, now, Infinity),
+    proposal: readProposal(asObject(status.proposal)),
+    request: readQuantity(status.request),
+    nearestLimit: readText(status.nearestLimit),
+    leakSuspected: status.leakSuspected === true,
+    notes: asList(status.notes)
+      .slice(0, MOST_NOTES)
+      .flatMap((note) => readText(note) ?? []),
+  };
+}

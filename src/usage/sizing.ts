@@ -1,0 +1,74 @@
+import { MEBIBYTE } from '../kube/bytes.js';
+import type { Container } from '../kube/pod.js';
+import { divideAwayFromZero, NANO, Quantity } from '../kube/quantity.js';
+import { totalOf, type Peaks, type SizeLookup } from './peaks.js';
+
+/** What sizing needs to know of a pod or a template. */
+export interface PodLayout {
+  readonly containers: readonly Pick<Container, 'name' | 'role' | 'mounts'>[];
+  /** The volumes that count as ephemeral storage. A Memory emptyDir does not. */
+  readonly diskVolumes: readonly string[];
+}
+
+/** Up to a size that a person would write: whole mebibytes, and from 2000Mi steps of at most 5%. */
+export function roundUpSize(bytes: bigint): bigint {
+  const mebibytes = bytes > MEBIBYTE ? divideAwayFromZero(bytes, MEBIBYTE) : 1n;
+  const step = mebibytes >= 20_480n ? 1024n : mebibytes >= 2000n ? 100n : 1n;
+  return divideAwayFromZero(mebibytes, step) * step * MEBIBYTE;
+}
+
+/** As it is written in a manifest: `1200Mi`, where a rounded `1.17Gi` would be another size. */
+export const writtenSize = (bytes: bigint): string => new Quantity(bytes * NANO, 'binary').canonical();
+
+/**
+ * The request, limit or sizeLimit for a peak: 420Mi at 20% gives 504Mi. The headroom is added to the peak as it is
+ * printed, to the nearest mebibyte, so that a few blocks of logs do not make that 505Mi.
+ */
+export function sizeFor(peak: bigint, headroomPerMille: number): bigint {
+  const printed = peak < 100n * MEBIBYTE ? peak : ((peak + MEBIBYTE / 2n) / MEBIBYTE) * MEBIBYTE;
+  const wanted = divideAwayFromZero(printed * BigInt(1000 + headroomPerMille), 1000n);
+  return roundUpSize(wanted > peak ? wanted : peak);
+}
+
+/**
+ * Divides a pod's use among its containers, since only they can request disk. Each is charged its own layer and logs.
+ * A volume goes to the first app container that mounts it, or else to the first such sidecar. Any other volume, and what
+ * is left of `use.pod`, goes to the first app container. A container that is charged nothing measured is absent.
+ */
+export function chargeToContainers(
+  { containers, diskVolumes }: PodLayout,
+  use: Peaks<SizeLookup>,
+): Map<string, bigint> {
+  const charged = new Map<string, bigint>();
+  const charge = (name: string | undefined, bytes: bigint | undefined): void => {
+    if (name !== undefined && bytes !== undefined) charged.set(name, (charged.get(name) ?? 0n) + bytes);
+  };
+  const main = containers.find(({ role }) => role === 'app');
+  for (const { name } of containers) charge(name, use.containers.get(name));
+  for (const volume of diskVolumes) {
+    const payer =
+      containers.find(({ role, mounts }) => role === 'app' && mounts.includes(volume)) ??
+      containers.find(({ role, mounts }) => role === 'sidecar' && mounts.includes(volume));
+    charge((payer ?? main)?.name, use.volumes.get(volume));
+  }
+  const rest = (use.pod ?? 0n) - totalOf(charged);
+  if (rest > 0n) charge(main?.name, rest);
+  return charged;
+}
+
+/** Each container's request for what it is charged. If they add up to more than `cap`, all shrink in proportion. */
+export function sizeRequests(
+  charged: ReadonlyMap<string, bigint>,
+  headroomPerMille: number,
+  cap?: bigint,
+): Map<string, bigint> {
+  const requests = new Map(Array.from(charged, ([name, bytes]) => [name, sizeFor(bytes, headroomPerMille)]));
+  const total = totalOf(requests);
+  if (cap === undefined || total <= cap) return requests;
+  for (const [name, bytes] of requests) {
+    const share = ((bytes * cap) / total / MEBIBYTE) * MEBIBYTE;
+    if (share > 0n) requests.set(name, share);
+    else requests.delete(name);
+  }
+  return requests;
+}

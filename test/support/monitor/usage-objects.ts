@@ -1,0 +1,31 @@
+import { emptyBucket } from '../../../src/usage/buckets.js';
+import { writeUsageObject } from '../../../src/usage/format.js';
+import { sizeRequests } from '../../../src/usage/sizing.js';
+
+const bytes = (sizes: Record<string, number>) =>
+  new Map(Object.entries(sizes).map(([name, size]) => [name, BigInt(size) << 20n]));
+
+interface Measured {
+  /** Sizes are in mebibytes. */
+  containers: Record<string, number>;
+  volumes?: Record<string, number>;
+  namespace?: string;
+  at?: string;
+}
+
+/** What the monitor stores for a workload whose first container pays for its volumes. */
+export function usageOf(
+  workload: string,
+  { containers, volumes = {}, namespace = 'team', at = '2026-05-30' }: Measured,
+) {
+  const [first] = Object.keys(containers);
+  const inVolumes = Object.values(volumes).reduce((sum, size) => sum + size, 0);
+  const charged = bytes({ ...containers, [first]: containers[first] + inVolumes });
+  const pod = [...charged.values()].reduce((sum, size) => sum + size);
+  const peaks = { pod, containers: bytes(containers), volumes: bytes(volumes) };
+  const bucket = { ...emptyBucket(Date.parse(at), 35 * 86_400_000), peaks, charged };
+  const requests = sizeRequests(charged, 200);
+  const request = [...requests.values()].reduce((sum, size) => sum + size);
+  const proposal = { request, containers: requests, headroomPerMille: 200 };
+  return JSON.parse(JSON.stringify(writeUsageObject({ namespace, workload, buckets: [bucket], proposal })));
+}

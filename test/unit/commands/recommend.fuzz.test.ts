@@ -1,0 +1,176 @@
+import { execFileSync } from 'node:child_process';
+import { InvalidArgumentError } from 'commander';
+import fc from 'fast-check';
+import jsonPatch from 'fast-json-patch';
+import { expect, it } from 'vitest';
+import { parseHeadroom, parseUse } from '../../../src/cli/flags/sizes.js';
+import { QuotaRoom } from '../../../src/commands/recommend/quota-room.js';
+import { recommend } from '../../../src/commands/recommend/recommendation.js';
+import { shellWord } from '../../../src/commands/recommend/report/patch-script.js';
+import { UsageHistory } from '../../../src/commands/recommend/usage-history.js';
+import { asCreated } from '../../../src/kube/defaulting.js';
+import { readPlacedPod } from '../../../src/kube/placed-pod.js';
+import { readPod } from '../../../src/kube/read-pod.js';
+import { readSummary } from '../../../src/kube/summary.js';
+import { podTotal } from '../../../src/kube/totals.js';
+import { ClusterState } from '../../../src/policy/cluster-state.js';
+import { Policy } from '../../../src/policy/policy.js';
+import { sizeFor } from '../../../src/usage/sizing.js';
+import { fuzzRuns } from '../../support/fuzz.js';
+import { podStats, summaryOf } from '../../support/monitor/pod-stats.js';
+import { DISK, emptyDir, mounts, pod } from '../../support/objects.js';
+
+const textOf = (units: Iterable<string>, maxLength: number) =>
+  fc.string({ unit: fc.constantFrom(...units), maxLength });
+
+/** The value, or undefined if the flag is refused in the proper way. */
+function parsed<Value>(parse: () => Value): Value | undefined {
+  try {
+    return parse();
+  } catch (error) {
+    expect(error).toBeInstanceOf(InvalidArgumentError);
+    return undefined;
+  }
+}
+
+it('--use reads every well-formed value exactly', () => {
+  const units = fc.constantFrom(
+    ['', 1n],
+    ['k', 1000n],
+    ['Mi', 1n << 20n],
+    ['M', 10n ** 6n],
+    ['Gi', 1n << 30n],
+    ['e3', 1000n],
+  );
+  const names = fc.stringMatching(/^[a-z0-9-]{1,63}$/);
+  fc.assert(
+    fc.property(
+      fc.constantFrom('container', 'volume'),
+      names,
+      fc.bigInt(0n, 999_999n),
+      units,
+      (scope, name, amount, [suffix, factor]) => {
+        const text = `${scope}/${name}=${amount}${suffix}`;
+        const uses = parseUse(text);
+        expect(uses).toEqual([{ scope, name, bytes: amount * factor }]);
+        expect(parsed(() => parseUse(text, uses))).toBeUndefined();
+      },
+    ),
+    fuzzRuns(1000),
+  );
+});
+
+it('--use refuses anything else cleanly, or reads a size that fits 64 bits', () => {
+  const nearMisses = fc.tuple(textOf(['container', 'volume', '/', '=', 'a', ' '], 4), textOf('0019.+-eEimMGB= \n', 8));
+  const texts = fc.oneof(
+    fc.string({ unit: 'binary' }),
+    nearMisses.map((parts) => parts.join('')),
+    nearMisses.map(([, size]) => `volume/a=${size}`),
+  );
+  fc.assert(
+    fc.property(texts, (text) => {
+      const [use] = parsed(() => parseUse(text)) ?? [];
+      if (use === undefined) return;
+      expect(text).toMatch(/^(container|volume)\/[^=]+=\.?\d[^m]*$/);
+      expect(use.bytes >= 0n && use.bytes < 2n ** 63n).toBe(true);
+    }),
+    fuzzRuns(5000),
+  );
+});
+
+it('--headroom reads a percentage exactly, and refuses what could be a share or a factor', () => {
+  fc.assert(
+    fc.property(
+      fc.integer({ min: 0, max: 10_000 }),
+      fc.oneof(textOf('00125.%-e ', 7), fc.string()),
+      (perMille, text) => {
+        expect(parseHeadroom(`${perMille / 10}%`)).toBe(perMille);
+        const value = parsed(() => parseHeadroom(text));
+        if (value === undefined) return;
+        expect(value / 10).toBe(Number(text.replace('%', '')));
+        expect(value <= 10_000 && (text.endsWith('%') || !text.includes('.'))).toBe(true);
+      },
+    ),
+    fuzzRuns(5000),
+  );
+});
+
+it('a shell reads back each quoted word', () => {
+  fc.assert(
+    fc.property(fc.array(textOf(`ab '"\\$\`;&|<>()*?~#={}[]!\n`, 10), { minLength: 20, maxLength: 40 }), (words) => {
+      const printed = execFileSync('sh', ['-c', `printf '%s\\0' ${words.map(shellWord).join(' ')}`], {
+        encoding: 'utf8',
+      });
+      expect(printed.split('\0').slice(0, -1)).toEqual(words);
+    }),
+    fuzzRuns(20),
+  );
+});
+
+it('a patched template is valid, covers the peak with its headroom, and needs no second patch', () => {
+  const sizes = fc.option(fc.constantFrom(1, 20, 100, 1000, 5000), { nil: undefined, freq: 2 });
+  const member = fc.record({
+    request: sizes,
+    limit: sizes,
+    used: fc.nat(3000),
+    mounted: fc.boolean(),
+    isSidecar: fc.boolean(),
+  });
+  const toContainer = ({ request, limit, mounted }, name: string) => ({
+    name,
+    ...(mounted && mounts('work')),
+    ...((request ?? limit) && {
+      resources: {
+        ...(request && { requests: { [DISK]: `${Math.min(request, limit ?? request)}Mi` } }),
+        ...(limit && { limits: { [DISK]: `${limit}Mi` } }),
+      },
+    }),
+  });
+  const workload = { group: 'argoproj.io', kind: 'Rollout', namespace: 'team', name: 'web', uid: 'web' };
+  const policy = new Policy();
+
+  fc.assert(
+    fc.property(
+      fc.array(member, { maxLength: 3 }),
+      fc.array(member, { minLength: 1, maxLength: 3 }),
+      fc.nat(20_000),
+      fc.nat(1000),
+      (inits, apps, work, headroomPerMille) => {
+        const spec = {
+          initContainers: inits.map((each, index) => ({
+            ...toContainer(each, `c${index}`),
+            ...(each.isSidecar && { restartPolicy: 'Always' }),
+          })),
+          containers: apps.map((each, index) => toContainer(each, `c${inits.length + index}`)),
+          volumes: [emptyDir('work')],
+        };
+        const layers = Object.fromEntries([...inits, ...apps].map(({ used }, index) => [`c${index}`, used]));
+        const stats = readSummary(summaryOf([podStats('a', layers, { work })]))!.pods.get('a')!;
+        const advise = (object: any) => {
+          const history = new UsageHistory();
+          history.addRound(
+            [{ workload, pod: readPlacedPod(pod('a', object.spec.template.spec, { uid: 'a' })), stats }],
+            0,
+          );
+          const context = { policy, namespace: new ClusterState().in('team'), stage: 'decoded', now: 0 } as const;
+          const state = { object, revisions: [], nodes: [], quotas: new QuotaRoom([]), context };
+          return recommend(history.results()[0], state, { headroomPerMille, minimum: 50n << 20n });
+        };
+
+        const object = { spec: { template: { spec } } };
+        const { patch, proposed } = advise(object);
+        const request = proposed.total('requests', DISK).value!;
+        const patched = jsonPatch.applyPatch(structuredClone(object), (patch?.body ?? []) as any, true).newDocument;
+        const created = asCreated(readPod(patched.spec.template.spec, []));
+        expect(created.problems).toEqual([]);
+        expect(podTotal(created, 'requests', DISK).value?.units).toBe(request.units);
+        expect(request.units).toBeGreaterThanOrEqual(sizeFor(stats.total!, headroomPerMille));
+        expect(created.containers.map(({ limits }) => limits.has(DISK))).toEqual(
+          [...inits, ...apps].map(({ limit }) => limit !== undefined),
+        );
+        expect(advise(patched).patch).toBeUndefined();
+      },
+    ),
+    fuzzRuns(1000),
+  );
+});
