@@ -28,7 +28,7 @@ function renderOptionsOf(flags: ManifestFlags): RenderOptions | undefined {
 
 /**
  * Calls `visit` for each valid workload, with progress on a terminal, and returns the counts and input errors.
- * Throws if the input holds no object. This module loads js-yaml, so a command imports it when it runs.
+ * Throws if the input holds no object.
  */
 export async function readManifests(
   paths: readonly string[],
@@ -40,7 +40,7 @@ export async function readManifests(
   try {
     const onProgress = (describe: () => string): void => progress.update(describe);
     const { namespace, defaults, exclude, cluster, allowEmpty = false } = flags;
-    // The commands that render are those that need no exact size.
+    // `check` and `fix` can work around an unknown size. The commands without --render need exact ones.
     const rendering = { render: renderOptionsOf(flags), allowsPlaceholders: flags.render !== undefined };
     const manifests = await Manifests.load(paths, {
       policy,

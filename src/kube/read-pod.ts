@@ -17,7 +17,7 @@ import {
 } from './resources.js';
 import { readTolerations } from './tolerations.js';
 
-// One is enough to make a pod invalid, and each takes far more memory than the text that causes it.
+// Each problem takes far more memory than the text that causes it, and one already makes the pod invalid.
 const MOST_PROBLEMS = 100;
 const NO_REQUIREMENTS: Requirements = { requests: NO_RESOURCES, limits: NO_RESOURCES };
 
@@ -35,10 +35,8 @@ const mountName = (mount: unknown): string => (isObject(mount) ? (asString(mount
 
 const isReadOnly = (mount: unknown): boolean => isObject(mount) && mount.readOnly === true;
 
-function hasSource(volume: JsonObject): boolean {
-  for (const key in volume) if (key !== 'name' && volume[key] != null) return true;
-  return false;
-}
+const hasSource = (volume: JsonObject): boolean =>
+  Object.entries(volume).some(([key, value]) => key !== 'name' && value != null);
 
 /** Walks one pod spec. The path to the current field is a stack that is copied only for a problem. */
 class PodReader {
@@ -55,7 +53,6 @@ class PodReader {
       this.eachObject(spec[key], key, (container, index) => {
         const { requests, limits } = this.requirements(container.resources) ?? NO_REQUIREMENTS;
         const entries = asList(container.volumeMounts);
-        const mounts = entries.map(mountName);
         containers.push({
           name: asString(container.name) ?? '',
           image: asString(container.image) ?? '',
@@ -63,8 +60,8 @@ class PodReader {
           index,
           requests,
           limits,
-          mounts,
-          writableMounts: entries.some(isReadOnly) ? mounts.filter((_, at) => !isReadOnly(entries[at])) : mounts,
+          mounts: entries.map(mountName),
+          writableMounts: entries.filter((mount) => !isReadOnly(mount)).map(mountName),
         });
       });
     }

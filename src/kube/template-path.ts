@@ -24,27 +24,14 @@ export function parseTemplatePath(text: string): TemplatePath | undefined {
   return steps;
 }
 
-/** `at` is a stack, which is copied only for a value that is found. */
-function descend(value: unknown, steps: TemplatePath, depth: number, at: (string | number)[], found: Located[]): void {
-  if (value == null) return;
-  const step = steps[depth];
-  if (step === undefined) {
-    found.push({ value, path: at.slice() });
-    return;
-  }
-  const enter = (child: unknown, key: string | number): void => {
-    at.push(key);
-    descend(child, steps, depth + 1, at, found);
-    at.pop();
-  };
-  if (step === 'each-item') asList(value).forEach(enter);
-  else if (step === 'each-value') for (const [key, child] of Object.entries(asObject(value) ?? {})) enter(child, key);
-  else enter(ownValue(value, step.key), step.key);
+function childrenOf(value: unknown, step: TemplateStep): [key: string | number, child: unknown][] {
+  if (step === 'each-item') return [...asList(value).entries()];
+  return step === 'each-value' ? Object.entries(asObject(value) ?? {}) : [[step.key, ownValue(value, step.key)]];
 }
 
 /** Every value that the path leads to. Branches that are missing or null lead nowhere. */
-export function follow(root: unknown, steps: TemplatePath): Located[] {
-  const found: Located[] = [];
-  descend(root, steps, 0, [], found);
-  return found;
+export function follow(value: unknown, [step, ...rest]: TemplatePath, path: FieldPath = []): Located[] {
+  if (value == null) return [];
+  if (step === undefined) return [{ value, path }];
+  return childrenOf(value, step).flatMap(([key, child]) => follow(child, rest, [...path, key]));
 }

@@ -16,7 +16,7 @@ interface DeclarationOptions {
   readonly cluster?: ClusterState | undefined;
 }
 
-/** The Namespaces, LimitRanges and RuntimeClasses of one part of the input, over those of `below`. */
+/** The Namespaces, LimitRanges and RuntimeClasses of one part of the input. They are added to those of `below`. */
 export class Declarations {
   private readonly objects: Record<Trial, JsonObject>[] = [];
   private built: Record<Trial, ClusterState> | undefined;

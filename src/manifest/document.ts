@@ -1,10 +1,10 @@
 import type { FieldPath } from '../kube/json.js';
-import type { InputError, Place, Source } from './source.js';
+import { readFile } from './files.js';
+import { Source, type InputError, type Place } from './source.js';
 import { Locator } from './yaml/locate.js';
 import type { Outline } from './yaml/outline.js';
-import { parseYaml, type ParseProgress } from './yaml/parse.js';
-import type { DocumentSpan, Span } from './yaml/split.js';
-import { YamlError, YamlLimitError } from './yaml/yaml-error.js';
+import { parseYaml, YamlError, YamlLimitError, type ParseProgress } from './yaml/parse.js';
+import { splitDocuments, type DocumentSpan, type Span } from './yaml/split.js';
 
 export interface FieldPlace extends Place {
   /** The end of the field's path, where the file does not have it. The position is that of what it does have. */
@@ -18,7 +18,7 @@ export const UNRENDERED = {
 
 interface SyntaxHint extends Pick<InputError, 'message' | 'fix'> {
   readonly pattern: RegExp;
-  /** It counts only on the line of the error or the one before, as sound documents hold it too, in strings. */
+  /** Valid strings can match the pattern too, so it counts only on the line of the error or the one before. */
   readonly isNearby: boolean;
 }
 
@@ -45,8 +45,8 @@ const SECRET = /\bkind["']?\s*:\s*["']?Secret\b/;
 
 /** One YAML or JSON document of a file. */
 export class Document {
-  private ownLocator: Locator | undefined;
-  /** Whether it may have a placeholder. A List is searched once, not once for each item. */
+  readonly locator: Locator;
+  /** Whether the text may hold a placeholder, such as `${SIZE}`. */
   readonly holdsDollar: boolean;
 
   constructor(
@@ -55,11 +55,8 @@ export class Document {
     readonly start: number,
     readonly outline: Outline,
   ) {
+    this.locator = new Locator(outline);
     this.holdsDollar = outline.text.includes('$');
-  }
-
-  get locator(): Locator {
-    return (this.ownLocator ??= new Locator(this.outline));
   }
 
   get value(): unknown {
@@ -83,7 +80,7 @@ export class Document {
   }
 }
 
-/** What breaks a document, though the parser's own complaint would not name it. */
+/** Looks for a common cause of a syntax error, which the parser's own message would not name. */
 function causeOf(source: Source, document: Span, errorAt: number): InputError | undefined {
   const line = source.lineAt(errorAt);
   const nearby = { start: Math.max(document.start, source.lineAt(Math.max(0, line.start - 1)).start), end: line.end };
@@ -119,4 +116,24 @@ export function readDocument(source: Source, span: DocumentSpan, onProgress?: Pa
     if (error instanceof YamlError) return describeFailure(source, span, error);
     throw error;
   }
+}
+
+/** The documents that are not empty, or the first error. */
+export function documentsIn(source: Source | InputError): Document[] | InputError {
+  if (!(source instanceof Source)) return source;
+  const documents: Document[] = [];
+  for (const span of splitDocuments(source.text)) {
+    const document = readDocument(source, span);
+    if (!(document instanceof Document)) return document;
+    if (document.value !== null) documents.push(document);
+  }
+  return documents;
+}
+
+export const documentsOfFile = (file: string): Document[] | InputError => documentsIn(readFile(file));
+
+/** The value of the first document, or undefined if the text cannot be read. */
+export function firstValueIn(source: Source | InputError): unknown {
+  const documents = documentsIn(source);
+  return Array.isArray(documents) ? documents[0]?.value : undefined;
 }

@@ -1,5 +1,5 @@
-import { closeSync, fstatSync, openSync, readdirSync, readSync, realpathSync, statSync, type Dirent } from 'node:fs';
-import { dirname, join, sep } from 'node:path';
+import { closeSync, fstatSync, openSync, readdirSync, readSync, realpathSync, statSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { messageOf } from '../text/errors.js';
 import { printable } from '../text/escape.js';
 import type { Matcher } from '../text/glob.js';
@@ -33,10 +33,9 @@ function readBounded(descriptor: number): Buffer | undefined {
   const { size } = fstatSync(descriptor);
   const chunks: Buffer[] = [];
   for (let total = 0; Math.max(size, total) <= LARGEST_FILE_MIB * MIB;) {
-    // After a file's known size, one byte is enough to find its end.
-    const chunk = Buffer.allocUnsafe(total < size ? size - total : total === size && size > 0 ? 1 : CHUNK_BYTES);
+    const chunk = Buffer.allocUnsafe(Math.max(size - total, CHUNK_BYTES));
     const length = readSync(descriptor, chunk);
-    if (length === 0) return chunks.length === 1 ? chunks[0] : Buffer.concat(chunks);
+    if (length === 0) return Buffer.concat(chunks);
     chunks.push(chunk.subarray(0, length));
     total += length;
   }
@@ -83,55 +82,37 @@ export interface FoundFile {
 /** The folder in which a file was found, which for a link is not the folder of its target. */
 export const folderOf = ({ path }: FoundFile): string => realpathSync.native(dirname(path));
 
-/** Takes each file once, however many paths and links lead to it. */
-class Walk {
-  readonly found: (FoundFile | InputError)[] = [];
-  private readonly seen = new Set<string>();
+const isSearched = (name: string): boolean => !name.startsWith('.') && name !== 'node_modules';
 
-  constructor(private readonly isExcluded: Matcher) {}
-
-  /** `listed` is what the folder's listing says of the path, which saves two system calls unless it is a link. */
-  visit(path: string, listed?: { readonly entry: Dirent; readonly real: string }): void {
-    if (this.isExcluded(path)) return;
+/** The files that the paths name, and the YAML and JSON files under the folders. Each is listed once, despite links. */
+export function findFiles(paths: readonly string[], isExcluded: Matcher): (FoundFile | InputError)[] {
+  const found: (FoundFile | InputError)[] = [];
+  const seen = new Set<string>();
+  const visit = (path: string, isNamed: boolean): void => {
+    if (isExcluded(path)) return;
     try {
-      const isNamed = listed === undefined;
-      const isWanted = isNamed || MANIFEST_NAME.test(path) || listed.entry.name === BARE_KUSTOMIZATION;
-      const known = listed?.entry.isSymbolicLink() === false ? listed : undefined;
+      const isWanted = isNamed || MANIFEST_NAME.test(path) || basename(path) === BARE_KUSTOMIZATION;
       // A broken link matters only if it has a manifest's name.
-      const type = known?.entry ?? (isWanted ? statSync(path) : statSync(path, { throwIfNoEntry: false }));
+      const type = statSync(path, { throwIfNoEntry: isWanted });
       if (type?.isDirectory() === true || (isWanted && type?.isFile() === true)) {
-        const real = known?.real ?? realpathSync.native(path);
-        if (this.seen.has(real)) return;
-        this.seen.add(real);
-        if (type.isFile()) this.found.push({ path, real, isNamed });
-        else this.visitFolder(path, real);
+        const real = realpathSync.native(path);
+        if (seen.has(real)) return;
+        seen.add(real);
+        if (type.isFile()) found.push({ path, real, isNamed });
+        else for (const name of readdirSync(path).filter(isSearched).sort()) visit(join(path, name), false);
       } else if (isNamed) {
-        // A pipe, as in `check <(helm template .)`.
-        this.found.push({ path, real: '', isNamed });
+        // This is a pipe, as in `check <(helm template .)`.
+        found.push({ path, real: '', isNamed });
       }
     } catch (error) {
-      this.found.push(failure(path, error));
+      found.push(failure(path, error));
     }
-  }
-
-  private visitFolder(folder: string, real: string): void {
-    const entries = readdirSync(folder, { withFileTypes: true });
-    for (const entry of entries.sort((first, second) => (first.name < second.name ? -1 : 1))) {
-      const { name } = entry;
-      if (name.startsWith('.') || name === 'node_modules') continue;
-      this.visit(join(folder, name), { entry, real: real.endsWith(sep) ? real + name : real + sep + name });
-    }
-  }
-}
-
-/** The files that the paths name, and the YAML and JSON files anywhere under the folders. */
-export function findFiles(paths: readonly string[], isExcluded: Matcher): (FoundFile | InputError)[] {
-  const walk = new Walk(isExcluded);
+  };
   for (const path of new Set(paths)) {
-    if (path === '-') walk.found.push({ path, real: '', isNamed: true });
-    else walk.visit(path);
+    if (path === '-') found.push({ path, real: '', isNamed: true });
+    else visit(path, true);
   }
-  return walk.found;
+  return found;
 }
 
 export const readFound = ({ path }: FoundFile): Promise<Source | InputError> | Source | InputError =>

@@ -1,11 +1,12 @@
-import { basename, dirname, isAbsolute, normalize } from 'node:path';
+import { basename, dirname } from 'node:path';
 import type { Policy } from '../policy/policy.js';
 import { UserError } from '../text/errors.js';
 import { printable } from '../text/escape.js';
-import { anyGlob, type Matcher } from '../text/glob.js';
 import { findFiles, MANIFEST_NAME, readFile, readFound, type FoundFile } from './files.js';
 import type { Input } from './origin.js';
+import { excluding } from './paths.js';
 import type { RenderOptions } from './render/options.js';
+import { render } from './render/render.js';
 import { Source, type InputError } from './source.js';
 
 export interface InputOptions {
@@ -30,12 +31,6 @@ const RENDERED_NAME = /^(?:Chart\.yaml|kustomization\.ya?ml|Kustomization)$/;
 
 const startsRender = ({ path }: FoundFile): boolean => RENDERED_NAME.test(basename(path));
 
-/** A glob that starts with a folder, as in `*` and then `/templates`, also matches in the working folder. */
-export function excluding(globs: readonly string[] = []): Matcher {
-  const matches = anyGlob(globs);
-  return (path) => globs.length > 0 && (matches(path) || (!isAbsolute(path) && matches(`./${normalize(path)}`)));
-}
-
 function requireValuesFiles({ values }: RenderOptions): void {
   for (const file of values) {
     const source = readFile(file);
@@ -54,11 +49,7 @@ export async function readInputs(
   const isExcluded = excluding(exclude);
   const entries = findFiles(paths, isExcluded);
   const files = entries.filter((entry) => 'real' in entry);
-  // A named file, or one under templates/, may be a part of a chart or overlay above it.
-  const mayRender = files.some((file) => file.isNamed || file.real.includes('templates') || startsRender(file));
-  const request = options && { ...options, policy, namespace, isExcluded, onProgress };
-  const rendered =
-    request && mayRender ? await (await import('./render/render.js')).render(paths, files, request) : undefined;
+  const rendered = options && (await render(paths, files, { ...options, policy, namespace, isExcluded, onProgress }));
 
   const hasValues = options !== undefined && options.values.length + options.set.length > 0;
   if (hasValues && !options.changed && rendered?.hasCharts !== true) {

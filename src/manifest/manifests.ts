@@ -46,15 +46,11 @@ interface Unchecked extends Place {
 /** Charts have been rendered, so a template that is left belongs to another tool. */
 const OTHER_TEMPLATE_FIX = 'pipe its output to "ephemeral-guard check -", or leave it out with --exclude';
 
-const BATCH_LENGTH = 32 * 1024;
-
-type Parsed = Document | InputError;
-
 /** A document that is still to be parsed, or one that had to be parsed early. */
-interface Pending<Content = DocumentSpan | Parsed> {
+interface Pending {
   readonly input: Input;
   readonly declarations: Declarations;
-  readonly content: Content;
+  readonly content: DocumentSpan | Document | InputError;
 }
 
 /**
@@ -62,7 +58,7 @@ interface Pending<Content = DocumentSpan | Parsed> {
  * a Namespace, LimitRange or RuntimeClass are parsed first. All others stay text until `workloads` reaches them.
  */
 export class Manifests {
-  // These six are complete once `workloads` has run to its end.
+  // The lists and counts are complete only after `workloads` has run to its end.
   readonly errors: InputError[] = [];
   readonly unchecked: Unchecked[] = [];
   /** The text of each value that was taken as unknown. */
@@ -78,10 +74,10 @@ export class Manifests {
   /** Charts and kustomizations that were rendered. */
   renders = 0;
   notRendered: readonly NotRendered[] = [];
-  private readonly pending: (Pending | InputError | undefined)[] = [];
+  private readonly pending: (Pending | InputError)[] = [];
   private readonly inFiles: Declarations;
   private readonly forFiles: Declarations;
-  /** What many overlays share, or many documents of one template, is reported once. */
+  /** The errors so far. One that many overlays share, or many documents of one template, is reported once. */
   private readonly reported = new Set<string>();
   /** How many of `pending` have been taken up. */
   private reached = 0;
@@ -103,43 +99,23 @@ export class Manifests {
     return manifests;
   }
 
-  /** In the order of the input, and only once. Keep what you need of each: a Workload holds its whole document. */
+  /** The workloads in the order of the input. Each holds its whole document, so keep only what you need of it. */
   *workloads(): Generator<ManifestWorkload> {
-    while (this.reached < this.pending.length) {
-      for (const entry of this.parseBatch()) {
-        this.reached++;
-        if (!('input' in entry)) {
-          if (this.isNew(entry, entry.message)) this.errors.push(entry);
-          continue;
-        }
-        const { input, content } = entry;
-        if (content instanceof Document) yield* this.workloadsIn(content, entry);
-        // A position in a program's output would be taken for one in the Chart.yaml or kustomization.
-        else this.addError(input.tracer ? { ...content, position: undefined } : content, input);
-      }
-    }
-  }
-
-  /** Takes the next few of `pending`. Parsing several in a row keeps the parser in the processor's caches. */
-  private parseBatch(): (Pending<Parsed> | InputError)[] {
-    const batch: (Pending<Parsed> | InputError)[] = [];
-    for (let index = this.reached, length = 0; length < BATCH_LENGTH; index++) {
-      const entry = this.pending[index];
-      if (entry === undefined) break;
-      this.pending[index] = undefined;
+    for (const entry of this.pending) {
+      this.reached++;
       if (!('input' in entry)) {
-        batch.push(entry);
+        if (this.isNew(entry, entry.message)) this.errors.push(entry);
         continue;
       }
-      const { input, declarations, content } = entry;
-      const isParsed = content instanceof Document || 'message' in content;
-      batch.push({ input, declarations, content: isParsed ? content : this.read(input, content) });
-      length += isParsed ? 0 : content.end - content.start;
+      const { input, content } = entry;
+      const document = 'end' in content ? this.read(input, content) : content;
+      if (document instanceof Document) yield* this.workloadsIn(document, entry);
+      // A position in a program's output would be taken for one in the Chart.yaml or kustomization.
+      else this.addError(input.tracer ? { ...document, position: undefined } : document, input);
     }
-    return batch;
   }
 
-  /** What one overlay or chart declares does not reach another, which may be for another cluster. */
+  /** Each render gets declarations of its own, because two overlays may be meant for different clusters. */
   private add(input: Input): void {
     const { source, tracer } = input;
     if (tracer === undefined) this.files++;
@@ -159,7 +135,7 @@ export class Manifests {
     }
   }
 
-  private read({ source }: Input, span: DocumentSpan): Parsed {
+  private read({ source }: Input, span: DocumentSpan): Document | InputError {
     return readDocument(source, span, (share) =>
       this.options.onProgress?.(() => `Reading ${Math.floor(share * 100)}% of a document in ${printable(source.file)}`),
     );

@@ -20,7 +20,7 @@ const problem = (field: FieldPath, message: string, fix: string): Content => ({
   problem: { field, message, fix },
 });
 
-/** A Chart.yaml has an apiVersion and a values.yaml may have a kind, but neither has more of an object's frame. */
+/** A Chart.yaml has an apiVersion and a values.yaml may have a kind, so it takes two of an object's usual keys. */
 function looksLikeObject(value: JsonObject): boolean {
   const keys = new Set(Object.keys(value).map((key) => key.toLowerCase()));
   const has = (...names: string[]): number => names.filter((name) => keys.has(name)).length;

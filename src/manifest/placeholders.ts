@@ -55,7 +55,8 @@ export function withDefaults(
   }) as JsonObject;
 }
 
-/** Undefined for a field that no rule calculates with. `rank` orders unknown sizes one way, and then the other. */
+/** A value to try in an unknown field, if a rule reads that field. `rank` makes two unknown sizes differ, in opposite
+ * directions in the two trials, so that no finding depends on which is larger. */
 function standIn(field: FieldPath, trial: Trial, rank: number): unknown {
   const [parent, key] = [String(field.at(-2)), String(field.at(-1))];
   const pick = (low: unknown, high: unknown): unknown => (trial === 'low' ? low : high);
@@ -87,14 +88,14 @@ export function withStandIns(written: JsonObject, trial: Trial): { object: JsonO
   return { object, unknown };
 }
 
-/** A placeholder is no namespace name, but it will be one. */
+/** Leaves out a placeholder in a namespace's name, which validation would refuse. */
 function validIdentity(object: JsonObject): Identity {
   const identity = identityOf(object);
   const name = identity.kind === 'Namespace' && isPlaceholder(identity.name) ? 'unknown' : identity.name;
   return { ...identity, name, namespace: isPlaceholder(identity.namespace) ? undefined : identity.namespace };
 }
 
-/** The findings that both trials give in the same words. A fix that names a stand-in gives way to the rule's own. */
+/** The findings that both trials give in the same words. If their fixes differ, the rule's general remedy is used. */
 function commonFindings(low: readonly RuleFinding[], high: readonly RuleFinding[]): RuleFinding[] {
   const keyOf = (finding: RuleFinding): string => `${findingKey(finding)} ${finding.path} ${finding.message}`;
   const fixes = new Map(high.map((finding) => [keyOf(finding), finding.fix]));

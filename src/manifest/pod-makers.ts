@@ -1,7 +1,7 @@
-import { isObject, type JsonObject } from '../kube/json.js';
+import { asList, isObject, ownValue, type JsonObject } from '../kube/json.js';
 import type { GroupKind } from '../kube/workloads.js';
 
-/** Through a `template` that the policy could name, or through a `controller` that writes the pod spec itself. */
+/** An object has a pod `template` that the policy could name, or its `controller` writes the pod spec itself. */
 export type PodMaking = 'template' | 'controller';
 
 /** Well-known kinds whose pods are in no file, by API group. */
@@ -47,14 +47,8 @@ const DEEPEST_SEARCH = 24;
 
 function holdsContainers(value: unknown, depth = 0): boolean {
   if (typeof value !== 'object' || value === null || depth > DEEPEST_SEARCH) return false;
-  if (Array.isArray(value)) return value.some((item) => holdsContainers(item, depth + 1));
-  const children = value as JsonObject;
-  for (const key in children) {
-    const child = children[key];
-    if (key === 'containers' && Array.isArray(child) && child.some(isObject)) return true;
-    if (holdsContainers(child, depth + 1)) return true;
-  }
-  return false;
+  const hasOwn = asList(ownValue(value, 'containers')).some(isObject);
+  return hasOwn || Object.values(value).some((child) => holdsContainers(child, depth + 1));
 }
 
 /** For an object in which the policy finds no pod spec. Undefined if nothing says that it makes pods. */

@@ -32,7 +32,6 @@ export interface InputError extends Place {
 /** The file name of what `-` reads. */
 export const STDIN = '<stdin>';
 
-const LONE_CARRIAGE_RETURN = /\r(?!\n)/g;
 const LONGEST_LINE = 160;
 const LONGEST_MARK = 80;
 // Reports end up in CI logs, so text beside the mark is left out where it may be an environment variable.
@@ -58,13 +57,16 @@ export function encodingOf(bytes: Buffer): 'utf-8' | 'utf-16le' | 'utf-16be' {
 
 export const decode = (bytes: Buffer): string => new TextDecoder(encodingOf(bytes)).decode(bytes);
 
+function lineStartsOf(text: string): number[] {
+  const starts = [0];
+  for (const lineBreak = /\r\n?|\n/g; lineBreak.test(text) && lineBreak.lastIndex < text.length;)
+    starts.push(lineBreak.lastIndex);
+  return starts;
+}
+
 /** The text of one file. */
 export class Source {
-  /** Found only as far as they are asked for. */
-  private readonly lineStarts = [0];
-  private hasAllLines = false;
-  /** The text with a line feed at the end of every line. */
-  private lines: string | undefined;
+  private lineStarts: number[] | undefined;
 
   constructor(
     readonly file: string,
@@ -89,7 +91,7 @@ export class Source {
 
   /** The line that holds an offset, without its line break. */
   lineAt(offset: number): Span & { readonly line: number } {
-    const starts = this.lineStartsPast(offset);
+    const starts = (this.lineStarts ??= lineStartsOf(this.text));
     let low = 0;
     let high = starts.length - 1;
     while (low < high) {
@@ -101,16 +103,5 @@ export class Source {
     let end = starts[low + 1] ?? this.text.length;
     while (end > start && (this.text[end - 1] === '\n' || this.text[end - 1] === '\r')) end--;
     return { line: low + 1, start, end };
-  }
-
-  private lineStartsPast(offset: number): number[] {
-    const { lineStarts } = this;
-    const text = (this.lines ??= this.text.includes('\r') ? this.text.replace(LONE_CARRIAGE_RETURN, '\n') : this.text);
-    for (let start = lineStarts.at(-1) ?? 0; !this.hasAllLines && start <= offset;) {
-      start = text.indexOf('\n', start) + 1;
-      if (start > 0 && start < text.length) lineStarts.push(start);
-      else this.hasAllLines = true;
-    }
-    return lineStarts;
   }
 }

@@ -33,9 +33,7 @@ function labelProblems(object: JsonObject, identity: Identity): FieldProblem[] {
 /** Every command that reads files validates them here. */
 export function dryRun(object: JsonObject, identity: Identity, given: Omit<EvaluationContext, 'stage'>): DryRun {
   const isStored = isStoredPod(identity, object);
-  // Adding a key after a spread would make V8 build a new hidden class for every object.
-  const { policy, namespace, now, defaults } = given;
-  const context: EvaluationContext = { policy, namespace, stage: isStored ? 'admitted' : 'file', now, defaults };
+  const context: EvaluationContext = { stage: isStored ? 'admitted' : 'file', ...given };
   const evaluation = evaluateObject(object, context, identity);
   const pods = evaluation.pods.map(({ footprint }) => footprint.pod);
   const refusals = [...refusalsOf(object, identity, pods, versionIn(context)), ...labelProblems(object, identity)];

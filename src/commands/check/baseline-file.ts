@@ -1,9 +1,10 @@
 import { asString, ownValue } from '../../kube/json.js';
+import { documentsOfFile } from '../../manifest/document.js';
 import { replaceFile } from '../../manifest/edit/replace-file.js';
-import { documentsOfFile } from '../../manifest/render/documents.js';
 import { formatPlace, type InputError } from '../../manifest/source.js';
 import { messageOf, UserError } from '../../text/errors.js';
 import { printable } from '../../text/escape.js';
+import { compareText } from '../../text/group.js';
 import { ENTRY_KEYS, entryKey, type BaselineEntry } from './baseline.js';
 
 const VERSION_KEY = 'ephemeralGuardBaseline';
@@ -38,9 +39,8 @@ export function readBaseline(file: string): BaselineEntry[] {
 /** JSON with one entry on each line, in an order that no locale changes. The file is replaced whole or not at all. */
 export function writeBaseline(file: string, entries: readonly BaselineEntry[]): void {
   const lines = entries
-    .map((entry) => ({ entry, key: entryKey(entry) }))
-    .sort((first, second) => Number(first.key > second.key) - Number(first.key < second.key))
-    .map(({ entry }) => {
+    .toSorted((first, second) => compareText(entryKey(first), entryKey(second)))
+    .map((entry) => {
       const keys = ENTRY_KEYS.filter((key) => entry[key] !== '' || !OPTIONAL_KEYS.includes(key));
       return `\n    { ${keys.map((key) => `"${key}": ${printable(JSON.stringify(entry[key]))}`).join(', ')} }`;
     });

@@ -1,6 +1,6 @@
 import { groupBy } from '../../text/group.js';
 
-/** A finding that a team has accepted. It holds no position and no wording, so it outlasts both. */
+/** A finding that a team has accepted. It has no position or message, so it still matches when those change. */
 export interface BaselineEntry {
   /** The file, or the folder of the chart or overlay. */
   readonly source: string;

@@ -27,7 +27,7 @@ export function checkedWorkload(workload: ManifestWorkload): CheckedWorkload {
   const { kind, name } = identity;
   const findings = evaluation.findings.map((finding) => ({ place: locate(finding.field), ...finding }));
   findings.sort((first, second) => byPosition(first.place, second.place));
-  // One template can make many objects, so there the name counts. An overlay may change it.
+  // An overlay may rename an object, so its position identifies it. A template's objects are told apart by name.
   const place = origin.type === 'kustomization' ? locate([]) : undefined;
   const where = place?.position === undefined ? `${file} ${name}` : formatPlace(place);
   const definition = folderOf(origin) === undefined ? undefined : `${kind} ${where}`;

@@ -1,8 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { dirname, relative, resolve, sep } from 'node:path';
 import type { ManifestFlags } from '../../cli/flags/manifests.js';
-import { excluding } from '../../manifest/inputs.js';
-import { isWithin, statOf, upFrom } from '../../manifest/render/repository.js';
+import { excluding, isWithin, statOf, upFrom } from '../../manifest/paths.js';
 import { STDIN, type InputError } from '../../manifest/source.js';
 import type { RuleFinding } from '../../policy/findings.js';
 import { readBaseline, writeBaseline } from './baseline-file.js';

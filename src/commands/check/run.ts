@@ -6,6 +6,7 @@ import { printReport } from '../../cli/print-report.js';
 import { printInputErrors, readManifests } from '../../cli/read-manifests.js';
 import { kindKey } from '../../kube/workloads.js';
 import { checkedWorkload, mergeOverlays, type CheckedWorkload } from './overlays.js';
+import { openBaseline } from './run-baseline.js';
 import { summarize } from './summary.js';
 
 export type CheckFlags = ManifestFlags & FindingFlags;
@@ -13,8 +14,7 @@ export type CheckFlags = ManifestFlags & FindingFlags;
 export async function check(paths: readonly string[], flags: CheckFlags): Promise<void> {
   const policy = await loadPolicy(flags.policy);
   const file = flags.writeBaseline ?? flags.baseline;
-  const baseline =
-    file === undefined ? undefined : (await import('./run-baseline.js')).openBaseline(file, paths, flags);
+  const baseline = file === undefined ? undefined : openBaseline(file, paths, flags);
   // The baseline is often among the files of the folder, and is no manifest.
   const exclude = [...(flags.exclude ?? []), ...(file === undefined ? [] : [relative('', file), resolve(file)])];
   const workloads: CheckedWorkload[] = [];

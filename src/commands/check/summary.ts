@@ -3,6 +3,7 @@ import type { PodMaking } from '../../manifest/pod-makers.js';
 import { placeJson } from '../../report/findings/json.js';
 import { titleOf, type Report } from '../../report/findings/report.js';
 import { printable, quote } from '../../text/escape.js';
+import { groupBy } from '../../text/group.js';
 import { count, firstFew, listOf } from '../../text/words.js';
 import type { BaselineEntry } from './baseline.js';
 import type { BaselineOutcome } from './run-baseline.js';
@@ -24,10 +25,10 @@ const when = (amount: number, sentence: string): string[] => (amount > 0 ? [sent
 /** "3 HelmRelease and 1 Task", the commonest first. */
 function kindsOf({ unchecked }: Manifests, making: PodMaking): [amount: number, text: string] {
   const objects = unchecked.filter((object) => object.making === making);
-  const counts = new Map<string, number>();
-  for (const { identity } of objects) counts.set(identity.kind, (counts.get(identity.kind) ?? 0) + 1);
-  const sorted = [...counts].sort(([, first], [, second]) => second - first);
-  const name = ([kind, amount]: [string, number]): string => (amount > 1 ? `${amount} ` : '') + printable(kind);
+  const sorted = [...groupBy(objects, ({ identity }) => identity.kind)].sort(
+    ([, first], [, second]) => second.length - first.length,
+  );
+  const name = ([kind, { length }]: [string, unknown[]]): string => (length > 1 ? `${length} ` : '') + printable(kind);
   return [objects.length, firstFew(sorted, 2 * MOST_NAMED, name)];
 }
 

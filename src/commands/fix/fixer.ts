@@ -1,16 +1,15 @@
 import { exact } from '../../kube/resources.js';
 import { editDocument } from '../../manifest/edit/edit-document.js';
 import { EditableFiles } from '../../manifest/edit/editable.js';
-import { lineMover } from '../../manifest/edit/line-mover.js';
-import { save, type FileEdit } from '../../manifest/edit/save.js';
-import type { Splice } from '../../manifest/edit/splice.js';
+import { save } from '../../manifest/edit/save.js';
+import { lineMover, type FileEdit, type Splice } from '../../manifest/edit/splice.js';
 import type { FieldValue } from '../../manifest/edit/with-values.js';
 import type { ManifestWorkload } from '../../manifest/manifests.js';
 import type { Place } from '../../manifest/source.js';
 import { groupBy } from '../../text/group.js';
 import type { Measurements } from './measurements.js';
 import { propose, slotsOf, type FixTarget, type ProposedValue } from './proposals.js';
-import { remainingProblems, summaryOf, type Defaulted, type Remaining } from './remaining.js';
+import { faultyPaths, remainingProblems, type Remaining } from './remaining.js';
 import { Site, Sites, type About, type WrittenValue } from './sites.js';
 
 interface FixOptions {
@@ -40,7 +39,7 @@ export interface FixResult {
 
 /** What is kept of a workload until the files are saved. Its evaluation is too large to keep for thousands. */
 interface Target extends FixTarget, Pick<ManifestWorkload, 'namespace' | 'locate'> {
-  readonly defaulted: Defaulted;
+  readonly faulty: ReadonlySet<string>;
   /** Each proposal with its site, or with the reason that it has none. */
   readonly wishes: readonly (readonly [ProposedValue, Site | string])[];
 }
@@ -78,9 +77,9 @@ export class Fixer {
       if (origin.type === 'kustomization') site.overlays.push({ folder: origin.folder, slot, size: usable?.size });
     }
     if (isExcluded) return;
-    const defaulted = summaryOf(workload.evaluation, slots);
-    if (wishes.length === 0 && defaulted.errors.length === 0 && defaulted.sizes.length === 0) return;
-    this.targets.push({ object, identity, namespace, context, unknown, locate, defaulted, wishes });
+    const faulty = faultyPaths(workload.evaluation, slots);
+    if (wishes.length === 0 && faulty.size === 0) return;
+    this.targets.push({ object, identity, namespace, context, unknown, locate, faulty, wishes });
   }
 
   apply(): FixResult {
@@ -115,13 +114,13 @@ export class Fixer {
 }
 
 function leftoversOf(target: Target, moved: (place: Place) => Place): Leftover[] {
-  const { identity, namespace, locate, defaulted, wishes } = target;
+  const { identity, namespace, locate, faulty, wishes } = target;
   const outcomes = wishes.map(([proposal, site]): ProposedValue => {
     const obstacle = site instanceof Site ? site.obstacle : site;
     const written = site instanceof Site && obstacle === undefined ? site.change?.proposal.size : undefined;
     return { ...proposal, size: written ?? proposal.size, obstacle };
   });
-  return remainingProblems(target, defaulted, outcomes).map((remaining) => ({
+  return remainingProblems(target, faulty, outcomes).map((remaining) => ({
     ...remaining,
     identity,
     namespace,

@@ -51,7 +51,7 @@ export interface ProposedValue {
   readonly obstacle: string | undefined;
 }
 
-// Besides these, a tmpfs size depends on memory limits.
+// The fields that a default depends on. The size of a tmpfs also depends on memory limits.
 const BEARS_ON_SIZES = /^(?:ephemeral-storage|resources|requests|limits|overhead|sizeLimit|medium|restartPolicy)$/;
 
 /** Whether the field, or a map that holds it, is a placeholder. */
@@ -158,7 +158,7 @@ export function propose(
   slots: readonly Slot[],
   measurements: readonly Measurement[],
 ): (ProposedValue | undefined)[] {
-  const measured = measurements.length === 0 ? [] : slots.map((slot) => measuredProposal(slot, measurements));
+  const measured = slots.map((slot) => measuredProposal(slot, measurements));
   const usable = measured.filter((each): each is ProposedValue => each !== undefined && each.obstacle === undefined);
   // A default depends on the values beside it.
   const withMeasured = usable.length === 0 ? slots : slotsOf(evaluateWith(candidate, usable, true));

@@ -17,12 +17,6 @@ export interface Remaining {
   readonly fix: string;
 }
 
-/** What an object's evaluation with defaults gave. */
-export interface Defaulted {
-  readonly errors: readonly RuleFinding[];
-  readonly sizes: readonly Pick<ProposedValue, 'path' | 'size'>[];
-}
-
 const REASONS: Readonly<Partial<Record<RuleFinding['rule'], string>>> = {
   'memory-emptydir-size-limit': 'neither measured use nor the policy gives a size that leaves the process room',
   'disk-emptydir-size-limit': 'neither measured use nor the policy gives a size',
@@ -48,33 +42,24 @@ function unwritten(
 
 const errorsOf = ({ findings }: Evaluation): RuleFinding[] => findings.filter(({ severity }) => severity === 'error');
 
-export function summaryOf(evaluation: Evaluation, slots: readonly Slot[]): Defaulted {
-  const sizes = slots.flatMap(({ path, amount }) =>
-    amount?.origin === 'defaults' ? [{ path, size: amount.quantity }] : [],
-  );
-  return { errors: errorsOf(evaluation), sizes };
+/** The fields that have an error even with our defaults, and those that get a default. */
+export function faultyPaths(evaluation: Evaluation, slots: readonly Slot[]): Set<string> {
+  const defaulted = slots.filter(({ amount }) => amount?.origin === 'defaults').map(({ path }) => formatPath(path));
+  return new Set([...errorsOf(evaluation).map(({ path }) => path), ...defaulted]);
 }
 
 /** The proposals with no obstacle have been written. */
 export function remainingProblems(
   candidate: FixTarget,
-  defaulted: Defaulted,
+  faulty: ReadonlySet<string>,
   proposals: readonly ProposedValue[],
 ): Remaining[] {
   const written = proposals.filter(({ obstacle }) => obstacle === undefined);
-  // Usually the file now holds just the default requests, and there is nothing to evaluate again. Some rules treat a
-  // written sizeLimit differently from a default one.
-  const isAsDefaulted =
-    written.length === defaulted.sizes.length &&
-    written.every(({ key, size }, index) => key === 'request' && size === defaulted.sizes[index]?.size);
-  const findings = isAsDefaulted ? defaulted.errors : errorsOf(evaluateWith(candidate, written));
-  if (findings.length === 0 && written.length === proposals.length) return [];
+  const findings = errorsOf(evaluateWith(candidate, written));
 
   // Without its stand-in a placeholder reads as a missing value, which would give false findings.
   const isReal = ({ path, field }: RuleFinding): boolean =>
-    candidate.unknown.length === 0 ||
-    defaulted.errors.some((finding) => finding.path === path) ||
-    (!isUnknown(candidate, field) && defaulted.sizes.some((each) => formatPath(each.path) === path));
+    candidate.unknown.length === 0 || (faulty.has(path) && !isUnknown(candidate, field));
 
   const left = new Map(proposals.filter(({ obstacle }) => obstacle).map((each) => [formatPath(each.path), each]));
   const errors = findings.filter(isReal).map((finding): Remaining => {

@@ -29,7 +29,7 @@ interface Overlay {
 /** One field of one file, which several kustomizations may share. */
 export class Site {
   readonly overlays: Overlay[] = [];
-  /** The largest that was offered, which suffices for all. */
+  /** The largest value that any of those workloads needs. */
   change: WrittenValue | undefined;
   /** Set once it is known that the field will not be written. */
   obstacle: string | undefined;
@@ -55,7 +55,7 @@ export class Site {
   }
 }
 
-/** Whether the object has what the file has in the field, and still has the maps that hold it there. */
+/** Whether an edit of the file would show in the built object. It would not if a patch replaces or removes the field. */
 function reaches({ document, field }: Definition, object: JsonObject, path: FieldPath): boolean {
   const isKept = (end: number): boolean =>
     !isObject(valueAt(document.value, field.slice(0, end))) || valueAt(object, path.slice(0, end)) != null;

@@ -26,7 +26,7 @@ const CUSTOM_ROOT = new Shape({ metadata: METADATA }, { isOpen: true });
 /** Groups that have no custom kinds, so that a near miss in them is a mistake. */
 const BUILT_IN_GROUPS = new Set(['', 'core', 'apps', 'batch', 'extensions', 'app']);
 
-/** The maps on the way to a pod spec, which is checked by itself. */
+/** The shape of the maps that lead to a pod spec. The spec itself is checked separately. */
 function frame([key = '', ...rest]: readonly string[], isJob: boolean, more: Fields = {}): Shape {
   const isJobSpec = isJob && key === 'template';
   return new Shape({

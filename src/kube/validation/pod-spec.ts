@@ -81,11 +81,7 @@ export function inEach(
   path: FieldPath,
   check: (item: JsonObject, path: FieldPath) => FieldProblem[],
 ): FieldProblem[] {
-  const problems: FieldProblem[] = [];
-  asList(parent[key]).forEach((item, index) => {
-    if (isObject(item)) for (const problem of check(item, [...path, key, index])) problems.push(problem);
-  });
-  return problems;
+  return asList(parent[key]).flatMap((item, index) => (isObject(item) ? check(item, [...path, key, index]) : []));
 }
 
 export function tolerationProblems({ key, operator, value, effect }: JsonObject, path: FieldPath): FieldProblem[] {
@@ -160,7 +156,7 @@ export function podSpecValueProblems(
     ...inEach(spec, 'volumes', path, sourceProblems),
     ...inEach(spec, 'tolerations', path, tolerationProblems),
     ...(claims === undefined ? [] : referenceProblems(spec, pod, claims)),
-    ...((spec.nodeName ?? spec.nodeSelector ?? spec.affinity) == null ? [] : readPlacement({ spec, path }).problems),
+    ...readPlacement({ spec, path }).problems,
   ];
   if (spec.tolerations == null || Array.isArray(spec.tolerations)) return problems;
   const field = [...path, 'tolerations'];

@@ -5,12 +5,12 @@ import { containersTotal } from '../totals.js';
 
 const canBeOvercommitted = (name: string): boolean => isCoreResource(name) || name.includes('kubernetes.io/');
 
-function addOvercommitted(problems: FieldProblem[], pod: Pod, container: Container): void {
-  container.requests.forEach(({ quantity, origin }, name) => {
-    if (origin !== 'written' || canBeOvercommitted(name)) return;
-    if (container.limits.get(name)?.quantity.equals(quantity) === true) return;
+function overcommitProblems(pod: Pod, container: Container): FieldProblem[] {
+  return [...container.requests].flatMap(([name, { quantity, origin }]) => {
+    if (origin !== 'written' || canBeOvercommitted(name)) return [];
+    if (container.limits.get(name)?.quantity.equals(quantity) === true) return [];
     const message = `${quote(name)} cannot be overcommitted, so its limit must equal its request`;
-    problems.push({ field: resourcePath(pod, container, 'requests', name), message, fix: 'set both to one value' });
+    return { field: resourcePath(pod, container, 'requests', name), message, fix: 'set both to one value' };
   });
 }
 
@@ -47,6 +47,5 @@ function podLevelProblems(pod: Pod, { requests, limits }: Requirements): FieldPr
 /** What validation refuses in how a pod's values relate. The pod is as it will be created. */
 export function resourceProblems(pod: Pod): FieldProblem[] {
   const problems = pod.podLevel === undefined ? [] : podLevelProblems(pod, pod.podLevel);
-  for (const container of pod.containers) addOvercommitted(problems, pod, container);
-  return problems;
+  return [...problems, ...pod.containers.flatMap((container) => overcommitProblems(pod, container))];
 }

@@ -1,7 +1,7 @@
 import { quote } from '../../text/escape.js';
 import { remembering } from '../../text/remember.js';
 import { nearestField } from '../../text/suggest.js';
-import { isObject, type FieldPath } from '../json.js';
+import { asList, isObject, type FieldPath } from '../json.js';
 import type { FieldProblem } from '../pod.js';
 
 /** `read` is a field whose value something else checks. A shape in brackets is a list of such maps. */
@@ -50,40 +50,23 @@ export class Shape {
     this.fields = new Map(Object.entries(fields));
   }
 
-  problems(value: unknown, path: FieldPath): FieldProblem[] {
-    const problems: FieldProblem[] = [];
-    this.check(value, [...path], problems);
-    return problems;
-  }
-
-  /** `at` is a stack, which is copied only for a problem. */
-  private check(value: unknown, at: (string | number)[], problems: FieldProblem[]): void {
-    if (!isObject(value)) return;
-    for (const key in value) {
-      const field = this.fields.get(key);
-      const child = value[key];
-      at.push(key);
-      if (field === undefined) {
+  /** Adds the problems of the map at `path` to `found`, and returns that. */
+  problems(value: unknown, path: FieldPath, found: FieldProblem[] = []): FieldProblem[] {
+    if (!isObject(value)) return found;
+    for (const key of Object.keys(value)) {
+      const [type, child] = [this.fields.get(key), value[key]];
+      if (type === undefined) {
         const fix = this.fixFor(key);
-        if (fix !== undefined) problems.push({ field: [...at], message: `unknown field ${quote(key)}`, fix });
-      } else if (field instanceof Shape) {
-        field.check(child, at, problems);
-      } else if (typeof field !== 'string') {
-        field[0].checkEach(child, at, problems);
-      } else if (child != null && !hasType(child, field)) {
-        problems.push(wrongType([...at], child, field));
+        if (fix !== undefined) found.push({ field: [...path, key], message: `unknown field ${quote(key)}`, fix });
+      } else if (type instanceof Shape) {
+        type.problems(child, [...path, key], found);
+      } else if (typeof type !== 'string') {
+        asList(child).forEach((item, index) => type[0].problems(item, [...path, key, index], found));
+      } else if (child != null && !hasType(child, type)) {
+        found.push(wrongType([...path, key], child, type));
       }
-      at.pop();
     }
-  }
-
-  private checkEach(list: unknown, at: (string | number)[], problems: FieldProblem[]): void {
-    if (!Array.isArray(list)) return;
-    for (let index = 0; index < list.length; index++) {
-      at.push(index);
-      this.check(list[index], at, problems);
-      at.pop();
-    }
+    return found;
   }
 
   private findFix(key: string): string | undefined {

@@ -1,7 +1,6 @@
 import { FILE_HEADERS_ONLY, formatPatch, structuredPatch, type StructuredPatchHunk } from 'diff';
 import type { Source } from '../source.js';
-import type { FileEdit } from './save.js';
-import { spliced, type Splice } from './splice.js';
+import { spliced, type FileEdit, type Splice } from './splice.js';
 
 const CONTEXT_LINES = 3;
 

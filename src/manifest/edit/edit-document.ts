@@ -1,9 +1,8 @@
-import { isObject, ownValue } from '../../kube/json.js';
+import { isDeepStrictEqual } from 'node:util';
 import type { Document } from '../document.js';
 import { Kind, NONE } from '../yaml/outline.js';
-import { parseYaml } from '../yaml/parse.js';
-import { YamlError } from '../yaml/yaml-error.js';
-import { splicesFor } from './set-field.js';
+import { parseYaml, YamlError } from '../yaml/parse.js';
+import { FieldWriter } from './set-field.js';
 import { spliced, type Splice } from './splice.js';
 import { withValues, type FieldValue } from './with-values.js';
 
@@ -23,25 +22,12 @@ export interface DocumentEdit<Field> {
 const SHARED = 'a YAML anchor shares this place with something else, which would change too';
 const UNSAFE = 'the value cannot be added to this layout without changing something else';
 
-const NONE_REFUSED = new Map<never, string>();
-
 // A search for the edits that are safe may parse this much text, or the document this many times if that is more.
 const MOST_PARSED_LENGTH = 64_000_000;
 const MOST_PARSES = 32;
 
 const inOrder = (edits: readonly Edit<FieldValue>[]): Splice[] =>
   edits.flatMap(({ splices }) => splices).sort((first, second) => first.start - second.start);
-
-/** For parsed documents, which have no cycles. `util.isDeepStrictEqual` looks for them, which is slow. */
-function isSame(first: unknown, second: unknown): boolean {
-  if (first === second) return true;
-  if (Array.isArray(first) && Array.isArray(second)) {
-    return first.length === second.length && first.every((item, index) => isSame(item, second[index]));
-  }
-  if (!isObject(first) || !isObject(second)) return false;
-  const keys = Object.keys(first);
-  return keys.length === Object.keys(second).length && keys.every((key) => isSame(first[key], ownValue(second, key)));
-}
 
 /** Whether the edited text reads as the document does, but for exactly these values. */
 function isExact(document: Document, edits: readonly Edit<FieldValue>[]): boolean {
@@ -50,7 +36,7 @@ function isExact(document: Document, edits: readonly Edit<FieldValue>[]): boolea
     edits.flatMap(({ fields }) => fields),
   );
   try {
-    return isSame(parseYaml(spliced(document.outline.text, inOrder(edits))).value(0), expected);
+    return isDeepStrictEqual(parseYaml(spliced(document.outline.text, inOrder(edits))).value(0), expected);
   } catch (error) {
     if (error instanceof YamlError) return false;
     throw error;
@@ -68,7 +54,7 @@ function meetsAnchor({ locator, outline }: Document, { path }: FieldValue): bool
   });
 }
 
-/** As many of the edits as are exact together. Halving finds a few bad ones among many in a few parses. */
+/** The edits that can be made together with no side effect. It finds the unsafe ones by bisection. */
 function exactEdits<Field extends FieldValue>(document: Document, edits: readonly Edit<Field>[]): Edit<Field>[] {
   let accepted: Edit<Field>[] = [];
   let parsesLeft = Math.max(MOST_PARSES, MOST_PARSED_LENGTH / document.outline.text.length);
@@ -83,7 +69,7 @@ function exactEdits<Field extends FieldValue>(document: Document, edits: readonl
   };
   if (isExact(document, edits)) return [...edits];
 
-  // Those that meet no anchor go first, so that the search cannot run out before it reaches them.
+  // Edits that meet no anchor are nearly always safe, so they go first, before the allowed parses are used up.
   const anchored = new Set(edits.filter(({ fields }) => fields.some((field) => meetsAnchor(document, field))));
   let rest = [...rejectedOf(edits.filter((edit) => !anchored.has(edit))), ...anchored];
   // An anchor may become safe to edit once those that merge it have values of their own.
@@ -98,14 +84,13 @@ export function editDocument<Field extends FieldValue>(
 ): DocumentEdit<Field> {
   const edits = new Map<string, Edit<Field>>();
   for (const field of fields) {
-    const splices = splicesFor(document, field);
+    const splices = new FieldWriter(document, field).splices();
     const key = `${splices[0]?.start ?? ''} ${field.path.at(-1) ?? ''} ${field.value}`;
     const edit = edits.get(key) ?? { fields: [], splices };
     edits.set(key, edit);
     edit.fields.push(field);
   }
   const accepted = exactEdits(document, [...edits.values()]);
-  if (accepted.length === edits.size) return { splices: inOrder(accepted), refused: NONE_REFUSED };
   const written = new Set(accepted.flatMap((edit) => edit.fields));
   const refused = fields.filter((field) => !written.has(field));
   return {

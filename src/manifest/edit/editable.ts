@@ -1,28 +1,17 @@
-import { existsSync, realpathSync, statSync } from 'node:fs';
-import { basename, dirname, join, relative, sep } from 'node:path';
-import { anyGlob, type Matcher } from '../../text/glob.js';
+import { existsSync, statSync } from 'node:fs';
+import { basename, dirname, join, relative } from 'node:path';
+import type { Matcher } from '../../text/glob.js';
+import { excluding, isWithin, realPath, upFrom } from '../paths.js';
 
 export const IN_CHART = "fix never edits a Helm chart's templates; use the chart's values if it has one for this";
 
 /** A file that may be edited, or why it may not. */
 export type Editability = { readonly realPath: string } | { readonly obstacle: string };
 
-function* pathAndParents(path: string): Generator<string> {
-  for (let at = path; at !== dirname(at); at = dirname(at)) yield at;
-}
-
-function realPathOf(path: string): string | undefined {
-  try {
-    return realpathSync.native(path);
-  } catch {
-    return undefined;
-  }
-}
-
 const isTemplateFolder = (path: string): boolean =>
   basename(path) === 'templates' && existsSync(join(dirname(path), 'Chart.yaml'));
 
-/** The files under the paths that the user named. A kustomization or a link can lead to others. */
+/** Keeps `fix` to the files under the paths that the user named, although a kustomization or link can lead to others. */
 export class EditableFiles {
   private readonly roots: readonly { readonly given: string; readonly real: string }[];
   private readonly isExcluded: Matcher;
@@ -30,10 +19,10 @@ export class EditableFiles {
 
   constructor(paths: readonly string[], exclude: readonly string[]) {
     this.roots = paths.flatMap((given) => {
-      const real = realPathOf(given);
+      const real = realPath(given);
       return real === undefined ? [] : [{ given, real }];
     });
-    this.isExcluded = anyGlob(exclude);
+    this.isExcluded = excluding(exclude);
   }
 
   permission(file: string): Editability {
@@ -43,14 +32,14 @@ export class EditableFiles {
   }
 
   private decide(file: string): Editability {
-    const realPath = realPathOf(file);
-    if (realPath === undefined || !statSync(realPath).isFile()) return { obstacle: 'it is not in a regular file' };
-    if ([...pathAndParents(realPath)].some(isTemplateFolder)) return { obstacle: IN_CHART };
+    const target = realPath(file);
+    if (target === undefined || !statSync(target).isFile()) return { obstacle: 'it is not in a regular file' };
+    if ([...upFrom(target)].some(isTemplateFolder)) return { obstacle: IN_CHART };
     const names = this.roots
-      .filter(({ real }) => realPath === real || realPath.startsWith(join(real, sep)))
-      .map(({ given, real }) => join(given, relative(real, realPath)));
+      .filter(({ real }) => isWithin(real, target))
+      .map(({ given, real }) => join(given, relative(real, target)));
     if (names.length === 0) return { obstacle: 'the file that defines it is outside the given paths' };
-    const isExcluded = names.some((name) => [...pathAndParents(name)].some((path) => this.isExcluded(path)));
-    return isExcluded ? { obstacle: '--exclude leaves out the file that defines it' } : { realPath };
+    const isExcluded = names.some((name) => [...upFrom(name)].some((path) => path !== '.' && this.isExcluded(path)));
+    return isExcluded ? { obstacle: '--exclude leaves out the file that defines it' } : { realPath: target };
   }
 }

@@ -23,7 +23,7 @@ export class Layout {
     return start + this.matchAt(PROPERTIES, start).length;
   }
 
-  /** Whether a map or list is in brackets. A block map may start with one too, but only in a key, which kubectl refuses. */
+  /** Whether a map or list is written in brackets. */
   isFlow(node: YamlNode): boolean {
     return /[[{]/.test(this.text.charAt(this.contentStart(node)));
   }

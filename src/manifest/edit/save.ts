@@ -2,24 +2,16 @@ import { accessSync, constants, readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { messageOf } from '../../text/errors.js';
 import { printable } from '../../text/escape.js';
-import { encodingOf, type Source } from '../source.js';
+import { encodingOf } from '../source.js';
 import { replaceFile } from './replace-file.js';
-import { spliced, type Splice } from './splice.js';
+import { spliced, type FileEdit } from './splice.js';
 
 function encode(text: string, encoding: ReturnType<typeof encodingOf>): Buffer {
   const bytes = Buffer.from(text, encoding === 'utf-8' ? 'utf8' : 'utf16le');
   return encoding === 'utf-16be' ? bytes.swap16() : bytes;
 }
 
-export interface FileEdit {
-  /** With no links in it. */
-  readonly realPath: string;
-  readonly source: Source;
-  /** In order, and from the start of the source's text. */
-  readonly splices: readonly Splice[];
-}
-
-/** The byte order mark that the file had, or why the file is unchanged. */
+/** Either the saved file's byte order mark, which a diff needs, or the reason that it was not saved. */
 type SaveResult = { readonly mark: string } | { readonly failure: string };
 
 /** Replaces the file in one step, with its encoding, mode and owner. A dry run does all but that step. */

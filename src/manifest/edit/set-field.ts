@@ -5,8 +5,11 @@ import { Layout } from './layout.js';
 import { insertion, type Splice } from './splice.js';
 import type { FieldValue } from './with-values.js';
 
-/** Writes one value where the trail to its field ends, in the style of the text around it. */
-class FieldWriter extends Layout {
+/**
+ * Works out the changes that set one field, in the style of the text around it. The keys and the value must need no
+ * escapes. Anchors can make the changes reach other fields too, so the caller checks the result.
+ */
+export class FieldWriter extends Layout {
   private readonly trail: readonly MapEntry[];
   /** The keys that the document lacks. */
   private readonly missing: readonly string[];
@@ -118,12 +121,4 @@ class FieldWriter extends Layout {
     const quote = ownQuote || this.quoteOf(this.model) || (resolveScalar(this.value) === this.value ? '' : '"');
     return quote + this.value + quote;
   }
-}
-
-/**
- * The changes to a document's text that should set a field, whose keys and value must need no escapes. Anchors can make
- * them do more than that, so check the result.
- */
-export function splicesFor(document: Document, field: FieldValue): Splice[] {
-  return new FieldWriter(document, field).splices();
 }

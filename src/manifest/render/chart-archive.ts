@@ -1,8 +1,9 @@
 import { posix } from 'node:path';
+import { gunzipSync } from 'node:zlib';
 import { asString, ownValue } from '../../kube/json.js';
+import { firstValueIn } from '../document.js';
 import { MIB } from '../limits.js';
 import { decode, Source } from '../source.js';
-import { firstValueIn } from './documents.js';
 
 /** Helm's own limit for an unpacked chart. Archives within an archive count towards it. */
 export const LARGEST_ARCHIVE_MIB = 100;
@@ -34,7 +35,6 @@ async function entriesOf(tar: Buffer): Promise<[path: string, content: Buffer][]
 
 /** Looks into a packed chart in memory. Throws if it is damaged or too large. */
 export async function readArchive(bytes: Buffer, room = { bytes: LARGEST_ARCHIVE_MIB * MIB }): Promise<ChartArchive> {
-  const { gunzipSync } = await import('node:zlib');
   const tar = gunzipSync(bytes, { maxOutputLength: Math.max(1, room.bytes) });
   room.bytes -= tar.length;
   // The tar reader would unpack a second layer, with no limit.

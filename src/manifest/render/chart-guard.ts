@@ -2,11 +2,12 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../text/errors.js';
 import { printable } from '../../text/escape.js';
+import { statOf } from '../paths.js';
 import { decode, type InputError } from '../source.js';
 import { quoteAddress } from './address.js';
 import { LARGEST_ARCHIVE_MIB, readArchive } from './chart-archive.js';
 import { familyOf, type Chart } from './chart.js';
-import { statOf, type Repository } from './repository.js';
+import type { Repository } from './repository.js';
 
 const REFERENCE_KEYS = new Set(['$ref', '$dynamicRef', '$recursiveRef']);
 /** Helm has these built in. */

@@ -13,7 +13,7 @@ export interface TemplateFile {
 }
 
 const SOURCE_COMMENT = /^\s*# Source: ([^\r\n]*\/templates\/[^\r\n]*\S)/;
-/** A mark further out than these lists would tell the reader nothing. */
+/** A finding's line must be within its entry in one of these lists. Anything further out would be no help. */
 const LISTS = new Set<unknown>(['containers', 'initContainers', 'volumes', 'tolerations']);
 
 /** The template that Helm names in a comment at the start of each document. */

@@ -1,10 +1,11 @@
 import { readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { asList, asObject, asString, isObject, ownValue } from '../../kube/json.js';
+import { firstValueIn } from '../document.js';
 import { readFile } from '../files.js';
+import { realPath, statOf } from '../paths.js';
 import { Source } from '../source.js';
-import { firstValueIn } from './documents.js';
-import { realPath, statOf, type Repository } from './repository.js';
+import type { Repository } from './repository.js';
 
 export const CHART_FILE = 'Chart.yaml';
 

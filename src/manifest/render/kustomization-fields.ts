@@ -1,6 +1,8 @@
 import { isObject, valueAt, type FieldPath } from '../../kube/json.js';
 import type { Policy } from '../../policy/policy.js';
 import type { Document } from '../document.js';
+import { readFile } from '../files.js';
+import { Source } from '../source.js';
 
 export interface TextField {
   readonly document: Document;
@@ -58,5 +60,19 @@ export function textsAt(document: Document, patterns: readonly string[], root: F
     const value = valueAt(document.value, field);
     const text = typeof value === 'string' ? value : document.spelling(field);
     return text === '' ? [] : [{ document, field, text }];
+  });
+}
+
+/** The keys of a kustomization that change only what its objects are called, and their namespace. */
+export const RENAMING_KEYS = ['namespace', 'namePrefix', 'nameSuffix'];
+
+/** Whether an object's name or namespace could change a finding. It searches the text, so it says yes when in doubt. */
+export function couldNamesMatter(policy: Policy, files: readonly string[]): boolean {
+  const { exemptions = [], overrides = [] } = policy.document;
+  if (exemptions.length + overrides.length > 0) return true;
+  const words = ['LimitRange', 'ephemeral-guard/', ...policy.excludedNamespaces];
+  return files.some((file) => {
+    const source = readFile(file);
+    return !(source instanceof Source) || words.some((word) => source.text.includes(word));
   });
 }

@@ -1,14 +1,13 @@
 import { join, parse, resolve } from 'node:path';
 import { isObject, ownValue, valueAt, type FieldPath } from '../../kube/json.js';
 import { quote } from '../../text/escape.js';
-import type { Document } from '../document.js';
+import { documentsIn, documentsOfFile, type Document } from '../document.js';
+import { isWithin, realPath, statOf } from '../paths.js';
 import { Source, type InputError } from '../source.js';
 import { quoteAddress } from './address.js';
 import { isChart } from './chart.js';
-import { documentsIn, documentsOfFile } from './documents.js';
 import { fieldsAt, FILE_FIELDS, textsAt, type TextField } from './kustomization-fields.js';
 import type { RenderContext } from './options.js';
-import { isWithin, realPath, statOf } from './repository.js';
 
 export const KUSTOMIZATION_FILES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 
@@ -224,7 +223,7 @@ export class KustomizationReader {
       const fix = 'pass --allow-remote, or copy it into the repository';
       if (!allowRemote) this.refuse(node, entry, `${quoteAddress(text)} is remote`, fix);
     } else if (real === undefined) {
-      // A plain kustomization is not built, so a generator's file that is kept out of Git does no harm.
+      // A generator's file is often kept out of Git. That matters only if the kustomization has to be built.
       const fix = 'correct the path, or create it before the check';
       if (role === 'resource' || !node.isPlain) this.refuse(node, entry, `${quote(text)} does not exist`, fix);
     } else if (isFile && !node.isPlain && !isWithin(node.folder, real)) {

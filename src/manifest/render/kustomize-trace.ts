@@ -1,15 +1,15 @@
 import { identityOf } from '../../kube/identity.js';
 import { asList, asString, childOf, isObject, ownValue, valueAt, type FieldPath } from '../../kube/json.js';
-import { Document, readDocument, type FieldPlace } from '../document.js';
+import { Document, documentsIn, firstValueIn, readDocument, type FieldPlace } from '../document.js';
 import { readFile } from '../files.js';
 import { contentsOf } from '../objects.js';
 import type { ObjectSource, Tracer } from '../origin.js';
+import { realPath } from '../paths.js';
 import { Source } from '../source.js';
 import { splitDocuments } from '../yaml/split.js';
-import { documentsIn, firstValueIn } from './documents.js';
 import type { Kustomization, KustomizePatch } from './kustomization.js';
 import { findDefinition, type Layer } from './kustomize-layers.js';
-import { realPath, type Repository } from './repository.js';
+import type { Repository } from './repository.js';
 
 const ORIGIN_ANNOTATION = 'config.kubernetes.io/origin';
 

@@ -1,11 +1,11 @@
 import { basename, dirname, join, relative, sep } from 'node:path';
 import { folderOf, MANIFEST_NAME, type FoundFile } from '../files.js';
+import { isWithin, upFrom } from '../paths.js';
 import type { InputError } from '../source.js';
 import { CHART_FILE, familyOf, isChart, isStatic, isTemplate, readChart, type Chart } from './chart.js';
 import { KUSTOMIZATION_FILES, KustomizationReader, type Kustomization } from './kustomization.js';
 import { findKustomize } from './kustomize.js';
 import type { RenderContext } from './options.js';
-import { isWithin, upFrom } from './repository.js';
 import { findProgram } from './sandbox.js';
 
 /** The parts of a chart's folder that only Helm reads. */

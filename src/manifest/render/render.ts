@@ -1,26 +1,27 @@
 import { availableParallelism } from 'node:os';
 import { dirname, join, sep } from 'node:path';
+import pLimit from 'p-limit';
 import type { Policy } from '../../policy/policy.js';
 import { messageOf, UserError } from '../../text/errors.js';
 import { printable, truncate } from '../../text/escape.js';
 import type { Matcher } from '../../text/glob.js';
 import { findFiles, readFile, type FoundFile } from '../files.js';
 import type { Input } from '../origin.js';
+import { realPath, upFrom } from '../paths.js';
 import { Source, type InputError } from '../source.js';
 import { withoutCredentials } from './address.js';
 import { CHART_FILE, type Chart } from './chart.js';
 import { renderChart } from './helm.js';
-import { inertKeysUnder } from './kustomization-fields.js';
+import { couldNamesMatter, inertKeysUnder, RENAMING_KEYS } from './kustomization-fields.js';
 import type { Kustomization } from './kustomization.js';
 import { SourceFiles } from './kustomize-trace.js';
 import { buildKustomization, findKustomize } from './kustomize.js';
 import { RenderRefusal, type RenderContext, type RenderOptions } from './options.js';
 import { Plan } from './plan.js';
-import { couldNamesMatter, RENAMING_KEYS } from './renames.js';
-import { realPath, Repository, upFrom } from './repository.js';
+import { Repository } from './repository.js';
 import { LimitReached, ProgramFailure, Sandbox } from './sandbox.js';
 
-/** A render can take several hundred MiB. */
+/** Each render can take several hundred MiB of memory. */
 const MOST_AT_ONCE = 4;
 const LONGEST_CAUSE = 400;
 const NOTHING_TO_PATCH = /no (?:resource )?matches|nothing selected|failed to find|does not exist; cannot merge/;
@@ -113,16 +114,10 @@ async function runAll(
   context: RenderContext,
   { onProgress }: RenderRequest,
 ): Promise<RenderResult[]> {
-  const outcomes: RenderResult[] = [];
-  const queue = jobs.entries();
-  const work = async (): Promise<void> => {
-    for (const [index, job] of queue) {
-      onProgress?.(() => `Rendering ${index + 1} of ${jobs.length}: ${printable(context.repository.show(job.file))}`);
-      outcomes[index] = { node: job.kustomization, result: await attempt(job, context) };
-    }
-  };
-  await Promise.all(Array.from({ length: Math.min(availableParallelism(), MOST_AT_ONCE) }, work));
-  return outcomes;
+  return pLimit(Math.min(availableParallelism(), MOST_AT_ONCE)).map(jobs, async (job, index) => {
+    onProgress?.(() => `Rendering ${index + 1} of ${jobs.length}: ${printable(context.repository.show(job.file))}`);
+    return { node: job.kustomization, result: await attempt(job, context) };
+  });
 }
 
 function planOf(files: readonly FoundFile[], context: RenderContext, request: RenderRequest): Plan {

@@ -1,33 +1,14 @@
-import { existsSync, readdirSync, realpathSync, statSync, type Stats } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { dirname, isAbsolute, join, relative, sep } from 'node:path';
+import { isWithin, realPath, statOf, upFrom } from '../paths.js';
 import type { InputError } from '../source.js';
-
-export const isWithin = (folder: string, path: string): boolean =>
-  path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
-
-/** The absolute path with every link followed. Undefined where there is nothing to reach. */
-export function realPath(path: string): string | undefined {
-  try {
-    return realpathSync.native(path);
-  } catch {
-    return undefined;
-  }
-}
-
-export const statOf = (path: string): Stats | undefined => (existsSync(path) ? statSync(path) : undefined);
-
-/** The path itself, and then each folder above it. */
-export function* upFrom(path: string): Generator<string> {
-  yield path;
-  if (dirname(path) !== path) yield* upFrom(dirname(path));
-}
 
 const checkoutOf = (path: string): string | undefined =>
   [...upFrom(path)].find((folder) => existsSync(join(folder, '.git')));
 
 /** The folders that a render may read: the Git checkouts that hold the given paths, or else those paths. */
 export class Repository {
-  /** Without Git, nothing says how far above an overlay its bases may be. */
+  /** False outside a Git checkout, where we cannot tell how far above an overlay its bases may be. */
   readonly hasKnownRoots: boolean;
   private readonly roots: string[];
   private readonly showsAbsolutePaths: boolean;

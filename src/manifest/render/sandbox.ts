@@ -1,9 +1,9 @@
 import { execFile, type ChildProcess, type ExecFileException } from 'node:child_process';
 import { cpSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { basename, delimiter, isAbsolute, join, parse } from 'node:path';
+import { basename, delimiter, dirname, isAbsolute, join, parse, resolve } from 'node:path';
+import which from 'which';
 import { MIB } from '../limits.js';
-import { statOf } from './repository.js';
 
 /** The largest real renders, which are mostly CustomResourceDefinitions, are about 15 MiB. */
 export const LARGEST_RENDER_MIB = 64;
@@ -15,13 +15,10 @@ const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const searchPath = (): string[] => (process.env.PATH ?? '').split(delimiter).filter((folder) => isAbsolute(folder));
 
 export function findProgram(name: string): string | undefined {
-  const isWindows = process.platform === 'win32';
-  return searchPath()
-    .map((folder) => join(folder, isWindows ? `${name}.exe` : name))
-    .find((path) => {
-      const stats = statOf(path);
-      return stats?.isFile() === true && (isWindows || (stats.mode & 0o111) !== 0);
-    });
+  const folders = searchPath().map((folder) => resolve(folder));
+  const found = which.sync(name, { path: folders.join(delimiter), pathExt: '.EXE', all: true, nothrow: true });
+  // The library also looks in the working folder, on Windows or if the path is empty.
+  return found?.find((path) => folders.includes(dirname(path)));
 }
 
 /** The program ended with an error, and the message is what it printed. */
@@ -82,9 +79,9 @@ export class Sandbox {
   run(program: string, args: readonly string[]): Promise<string> {
     const limits = { timeout: this.options.timeoutMs, maxBuffer: LARGEST_RENDER_MIB * MIB };
     const settings = { cwd: this.folder, env: this.environment(), ...limits };
-    return new Promise((resolve, reject) => {
+    return new Promise((succeed, reject) => {
       const child = execFile(program, args, { ...settings, killSignal: 'SIGKILL' }, (error, stdout, stderr) => {
-        if (error === null) resolve(stdout);
+        if (error === null) succeed(stdout);
         else reject(this.failureOf(error, stderr));
       });
       child.stdin?.end();

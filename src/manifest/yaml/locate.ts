@@ -7,15 +7,12 @@ interface Location extends Span {
   readonly missing: FieldPath;
 }
 
-// Up to this many keys, searching a map costs less than indexing it.
-const MOST_SEARCHED = 32;
+const LONG_MAP = 32;
 
-/** A list item has no key. */
-type OutlineStep = MapEntry;
+/** The root, like a list item, has no key. */
+const ROOT: MapEntry = { key: NONE, value: 0 };
 
-const ROOT: OutlineStep = { key: NONE, value: 0 };
-
-/** Finds fields in one document. It remembers the children of long lists and maps, which many paths pass through. */
+/** Finds fields in one document. It remembers the children of lists and long maps, which many paths pass through. */
 export class Locator {
   private readonly items = new Map<YamlNode, YamlNode[]>();
   private readonly keys = new Map<YamlNode, Map<string, MapEntry>>();
@@ -23,8 +20,8 @@ export class Locator {
   constructor(private readonly outline: Outline) {}
 
   /** The entries that lead to a field, from the root on, as far as the document has them. */
-  trail(path: FieldPath): OutlineStep[] {
-    let step: OutlineStep | undefined = ROOT;
+  trail(path: FieldPath): MapEntry[] {
+    let step: MapEntry | undefined = ROOT;
     const steps = [step];
     for (const name of path) {
       step = step.value === NONE ? undefined : this.child(this.outline.written(step.value), name);
@@ -48,9 +45,9 @@ export class Locator {
     return outline.text.slice(outline.start(node), outline.end(node));
   }
 
-  private child(parent: YamlNode, name: string | number): OutlineStep | undefined {
+  private child(parent: YamlNode, name: string | number): MapEntry | undefined {
     const kind = this.outline.kind(parent);
-    if (typeof name === 'string') return kind === Kind.mapping ? this.entry(parent, name) : undefined;
+    if (typeof name === 'string') return kind === Kind.mapping ? this.keysOf(parent).get(name) : undefined;
     const value = kind === Kind.sequence ? (this.itemsOf(parent)[name] ?? NONE) : NONE;
     return value === NONE ? undefined : { key: NONE, value };
   }
@@ -59,21 +56,6 @@ export class Locator {
     const items = this.items.get(sequence) ?? this.outline.entries(sequence).map(({ key }) => key);
     this.items.set(sequence, items);
     return items;
-  }
-
-  private entry(mapping: YamlNode, name: string): MapEntry | undefined {
-    const { outline } = this;
-    let found: MapEntry | undefined;
-    let passed = 0;
-    for (let key = mapping + 1; key < outline.next(mapping);) {
-      const written = outline.value(key);
-      const needsIndex = ++passed > MOST_SEARCHED || typeof written !== 'string' || written === '<<';
-      if (needsIndex) return this.keysOf(mapping).get(name);
-      const value = outline.valueAfter(key, mapping);
-      if (written === name) found = { key, value };
-      key = outline.next(value === NONE ? key : value);
-    }
-    return found;
   }
 
   /** The entry that gives each key its value: the last one, which may be in a map that `<<` brings in. */
@@ -88,7 +70,7 @@ export class Locator {
         for (const source of this.merged(entry.value))
           for (const [name, from] of this.keysOf(source)) keys.set(name, from);
     }
-    this.keys.set(mapping, keys);
+    if (keys.size > LONG_MAP) this.keys.set(mapping, keys);
     return keys;
   }
 
@@ -99,7 +81,7 @@ export class Locator {
     return sources.map((node) => outline.written(node)).filter((node) => outline.kind(node) === Kind.mapping);
   }
 
-  private spanOf({ key, value }: OutlineStep): Span {
+  private spanOf({ key, value }: MapEntry): Span {
     const { outline } = this;
     if (key !== NONE) {
       const showsValue = value !== NONE && outline.kind(value) === Kind.scalar;
@@ -112,7 +94,7 @@ export class Locator {
     return { start, end: outline.kind(node) === Kind.scalar ? outline.end(node) : start + 1 };
   }
 
-  /** What a person knows a map with no key by: its name or kind, or else its first line. */
+  /** The entry to mark for a map that has no key of its own: its name or kind, or else its first entry. */
   private headingOf(mapping: YamlNode): MapEntry | undefined {
     const { outline } = this;
     const entries = outline.entries(mapping);

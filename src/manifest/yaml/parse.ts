@@ -12,7 +12,6 @@ import {
 import { Kind, NONE, Outline, type YamlNode } from './outline.js';
 import { FilledDashes, findBareDashes, withColonsAtKeys } from './rewrite.js';
 import { KUBECTL_SCHEMA, type Scalar } from './scalars.js';
-import { YamlError, YamlLimitError } from './yaml-error.js';
 
 /** What js-yaml shows a listener. Its published type lacks `anchor`. */
 interface ParserState {
@@ -23,6 +22,21 @@ interface ParserState {
 
 /** Called now and then in a long document, with the share of it that is read. */
 export type ParseProgress = (share: number) => void;
+
+/** Text that cannot be read. */
+export class YamlError extends Error {
+  constructor(
+    /** From the start of the document. */
+    readonly offset: number,
+    message: string,
+    readonly fix: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Text that may be sound, but passes one of our limits. */
+export class YamlLimitError extends YamlError {}
 
 const NODES_PER_PROGRESS = 8192;
 const LONGEST_REASON = 120;
@@ -124,16 +138,13 @@ class Recorder {
 
   private checkKeys(mapping: YamlNode): void {
     const { outline } = this;
-    let merges = false;
-    for (let key = mapping + 1; key < outline.next(mapping);) {
-      const value = outline.valueAfter(key, mapping);
+    const entries = outline.entries(mapping);
+    for (const { key, value } of entries) {
       const name = outline.value(key);
       if (isCollection(name)) this.refuse(key, 'a key cannot be a map or a list', 'put the text in quotes');
       if (name === null && value !== NONE) this.refuse(key, 'a key cannot be null', 'put it in quotes');
-      merges ||= outline.isMergeKey(key);
-      key = outline.next(value === NONE ? key : value);
     }
-    if (merges) this.merge(mapping);
+    if (entries.some(({ key }) => outline.isMergeKey(key))) this.merge(mapping);
   }
 
   /** Go takes entries in their order, so `<<` overwrites the keys above it. In a list of maps the first wins. */

@@ -7,9 +7,7 @@ const BREAK_BEFORE_COLON = /"([ \t]*[\r\n]\s*):/g;
 /** The offsets of the list entries that are only a `-`. A line of a long string can look the same. */
 export function findBareDashes(text: string): number[] {
   const dashes: number[] = [];
-  // `matchAll` would copy the pattern for each document.
-  for (let match; (match = LAST_DASH_ON_LINE.exec(text)) !== null;) {
-    const { index, 1: before = '' } = match;
+  for (const { index, 1: before = '' } of text.matchAll(LAST_DASH_ON_LINE)) {
     NEXT_CONTENT.lastIndex = index;
     const nextIndent = NEXT_CONTENT.exec(text)?.[1] ?? '';
     if (nextIndent.length <= before.length) dashes.push(index);

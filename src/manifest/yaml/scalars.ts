@@ -14,10 +14,8 @@ const WORDS: ReadonlyMap<string, Scalar> = new Map([
   ...spellings(Infinity, '.inf .Inf .INF +.inf +.Inf +.INF'),
   ...spellings(-Infinity, '-.inf -.Inf -.INF'),
 ]);
-const LONGEST_WORD = 5;
 
-const NUMBER_CHARACTERS = /^[\da-fox_.+-]+$/i;
-const SMALL_INTEGER = /^[1-9]\d{0,14}$/;
+const MAY_BE_NUMBER = /^[\d.+-][\da-fox_.+-]*$/i;
 const INTEGER = /^([+-]?)(?:(0x[\da-f]+|0o[0-7]+|0b[01]+|[1-9]\d*)|(0[0-7]*))$/i;
 const SIGN_AFTER_BINARY_PREFIX = /^0b([+-])(?=[01])/;
 const FLOAT = /^[+-]?(?:\.\d+|\d+(?:\.\d*)?)(?:e[+-]?\d+)?$/i;
@@ -38,10 +36,7 @@ function integerOf(text: string): number | bigint | undefined {
 }
 
 function numberOf(text: string): number | bigint | undefined {
-  // Most text that starts with a digit is a quantity or a small integer.
-  if (!NUMBER_CHARACTERS.test(text)) return undefined;
-  if (SMALL_INTEGER.test(text)) return Number(text);
-  if (text.startsWith('.') && !BARE_FRACTION.test(text)) return undefined;
+  if (!MAY_BE_NUMBER.test(text) || (text.startsWith('.') && !BARE_FRACTION.test(text))) return undefined;
   const digits = text.replaceAll('_', '');
   const number = integerOf(digits) ?? (FLOAT.test(digits) ? Number(digits) : undefined);
   return number === Infinity || number === -Infinity ? undefined : number;
@@ -49,11 +44,8 @@ function numberOf(text: string): number | bigint | undefined {
 
 /** What an unquoted scalar means. An integer that a number cannot hold exactly is a bigint. */
 export function resolveScalar(text: string): Scalar {
-  const word = text.length <= LONGEST_WORD ? WORDS.get(text) : undefined;
-  if (word !== undefined) return word;
-  const first = text.charAt(0);
-  const mayBeNumber = (first >= '0' && first <= '9') || first === '-' || first === '+' || first === '.';
-  return (mayBeNumber ? numberOf(text) : undefined) ?? text;
+  const word = WORDS.get(text);
+  return word === undefined ? (numberOf(text) ?? text) : word;
 }
 
 const STANDARD_TAG = 'tag:yaml.org,2002:';

@@ -6,8 +6,8 @@ import { DISK } from '../../kube/resources.js';
 import { SMALLEST_PLAUSIBLE_SIZE, type Settings } from '../settings.js';
 
 /**
- * The last two are for a pod whose request an init container sets. `match-init` lifts the long-running total to it, since
- * the pod is charged for it anyway. `lean-on-init` adds requests of 0, which change no total at all.
+ * How to choose the requests. Where an init container sets the pod's request, `usual` can cause a new finding. Then
+ * `match-init` raises the other containers to the same total, or `lean-on-init` gives them requests of 0.
  */
 export type Strategy = 'usual' | 'match-init' | 'lean-on-init';
 
@@ -21,7 +21,7 @@ interface RequestOptions {
 
 const SMALLEST = SMALLEST_PLAUSIBLE_SIZE.units;
 
-/** Each of `parts` gets this much of `room`, in round values. */
+/** Divides `room` into equal parts, each rounded down to a whole Mi or Ki. */
 function evenShare(room: bigint, parts: number): bigint {
   if (parts === 1) return room;
   const share = room / BigInt(parts);

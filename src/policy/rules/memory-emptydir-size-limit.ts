@@ -14,7 +14,7 @@ import { unsizedEmptyDirs } from './unsized-emptydirs.js';
 // What container runtimes give /dev/shm.
 const USUAL_SHM_SIZE = quantity('64Mi');
 
-/** It gives a value to paste. A writer is OOM-killed in a tmpfs of exactly its memory limit, so that is never the value. */
+/** Suggests a size below the memory limit, because a writer is OOM-killed before it fills a tmpfs as large as that. */
 function fixFor(volume: EmptyDir, { footprint, settings, use }: RuleInput, volumes: number): string {
   const used = use?.measured.volumes.get(volume.name);
   // A volume that has stayed nearly empty says little about what it is for.
@@ -45,8 +45,7 @@ export const memoryEmptyDirSizeLimit = defineRule({
 
   check(input) {
     const { pod } = input.footprint;
-    let volumes: number | undefined;
-    const inMemory = (): number => (volumes ??= pod.emptyDirs.filter(({ medium }) => medium === 'memory').length);
-    return unsizedEmptyDirs(pod, 'memory', (volume) => fixFor(volume, input, inMemory()));
+    const { length } = pod.emptyDirs.filter(({ medium }) => medium === 'memory');
+    return unsizedEmptyDirs(pod, 'memory', (volume) => fixFor(volume, input, length));
   },
 });

@@ -1,9 +1,10 @@
 import type { PodFootprint } from '../../kube/footprint.js';
 import { describe, emptyDirPath, type Container, type EmptyDir } from '../../kube/pod.js';
 import type { Quantity } from '../../kube/quantity.js';
-import { MEMORY, nonZero, readablePair } from '../../kube/resources.js';
+import { MEMORY, readablePair } from '../../kube/resources.js';
 import { sum } from '../../kube/totals.js';
 import { quote } from '../../text/escape.js';
+import { groupBy } from '../../text/group.js';
 import { firstFew } from '../../text/words.js';
 import { defineRule, hasWrittenSize, violationsOf, type Violation } from '../rule.js';
 import { implausibleSize } from './implausible-size.js';
@@ -19,12 +20,6 @@ const keyOf = (writers: readonly Container[]): string => writers.map(({ role, in
 
 const totalSize = (volumes: readonly EmptyDir[]): Quantity | undefined =>
   volumes.reduce<Quantity | undefined>((total, { sizeLimit }) => sum(total, sizeLimit?.quantity), undefined);
-
-/** The usual case, in which it does not matter who writes to which volume. */
-function fitsEveryLimit(footprint: PodFootprint, volumes: readonly EmptyDir[]): boolean {
-  const total = totalSize(volumes);
-  return total === undefined || footprint.limitsOn(MEMORY).every((limit) => nonZero(limit)?.exceeds(total) !== false);
-}
 
 function overdrawn(footprint: PodFootprint, { writers, volumes }: Pool): Violation | undefined {
   const memory = footprint.memoryOf(writers);
@@ -58,17 +53,10 @@ export const tmpfsHeadroom = defineRule({
 
   check({ footprint }) {
     const sized = footprint.pod.emptyDirs.filter((volume) => volume.medium === 'memory' && hasWrittenSize(volume));
-    if (fitsEveryLimit(footprint, sized)) return [];
-    const pools = new Map<string, Pool>();
-    for (const volume of sized) {
-      const writers = footprint.writers(volume);
-      if (writers.length === 0) continue;
-      const key = keyOf(writers);
-      const pool = pools.get(key) ?? { writers, volumes: [] };
-      pool.volumes.push(volume);
-      pools.set(key, pool);
-    }
-    const all = [...pools.values()];
+    if (sized.length === 0) return [];
+    const written = sized.filter((volume) => footprint.writers(volume).length > 0);
+    const groups = groupBy(written, (volume) => keyOf(footprint.writers(volume)));
+    const all = [...groups.values()].map((volumes) => ({ writers: footprint.writers(volumes[0]), volumes }));
     const violations = violationsOf(all, (pool) => overdrawn(footprint, pool));
     if (violations.length > 0 || all.length < 2) return violations;
     // Volumes with different writers can each fit, and still not fit together.

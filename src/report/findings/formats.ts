@@ -8,8 +8,7 @@ import { textReport } from './text.js';
 
 export type Format = 'text' | 'json' | 'sarif' | 'junit' | 'github';
 
-/** Each gives the output in pieces, so that a long one need not be held whole. */
-export const FORMATS: Readonly<Record<Format, (report: Report, style: Style) => Iterable<string>>> = {
+export const FORMATS: Readonly<Record<Format, (report: Report, style: Style) => string>> = {
   text: textReport,
   json: jsonReport,
   sarif: sarifReport,

@@ -2,7 +2,7 @@ import { normalize } from 'node:path';
 import { STDIN, type Place } from '../../manifest/source.js';
 import type { Severity } from '../../policy/rule.js';
 import { printable } from '../../text/escape.js';
-import { closingCount, sentenceOf, type Report } from './report.js';
+import { closingLines, mapFindings, sentenceOf, type Report } from './report.js';
 
 const data = (text: string): string => printable(text).replaceAll('%', '%25');
 const property = (text: string): string => data(text).replaceAll(':', '%3A').replaceAll(',', '%2C');
@@ -20,15 +20,17 @@ function annotation(level: Severity, place: Place | undefined, title: string, te
 }
 
 /** Workflow commands, which GitHub Actions shows beside the lines of a pull request. */
-export function* githubReport(report: Report): Generator<string> {
-  for (const failure of report.failures) {
-    const place = 'file' in failure ? failure : undefined;
-    yield annotation('error', place, 'input error', `${failure.message}. Fix: ${failure.fix}.`);
-  }
-  for (const object of report.objects) {
-    for (const finding of object.findings) {
-      yield annotation(finding.severity, finding.place, finding.rule, sentenceOf(object, finding));
-    }
-  }
-  yield `${[closingCount(report), ...(report.provenance?.lines ?? []), ...report.remarks].join(' ')}\n`;
+export function githubReport(report: Report): string {
+  const failures = report.failures.map((failure) =>
+    annotation(
+      'error',
+      'file' in failure ? failure : undefined,
+      'input error',
+      `${failure.message}. Fix: ${failure.fix}.`,
+    ),
+  );
+  const findings = mapFindings(report, (object, finding) =>
+    annotation(finding.severity, finding.place, finding.rule, sentenceOf(object, finding)),
+  );
+  return `${[...failures, ...findings].join('')}${closingLines(report).join(' ')}\n`;
 }

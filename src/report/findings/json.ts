@@ -1,7 +1,7 @@
 import type { JsonObject } from '../../kube/json.js';
 import type { Place } from '../../manifest/source.js';
-import { jsonOfFindings } from './json-list.js';
-import { summaryOf, type CheckedObject, type PlacedFinding, type Report } from './report.js';
+import { jsonText } from '../json.js';
+import { mapFindings, summaryOf, type CheckedObject, type PlacedFinding, type Report } from './report.js';
 
 export function placeJson({ file, position }: Place): JsonObject {
   return { file, line: position?.line ?? null, column: position?.column ?? null };
@@ -25,11 +25,11 @@ function findingJson({ kind, namespace, name }: CheckedObject, finding: PlacedFi
   };
 }
 
-export function jsonReport(report: Report): Generator<string> {
-  return jsonOfFindings(report.objects, findingJson, (findings) => ({
-    findings,
+export function jsonReport(report: Report): string {
+  return jsonText({
+    findings: mapFindings(report, findingJson),
     ...report.provenance?.json,
     ...report.extra,
     summary: { ...summaryOf(report), ...report.extraSummary },
-  }));
+  });
 }

@@ -53,18 +53,16 @@ function caseXml({ suite, name, outcome }: TestCase): string {
 }
 
 /** A suite for each file, or with no files for each namespace. */
-export function* junitReport(report: Report): Generator<string> {
+export function junitReport(report: Report): string {
   const cases = [...report.failures.map(caseOfFailure), ...report.objects.flatMap((object) => casesOf(object, report))];
   // Several CI systems take a report with no test for a broken one.
   if (cases.length === 0) cases.push({ suite: TOOL, name: closingCount(report) });
-  const suites = groupBy(cases, ({ suite }) => suite);
   const about = report.provenance?.lines[0];
-  yield `<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="${TOOL}" ${counts(cases)}>\n`;
-  for (const [name, members] of suites) {
-    yield `  <testsuite name="${xml(name)}" ${counts(members)}>\n`;
-    if (about !== undefined) yield `    <properties><property name="about" value="${xml(about)}"/></properties>\n`;
-    for (const testCase of members) yield caseXml(testCase);
-    yield '  </testsuite>\n';
-  }
-  yield '</testsuites>\n';
+  const properties =
+    about === undefined ? '' : `    <properties><property name="about" value="${xml(about)}"/></properties>\n`;
+  const suites = [...groupBy(cases, ({ suite }) => suite)].map(
+    ([name, members]) =>
+      `  <testsuite name="${xml(name)}" ${counts(members)}>\n${properties}${members.map(caseXml).join('')}  </testsuite>\n`,
+  );
+  return `<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="${TOOL}" ${counts(cases)}>\n${suites.join('')}</testsuites>\n`;
 }

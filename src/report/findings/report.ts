@@ -18,7 +18,7 @@ export interface PlacedFinding extends RuleFinding {
   readonly extra?: JsonObject;
   /** Whether `enforce` would deny new pods for it. Only `audit` knows. */
   readonly wouldDeny?: boolean;
-  /** The text format counts it, and leaves the rest to the command. */
+  /** The text format only counts this finding, because the command describes it elsewhere. */
   readonly isSummarized?: boolean;
 }
 
@@ -35,7 +35,7 @@ export interface Report {
   readonly failOn: FailOn;
   /** The findings that a baseline records have been taken out. */
   readonly hasBaseline?: boolean;
-  /** What kept the job from being whole. Text leaves them to stderr; each other format has a place for them. */
+  /** Why some input was not checked. The text format leaves these to stderr, and the others include them. */
   readonly failures: readonly (InputError | Pick<InputError, 'message' | 'fix'>)[];
   /** Printable sentences after the closing count, on what was not checked. */
   readonly remarks: readonly string[];
@@ -56,12 +56,17 @@ export function hasFailingFinding({ objects, failOn }: Report): boolean {
   return objects.some(({ findings }) => findings.some((finding) => fails(finding, failOn)));
 }
 
-export function summaryOf({ objects }: Report): { objects: number; errors: number; warnings: number } {
-  const summary = { objects: objects.length, errors: 0, warnings: 0 };
-  for (const { findings } of objects) {
-    for (const { severity } of findings) summary[severity === 'error' ? 'errors' : 'warnings']++;
-  }
-  return summary;
+export function mapFindings<Item>(
+  report: Report,
+  itemOf: (object: CheckedObject, finding: PlacedFinding) => Item,
+): Item[] {
+  return report.objects.flatMap((object) => object.findings.map((finding) => itemOf(object, finding)));
+}
+
+export function summaryOf(report: Report): { objects: number; errors: number; warnings: number } {
+  const isError = mapFindings(report, (_, { severity }) => severity === 'error');
+  const errors = isError.filter(Boolean).length;
+  return { objects: report.objects.length, errors, warnings: isError.length - errors };
 }
 
 /** `Deployment shop/web`, safe to print. */
@@ -88,3 +93,9 @@ export function closingCount(report: Report): string {
   const none = report.hasBaseline === true ? 'No new findings' : 'No findings';
   return `${found.length === 0 ? none : listOf(found)} in ${count(objects, 'workload')}.`;
 }
+
+export const closingLines = (report: Report, paint = (text: string) => text): string[] => [
+  paint(closingCount(report)),
+  ...(report.provenance?.lines ?? []),
+  ...report.remarks,
+];

@@ -5,8 +5,8 @@ import type { JsonObject } from '../../kube/json.js';
 import type { Place } from '../../manifest/source.js';
 import type { Rule } from '../../policy/rule.js';
 import { RULES } from '../../policy/rules/index.js';
-import { jsonOfFindings } from './json-list.js';
-import { sentenceOf, titleOf, type CheckedObject, type PlacedFinding, type Report } from './report.js';
+import { jsonText } from '../json.js';
+import { mapFindings, sentenceOf, titleOf, type CheckedObject, type PlacedFinding, type Report } from './report.js';
 
 /** Code scanning matches files by their path from the checkout, so only a file outside it gets an absolute URI. */
 function uriOf(file: string): string {
@@ -55,7 +55,8 @@ function result(object: CheckedObject, finding: PlacedFinding): JsonObject {
   };
 }
 
-export function sarifReport({ objects, failures, provenance }: Report): Generator<string> {
+export function sarifReport(report: Report): string {
+  const { failures, provenance } = report;
   const toolExecutionNotifications = failures.map((failure) => ({
     level: 'error',
     message: messageOf(`${failure.message}. Fix: ${failure.fix}.`),
@@ -66,10 +67,7 @@ export function sarifReport({ objects, failures, provenance }: Report): Generato
     invocations: [{ executionSuccessful: failures.length === 0, toolExecutionNotifications }],
     columnKind: 'utf16CodeUnits',
     properties: provenance?.json,
+    results: mapFindings(report, result),
   };
-  return jsonOfFindings(objects, result, (results) => ({
-    $schema: 'https://json.schemastore.org/sarif-2.1.0.json',
-    version: '2.1.0',
-    runs: [{ ...run, results }],
-  }));
+  return jsonText({ $schema: 'https://json.schemastore.org/sarif-2.1.0.json', version: '2.1.0', runs: [run] });
 }

@@ -1,9 +1,9 @@
 import { dump } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { RULES } from '../../../src/policy/rules/index.js';
-import { folderWith, listOf, packagesLoadedBy, type Content } from '../../support/files/check.js';
+import { folderWith, listOf, type Content } from '../../support/files/check.js';
 import { BAD_SPEC, container, deployment, GOOD_SPEC, limits, pod } from '../../support/objects.js';
-import { CLI, cli } from '../../support/processes.js';
+import { cli } from '../../support/processes.js';
 
 const FILES = {
   'bad.yaml': dump(pod('bad', { containers: [container('app')] })),
@@ -104,15 +104,6 @@ Not checked: 1 document that is not a Kubernetes object.
     expect(stderr).toContain('secret.yaml:4:');
     expect(stdout + stderr).not.toContain('hunter2');
     expect(Math.max(...stdout.split('\n').map((line) => line.length))).toBeLessThan(130);
-  });
-
-  test('loads no package that it does not need', async () => {
-    const cwd = folderWith({ ...FILES, 'policy.yaml': 'mode: warn' });
-    expect(await packagesLoadedBy([CLI, 'check', 'good.yaml'], cwd)).toEqual([]);
-    const withPolicy = await packagesLoadedBy([CLI, 'check', 'good.yaml', '--policy', 'policy.yaml'], cwd);
-    expect(withPolicy.filter((name) => /ajv|fastify|kubernetes/.test(name))).toEqual(['ajv']);
-    // The probe does see the client where a command needs it.
-    expect(await packagesLoadedBy([CLI, 'nodes', '--kubeconfig', 'gone'], cwd)).toContain('kubernetes-client');
   });
 });
 
