@@ -39,20 +39,12 @@ export async function readManifests(
   const progress = new Progress();
   try {
     const onProgress = (describe: () => string): void => progress.update(describe);
-    const { namespace, defaults, exclude, cluster, allowEmpty = false } = flags;
     // `check` and `fix` can work around an unknown size. The commands without --render need exact ones.
-    const rendering = { render: renderOptionsOf(flags), allowsPlaceholders: flags.render !== undefined };
-    const manifests = await Manifests.load(paths, {
-      policy,
-      namespace,
-      defaults,
-      exclude,
-      cluster,
-      onProgress,
-      ...rendering,
-    });
+    const allowsPlaceholders = flags.render !== undefined;
+    const options = { ...flags, policy, onProgress, allowsPlaceholders, render: renderOptionsOf(flags) };
+    const manifests = await Manifests.load(paths, options);
     for (const workload of manifests.workloads()) visit(workload);
-    if (!allowEmpty) requireObjects(manifests);
+    if (flags.allowEmpty !== true) requireObjects(manifests);
     return manifests;
   } finally {
     progress.clear();

@@ -1,4 +1,4 @@
-import { isObject, type FieldPath, type JsonObject } from '../kube/json.js';
+import { asList, isObject, type FieldPath, type JsonObject } from '../kube/json.js';
 import type { FieldProblem } from '../kube/pod.js';
 import { POLICY_API_VERSION } from '../policy/document.js';
 import { quote } from '../text/escape.js';
@@ -65,3 +65,7 @@ export function* contentsOf(value: unknown): Generator<Content> {
     yield { type: 'other', isPolicy: false };
   }
 }
+
+/** The keys and values of a map, or the indexes and items of a list. */
+export const entriesOf = (value: unknown): [string | number, unknown][] =>
+  isObject(value) ? Object.entries(value) : [...asList(value).entries()];

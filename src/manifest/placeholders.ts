@@ -8,6 +8,7 @@ import { VALUES_BY_LABEL } from '../policy/modes.js';
 import type { EvaluationContext } from '../policy/pipeline.js';
 import { RULES } from '../policy/rules/index.js';
 import type { Document } from './document.js';
+import { entriesOf } from './objects.js';
 
 /** `${NAME}` of Flux, `$NAME` of envsubst and `$(NAME)` of kustomize. Flux writes a plain dollar sign as `$$`. */
 const PLACEHOLDER = /(?<!\$)\$(?:\{\w[^${}]*\}|\([a-z_][\w.-]*\)|[a-z_]\w*)/i;
@@ -28,10 +29,7 @@ const isPlaceholder = (value: unknown): value is string => typeof value === 'str
 /** Copies only the maps and lists that hold a changed string. */
 function mapTexts(value: unknown, change: (text: string, field: FieldPath) => unknown, field: FieldPath = []): unknown {
   if (typeof value === 'string') return value.includes('$') ? change(value, field) : value;
-  if (!isObject(value) && !Array.isArray(value)) return value;
-  const entries: [string | number, unknown][] = isObject(value)
-    ? Object.entries(value)
-    : [...(value as unknown[]).entries()];
+  const entries = entriesOf(value);
   const changed = entries.map(([key, child]) => [key, mapTexts(child, change, [...field, key])] as const);
   if (changed.every(([, child], index) => Object.is(child, entries[index]?.[1]))) return value;
   return isObject(value) ? Object.fromEntries(changed) : changed.map(([, child]) => child);

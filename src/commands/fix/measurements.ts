@@ -24,24 +24,20 @@ const keyOf = (...names: string[]): string => JSON.stringify(names);
 
 /** The output of `recommend -o json`. */
 export class Measurements {
+  private readonly report: unknown;
   private readonly byName: ReadonlyMap<string, readonly Measurement[]>;
   private readonly unused: Set<Measurement>;
 
   /** Throws a UserError, which names the file, if the text is anything else. */
-  static parse(text: string, file: string): Measurements {
-    let report: unknown;
+  constructor(
+    text: string,
+    private readonly file: string,
+  ) {
     try {
-      report = JSON.parse(text);
+      this.report = JSON.parse(text);
     } catch {
       throw new UserError(`${printable(file)} is not JSON; ${REMEDY}`);
     }
-    return new Measurements(report, file);
-  }
-
-  private constructor(
-    private readonly report: unknown,
-    private readonly file: string,
-  ) {
     const all = this.entries(['workloads'], 'required').map((path) => this.measurement(path));
     this.byName = groupBy(all, ({ key }) => key);
     this.unused = new Set(all);

@@ -21,7 +21,7 @@ export interface FixFlags extends ManifestFlags {
 function readMeasurements(file: string): Measurements {
   const source = readFile(file);
   if (!(source instanceof Source)) throw new UserError(`${printable(file)}: ${source.message}; ${source.fix}`);
-  return Measurements.parse(source.text, file);
+  return new Measurements(source.text, file);
 }
 
 async function printDiffs(files: readonly EditedFile[]): Promise<void> {

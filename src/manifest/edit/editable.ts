@@ -1,6 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import type { Matcher } from '../../text/glob.js';
+import { remembering } from '../../text/remember.js';
 import { excluding, isWithin, realPath, upFrom } from '../paths.js';
 
 export const IN_CHART = "fix never edits a Helm chart's templates; use the chart's values if it has one for this";
@@ -15,7 +16,7 @@ const isTemplateFolder = (path: string): boolean =>
 export class EditableFiles {
   private readonly roots: readonly { readonly given: string; readonly real: string }[];
   private readonly isExcluded: Matcher;
-  private readonly known = new Map<string, Editability>();
+  readonly permission = remembering((file: string) => this.decide(file));
 
   constructor(paths: readonly string[], exclude: readonly string[]) {
     this.roots = paths.flatMap((given) => {
@@ -23,12 +24,6 @@ export class EditableFiles {
       return real === undefined ? [] : [{ given, real }];
     });
     this.isExcluded = excluding(exclude);
-  }
-
-  permission(file: string): Editability {
-    const permission = this.known.get(file) ?? this.decide(file);
-    this.known.set(file, permission);
-    return permission;
   }
 
   private decide(file: string): Editability {

@@ -3,11 +3,12 @@ import { join } from 'node:path';
 import { messageOf } from '../../text/errors.js';
 import { printable } from '../../text/escape.js';
 import { statOf } from '../paths.js';
-import { decode, type InputError } from '../source.js';
+import { decode } from '../source.js';
 import { quoteAddress } from './address.js';
 import { LARGEST_ARCHIVE_MIB, readArchive } from './chart-archive.js';
 import { familyOf, type Chart } from './chart.js';
-import type { Repository } from './repository.js';
+import type { RenderContext } from './options.js';
+import { RenderFailure } from './sandbox.js';
 
 const REFERENCE_KEYS = new Set(['$ref', '$dynamicRef', '$recursiveRef']);
 /** Helm has these built in. */
@@ -26,27 +27,19 @@ function referencesOf(schema: string): string[] {
   return references;
 }
 
-export interface ChartInspection {
-  /** Why Helm must not be run on the chart. */
-  readonly refusal: InputError | undefined;
-  /** The name of the chart in each .tgz file. */
-  readonly packedNames: ReadonlyMap<string, string>;
-}
-
-/** Helm has no offline switch and follows every link, so this looks first at all that it would load. */
-export async function inspectChart(
+/**
+ * Helm has no offline switch and follows every link, so this looks first at all that it would load, and throws if Helm
+ * must not be run. Returns the name of the chart in each .tgz file.
+ */
+export async function requireSafe(
   chart: Chart,
-  repository: Repository,
-  allowRemote: boolean,
-): Promise<ChartInspection> {
+  { repository, allowRemote }: RenderContext,
+): Promise<ReadonlyMap<string, string>> {
   const packedNames = new Map<string, string>();
-  const refuse = (file: string, cause: string, fix: string): ChartInspection => ({
-    refusal: repository.error(file, `the chart was not rendered: ${cause}`, fix),
-    packedNames,
-  });
   for (const { folder, archives } of familyOf(chart)) {
-    const refusal = repository.linkOutOf(folder);
-    if (refusal !== undefined) return { refusal, packedNames };
+    const link = repository.linkOutOf(folder);
+    if (link !== undefined)
+      throw new RenderFailure('this link leads out of the repository', 'replace the link with a copy', link);
     for (const file of [join(folder, 'values.schema.json'), ...archives]) {
       if (statOf(file)?.isFile() !== true) continue;
       let references: string[];
@@ -58,14 +51,14 @@ export async function inspectChart(
       } catch (error) {
         const isTooLarge = (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE';
         const cause = isTooLarge ? `it unpacks to more than ${LARGEST_ARCHIVE_MIB} MiB` : printable(messageOf(error));
-        return refuse(file, `this file cannot be read (${cause})`, 'repair or replace it');
+        throw new RenderFailure(`this file cannot be read (${cause})`, 'repair or replace it', file);
       }
       const isRemote = (address: string): boolean => /^https?:\/\//.test(address);
       const refused = references.find((address) => !allowRemote || !isRemote(address));
       if (refused === undefined) continue;
       const fix = `${isRemote(refused) ? 'pass --allow-remote, or ' : ''}copy what it refers to into the schema`;
-      return refuse(file, `a values schema refers to ${quoteAddress(refused)}`, fix);
+      throw new RenderFailure(`a values schema refers to ${quoteAddress(refused)}`, fix, file);
     }
   }
-  return { refusal: undefined, packedNames };
+  return packedNames;
 }

@@ -1,6 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { posix } from 'node:path';
 import type { FieldPath } from '../../kube/json.js';
+import { remembering } from '../../text/remember.js';
 import type { Document, FieldPlace } from '../document.js';
 import { readFile } from '../files.js';
 import { inPlace, type ObjectSource, type Tracer } from '../origin.js';
@@ -60,7 +61,10 @@ function locateIn(template: Source, document: Document, field: FieldPath): Field
 /** Leads from the objects that Helm printed back to their templates. */
 export class ChartTracer implements Tracer {
   readonly sharesDeclarations = false;
-  private readonly templates = new Map<string, Source>();
+  private readonly read = remembering((path: string): Source => {
+    const source = readFile(path);
+    return source instanceof Source ? source : new Source(path, '');
+  });
 
   constructor(
     readonly folder: string | undefined,
@@ -75,16 +79,10 @@ export class ChartTracer implements Tracer {
     return {
       origin: { type: 'chart', folder: this.folder, template: template ?? '' },
       file: file.path,
-      locate: (field) => locateIn(this.read(file), document, [...path, ...field]),
+      locate: (field) =>
+        locateIn(file.isText ? this.read(file.path) : new Source(file.path, ''), document, [...path, ...field]),
       definitionOf: () => undefined,
     };
-  }
-
-  private read({ path, isText }: TemplateFile): Source {
-    const read = this.templates.get(path) ?? (isText ? readFile(path) : undefined);
-    const source = read instanceof Source ? read : new Source(path, '');
-    this.templates.set(path, source);
-    return source;
   }
 }
 

@@ -3,20 +3,13 @@ import { printable, quote } from '../../text/escape.js';
 import { firstFew } from '../../text/words.js';
 import type { Input } from '../origin.js';
 import { Source } from '../source.js';
-import { inspectChart } from './chart-guard.js';
+import { requireSafe } from './chart-guard.js';
 import { ChartTracer, type TemplateFile } from './chart-trace.js';
 import { CHART_FILE, familyOf, readChart, type Chart, type Dependency } from './chart.js';
-import { RenderRefusal, type RenderContext } from './options.js';
-import { findProgram, type Sandbox } from './sandbox.js';
+import type { RenderContext } from './options.js';
+import { findProgram, RenderFailure, type Sandbox } from './sandbox.js';
 
 const REMOTE_REPOSITORY = /^(?:https?|oci):\/\//;
-
-/** The names of the packed subcharts. Throws if Helm must not be run on the chart. */
-export async function requireSafe(chart: Chart, context: RenderContext): Promise<ReadonlyMap<string, string>> {
-  const { refusal, packedNames } = await inspectChart(chart, context.repository, context.allowRemote);
-  if (refusal !== undefined) throw new RenderRefusal(refusal);
-  return packedNames;
-}
 
 function missingFrom(chart: Chart, packedNames: ReadonlyMap<string, string>): Dependency[] {
   const present = [...chart.subcharts.map(({ name }) => name), ...chart.archives.map((file) => packedNames.get(file))];
@@ -47,10 +40,8 @@ function templateFile(chart: Chart, packedNames: ReadonlyMap<string, string>, te
 
 export async function renderChart(chart: Chart, context: RenderContext, sandbox: Sandbox): Promise<Input> {
   const { repository, allowRemote, namespace } = context;
-  const refuse = (cause: string, fix: string): RenderRefusal =>
-    new RenderRefusal(repository.error(join(chart.folder, CHART_FILE), `the chart was not rendered: ${cause}`, fix));
   const helm = findProgram('helm');
-  if (helm === undefined) throw refuse('helm is not on PATH', 'install Helm, or --exclude the chart');
+  if (helm === undefined) throw new RenderFailure('helm is not on PATH', 'install Helm, or --exclude the chart');
   const packedNames = await requireSafe(chart, context);
 
   const withLocalDependencies = (member: Chart, copy: string): string => {
@@ -75,7 +66,7 @@ export async function renderChart(chart: Chart, context: RenderContext, sandbox:
     const names = [...new Set(remote.map(({ name }) => name))];
     const cause = `charts/ lacks the ${names.length > 1 ? 'dependencies' : 'dependency'} ${firstFew(names, 3, quote)}`;
     const build = `run "helm dependency build ${printable(repository.show(chart.folder))}"`;
-    throw refuse(cause, canFetch ? `${build}, or pass --allow-remote` : build);
+    throw new RenderFailure(cause, canFetch ? `${build}, or pass --allow-remote` : build);
   } else if (missing.length > 0) {
     folder = withLocalDependencies(chart, sandbox.pathOfCopy(chart.folder));
   }

@@ -1,7 +1,8 @@
-import { isObject, valueAt, type FieldPath } from '../../kube/json.js';
+import { valueAt, type FieldPath } from '../../kube/json.js';
 import type { Policy } from '../../policy/policy.js';
 import type { Document } from '../document.js';
 import { readFile } from '../files.js';
+import { entriesOf } from '../objects.js';
 import { Source } from '../source.js';
 
 export interface TextField {
@@ -39,12 +40,7 @@ const folded = (key: string): string => key.toLowerCase().toUpperCase();
 function matching(value: unknown, steps: readonly string[], path: FieldPath): FieldPath[] {
   const [step, ...rest] = steps;
   if (step === undefined) return value == null ? [] : [path];
-  const children = Array.isArray(value)
-    ? [...(value as unknown[]).entries()]
-    : isObject(value)
-      ? Object.entries(value)
-      : [];
-  return children
+  return entriesOf(value)
     .filter(([key]) => step === '*' || folded(String(key)) === folded(step))
     .flatMap(([key, child]) => matching(child, rest, [...path, key]));
 }

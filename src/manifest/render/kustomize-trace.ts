@@ -1,5 +1,6 @@
 import { identityOf } from '../../kube/identity.js';
 import { asList, asString, childOf, isObject, ownValue, valueAt, type FieldPath } from '../../kube/json.js';
+import { remembering } from '../../text/remember.js';
 import { Document, documentsIn, firstValueIn, readDocument, type FieldPlace } from '../document.js';
 import { readFile } from '../files.js';
 import { contentsOf } from '../objects.js';
@@ -19,26 +20,15 @@ interface NamedLayer extends Layer {
 
 /** The bases and patches that have been parsed to find positions. Many overlays share them. */
 export class SourceFiles {
-  private readonly objects = new Map<string, NamedLayer[]>();
-  private readonly patches = new Map<KustomizePatch, Document[]>();
+  readonly objectsOf = remembering((file: string) => remembering((kind: string) => [...this.readObjects(file, kind)]));
+  readonly documentsOf = remembering(({ file, entry }: KustomizePatch): Document[] => {
+    const documents = documentsIn(
+      file === undefined ? new Source('', entry.text) : readFile(this.repository.show(file)),
+    );
+    return Array.isArray(documents) ? documents : [];
+  });
 
   constructor(private readonly repository: Repository) {}
-
-  objectsOf(file: string, kind: string): NamedLayer[] {
-    const key = `${kind} ${file}`;
-    const objects = this.objects.get(key) ?? [...this.readObjects(file, kind)];
-    this.objects.set(key, objects);
-    return objects;
-  }
-
-  documentsOf(patch: KustomizePatch): Document[] {
-    const { file, entry } = patch;
-    const documents =
-      this.patches.get(patch) ??
-      documentsIn(file === undefined ? new Source('', entry.text) : readFile(this.repository.show(file)));
-    this.patches.set(patch, Array.isArray(documents) ? documents : []);
-    return Array.isArray(documents) ? documents : [];
-  }
 
   private *readObjects(file: string, kind: string): Generator<NamedLayer> {
     const source = readFile(this.repository.show(file));
@@ -139,7 +129,11 @@ export class KustomizeTracer implements Tracer {
     const [originPath, configuredPath] = [originFile('path'), originFile('configuredIn')];
     const listed = this.top.family.flatMap(({ resources }) => resources);
     const files = annotation === undefined ? listed : listed.filter((file) => file === originPath);
-    const objects = files.flatMap((file) => this.files.objectsOf(file, kind).map((layer) => ({ file, layer })));
+    const objects = files.flatMap((file) =>
+      this.files
+        .objectsOf(file)(kind)
+        .map((layer) => ({ file, layer })),
+    );
     // An overlay adds a prefix or a suffix to a name, or now and then replaces it.
     const named = objects.filter(({ layer }) => name.includes(layer.name));
     const longest = Math.max(...named.map(({ layer }) => layer.name.length));

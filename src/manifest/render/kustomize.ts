@@ -2,12 +2,12 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import type { Input } from '../origin.js';
 import { Source } from '../source.js';
+import { requireSafe } from './chart-guard.js';
 import { readChart } from './chart.js';
-import { requireSafe } from './helm.js';
 import type { Kustomization } from './kustomization.js';
 import { KustomizeTracer, type SourceFiles } from './kustomize-trace.js';
-import { RenderRefusal, type RenderContext } from './options.js';
-import { findProgram, type Sandbox } from './sandbox.js';
+import type { RenderContext } from './options.js';
+import { findProgram, RenderFailure, type Sandbox } from './sandbox.js';
 
 /** The program and its first argument. */
 export function findKustomize(): [program: string, command: string] | undefined {
@@ -23,11 +23,9 @@ export async function buildKustomization(
   files: SourceFiles,
 ): Promise<Input> {
   const { repository } = context;
-  const refuse = (cause: string, fix: string): RenderRefusal =>
-    new RenderRefusal(repository.error(top.file, `the kustomization was not built: ${cause}`, fix));
   const [program, command] = findKustomize() ?? [];
   if (program === undefined || command === undefined) {
-    throw refuse('neither kustomize nor kubectl is on PATH', 'install one of them, or --exclude the folder');
+    throw new RenderFailure('neither kustomize nor kubectl is on PATH', 'install one of them, or --exclude the folder');
   }
   const { family } = top;
   const charts = family.flatMap((member) => member.charts);
@@ -35,10 +33,10 @@ export async function buildKustomization(
   const helmFlags: string[] = [];
   if (pullsChart || charts.length > 0) {
     const helm = findProgram('helm');
-    if (helm === undefined) throw refuse('it inflates a chart, and helm is not on PATH', 'install Helm');
+    if (helm === undefined) throw new RenderFailure('it inflates a chart, and helm is not on PATH', 'install Helm');
     if (family.some(({ hasRemoteBase }) => hasRemoteBase)) {
       const fix = 'copy the base into the repository, or pipe the output of kustomize in';
-      throw refuse('it inflates a chart, and its remote base could make Helm run a program', fix);
+      throw new RenderFailure('it inflates a chart, and its remote base could make Helm run a program', fix);
     }
     for (const chart of charts) await requireSafe(readChart(chart, repository), context);
     helmFlags.push('--enable-helm', `--helm-command=${helm}`);

@@ -1,4 +1,3 @@
-import type { InputError } from '../source.js';
 import type { Repository } from './repository.js';
 
 export interface RenderOptions {
@@ -24,11 +23,4 @@ export interface RenderContext extends RenderOptions {
   readonly inertKeys: ReadonlySet<string>;
   /** Whether --exclude leaves out this absolute path, or a folder above it. */
   readonly isExcluded: (path: string) => boolean;
-}
-
-/** Thrown for what a render needs and does not have. */
-export class RenderRefusal extends Error {
-  constructor(readonly error: InputError) {
-    super(error.message);
-  }
 }

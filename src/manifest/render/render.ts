@@ -16,10 +16,10 @@ import { couldNamesMatter, inertKeysUnder, RENAMING_KEYS } from './kustomization
 import type { Kustomization } from './kustomization.js';
 import { SourceFiles } from './kustomize-trace.js';
 import { buildKustomization, findKustomize } from './kustomize.js';
-import { RenderRefusal, type RenderContext, type RenderOptions } from './options.js';
+import type { RenderContext, RenderOptions } from './options.js';
 import { Plan } from './plan.js';
 import { Repository } from './repository.js';
-import { LimitReached, ProgramFailure, Sandbox } from './sandbox.js';
+import { ProgramFailure, RenderFailure, Sandbox } from './sandbox.js';
 
 /** Each render can take several hundred MiB of memory. */
 const MOST_AT_ONCE = 4;
@@ -74,10 +74,9 @@ async function attempt(job: Job, context: RenderContext): Promise<Input | InputE
   try {
     return await Sandbox.use(context, job.run);
   } catch (error) {
-    const failed = (cause: string, fix: string): InputError =>
-      context.repository.error(job.file, `${job.failure}: ${cause}`, fix);
-    if (error instanceof RenderRefusal) return error.error;
-    if (error instanceof LimitReached) return failed(error.message, error.fix);
+    const failed = (cause: string, fix: string, file = job.file): InputError =>
+      context.repository.error(file, `${job.failure}: ${cause}`, fix);
+    if (error instanceof RenderFailure) return failed(error.message, error.fix, error.file);
     if (error instanceof ProgramFailure) return failed(causeOf(error.message, context), job.fix(error.message));
     if (error instanceof Error && 'code' in error)
       return failed(printable(messageOf(error)), 'correct it, or --exclude it');

@@ -48,7 +48,7 @@ export class Repository {
   }
 
   /** The first link under the folder that leads out of both it and the repository. Helm would follow it. */
-  linkOutOf(folder: string): InputError | undefined {
+  linkOutOf(folder: string): string | undefined {
     const folders = new Set([folder]);
     for (const current of folders) {
       for (const entry of readdirSync(current, { withFileTypes: true })) {
@@ -56,10 +56,7 @@ export class Repository {
         if (entry.isDirectory() && entry.name !== '.git') folders.add(path);
         const target = entry.isSymbolicLink() ? realPath(path) : undefined;
         if (target === undefined) continue;
-        if (!this.holds(target) && (!isWithin(folder, target) || target.split(sep).includes('.git'))) {
-          const message = 'the chart was not rendered: this link leads out of the repository';
-          return this.error(path, message, 'replace the link with a copy');
-        }
+        if (!this.holds(target) && (!isWithin(folder, target) || target.split(sep).includes('.git'))) return path;
         if (statOf(target)?.isDirectory() === true) folders.add(target);
       }
     }

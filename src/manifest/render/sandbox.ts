@@ -24,11 +24,12 @@ export function findProgram(name: string): string | undefined {
 /** The program ended with an error, and the message is what it printed. */
 export class ProgramFailure extends Error {}
 
-/** The program was stopped at one of our limits. */
-export class LimitReached extends Error {
+/** Why a render was refused or stopped. It has a `file` if the cause is not the chart or kustomization as a whole. */
+export class RenderFailure extends Error {
   constructor(
     message: string,
     readonly fix: string,
+    readonly file?: string,
   ) {
     super(message);
   }
@@ -91,11 +92,11 @@ export class Sandbox {
 
   private failureOf({ code, killed, signal }: ExecFileException, stderr: string): Error {
     if (code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') {
-      return new LimitReached(`its output is larger than ${LARGEST_RENDER_MIB} MiB`, 'split it, or --exclude it');
+      return new RenderFailure(`its output is larger than ${LARGEST_RENDER_MIB} MiB`, 'split it, or --exclude it');
     }
     if (killed === true) {
       const fix = 'raise --render-timeout, or --exclude it';
-      return new LimitReached(`it took longer than ${this.options.timeoutMs / 1000}s`, fix);
+      return new RenderFailure(`it took longer than ${this.options.timeoutMs / 1000}s`, fix);
     }
     const printed = stderr.replaceAll(join(this.folder, 'copy'), '').trim();
     return new ProgramFailure(printed || `it ended with ${String(signal ?? code)} and no message`);
