@@ -86,6 +86,29 @@ spec:
                       description: What was added to the peaks, in thousandths.
                       type: integer
                       minimum: 0
+                    fitsEveryNode:
+                      description: For a DaemonSet, whether each node that it runs on has this much disk unrequested.
+                      type: boolean
+                withheldProposal:
+                  description: The proposal, while pods are not given it.
+                  type: object
+                  properties:
+                    request:
+                      description: The request for a whole pod.
+                      type: string
+                      maxLength: 64
+                    containers:
+                      description: The request for each container, by name.
+                      type: object
+                      maxProperties: 32
+                      additionalProperties: {type: string, maxLength: 64}
+                    headroomPerMille:
+                      description: What was added to the peaks, in thousandths.
+                      type: integer
+                      minimum: 0
+                    fitsEveryNode:
+                      description: For a DaemonSet, whether each node that it runs on has this much disk unrequested.
+                      type: boolean
                 leakSuspected:
                   description: Whether a pod's use looks as if it grows without bound.
                   type: boolean
@@ -94,6 +117,42 @@ spec:
                   type: array
                   maxItems: 8
                   items: {type: string, maxLength: 500}
+                jumps:
+                  description: The highest occasions on which a pod used over twice what is believed. A second one is believed.
+                  type: array
+                  maxItems: 8
+                  items:
+                    type: object
+                    properties:
+                      uid: {type: string, maxLength: 64}
+                      pod: {type: string, maxLength: 253}
+                      start: {type: string, format: date-time}
+                      end: {type: string, format: date-time}
+                      chargedBytes:
+                        type: object
+                        maxProperties: 32
+                        additionalProperties: {type: integer, format: int64, minimum: 0}
+                      ended: {type: boolean}
+                      leak: {type: boolean}
+                      growth:
+                        type: object
+                        properties:
+                          highBytes: {type: integer, format: int64, minimum: 0}
+                          rises: {type: integer, format: int64, minimum: 0}
+                          since: {type: string, format: date-time}
+                          roseAt: {type: string, format: date-time}
+                          pauseMilliseconds: {type: integer, format: int64, minimum: 0}
+                          pauseBytes: {type: integer, format: int64, minimum: 0}
+                rise:
+                  description: How the use of most pods has risen above what is believed. It is believed once it levels off.
+                  type: object
+                  properties:
+                    highBytes: {type: integer, format: int64, minimum: 0}
+                    rises: {type: integer, format: int64, minimum: 0}
+                    since: {type: string, format: date-time}
+                    roseAt: {type: string, format: date-time}
+                    pauseMilliseconds: {type: integer, format: int64, minimum: 0}
+                    pauseBytes: {type: integer, format: int64, minimum: 0}
                 buckets:
                   description: The peaks of each period, oldest first. A bucket is dropped when its start leaves the window.
                   type: array
@@ -129,10 +188,24 @@ spec:
                         maxProperties: 32
                         additionalProperties: {type: integer, format: int64, minimum: 0}
                       chargedBytes:
-                        description: Each container's share of the disk use, without outliers and leaks. The proposal rests on it.
+                        description: What the proposal rests on, for each container. It is the believed use, and up to as much again.
                         type: object
                         maxProperties: 32
                         additionalProperties: {type: integer, format: int64, minimum: 0}
+                      believedBytes:
+                        description: The use of each container that is known to be normal. Absent where that equals chargedBytes.
+                        type: object
+                        maxProperties: 32
+                        additionalProperties: {type: integer, format: int64, minimum: 0}
+                      unrotatedLogBytes:
+                        description: The most logs that one container held, where that was far more than rotation should keep.
+                        type: integer
+                        format: int64
+                        minimum: 0
+                      runs:
+                        description: How many runs had ended so far. Absent from the tenth on, and for pods that never end.
+                        type: integer
+                        minimum: 0
                       smallestNodeBytes:
                         description: The allocatable disk of the smallest node that the workload ran on.
                         type: integer

@@ -1,9 +1,10 @@
-import { asString } from '../kube/json.js';
+import { asString, type JsonObject } from '../kube/json.js';
 import { parseVersion, type KubernetesVersion } from '../kube/version.js';
 import { ClusterState } from '../policy/cluster-state.js';
+import { EPHEMERAL_USAGES } from '../usage/format.js';
 import type { Connection } from './connection.js';
 import type { ClusterReader } from './reader.js';
-import { LIMIT_RANGES, RUNTIME_CLASSES } from './resources.js';
+import { LIMIT_RANGES, NAMESPACES, RESOURCE_QUOTAS, RUNTIME_CLASSES } from './resources.js';
 
 /** The API server's version. Undefined if it gives none that can be read. */
 export async function readVersion(connection: Connection): Promise<KubernetesVersion | undefined> {
@@ -11,21 +12,73 @@ export async function readVersion(connection: Connection): Promise<KubernetesVer
   return parseVersion(asString(reply?.gitVersion) ?? '');
 }
 
-/** Adds the version, the RuntimeClasses and the LimitRanges of one namespace, or with no `scope` of all. */
+const UNLEARNED = 'learned requests are not counted';
+
+/** What a command loses if a list cannot be read. */
+interface StateEffects {
+  /** For a command that needs the quotas whether or not anything has been learned. */
+  readonly quotas?: string;
+  readonly usage?: string;
+  /** Gets each EphemeralUsage too. */
+  readonly onUsage?: (object: JsonObject) => void;
+}
+
+/**
+ * Adds all that admission knows of one namespace, or with no `scope` of all, apart from their labels. Every command
+ * that reads a cluster starts here, so it gives a pod what the webhook would.
+ */
 export async function readState(
   reader: ClusterReader,
   scope: string | undefined,
-  state = new ClusterState(),
+  state = new ClusterState(Date.now),
+  effects: StateEffects = {},
 ): Promise<ClusterState> {
-  const { limitRanges, runtimeClasses } = state;
-  const effect = 'their overhead and scheduling are not counted';
-  [state.version, runtimeClasses.onMiss] = await Promise.all([
+  const { limitRanges, runtimeClasses, quotas, usage } = state;
+  const [version, noteClassGap, noteQuotaGap] = await Promise.all([
     readVersion(reader.connection),
-    // Few pods name one, so a list that fails is a gap only once a pod does.
-    reader.eachIfNeeded(RUNTIME_CLASSES, { effect }, (object) => runtimeClasses.put(object)),
+    reader.eachIfNeeded(RUNTIME_CLASSES, { effect: 'their overhead and scheduling are not counted' }, (object) =>
+      runtimeClasses.put(object),
+    ),
+    reader.eachIfNeeded(RESOURCE_QUOTAS, { namespace: scope, effect: effects.quotas ?? UNLEARNED }, (object) =>
+      quotas.put(object),
+    ),
     reader.each(LIMIT_RANGES, { namespace: scope, effect: 'their defaults are not counted' }, (object) =>
       limitRanges.put(object),
     ),
+    readUsage(reader, scope, state, effects),
   ]);
+  state.version = version;
+  // Few pods name a RuntimeClass, so a list that fails is a gap only once a pod does.
+  runtimeClasses.onMiss = noteClassGap;
+  if (effects.quotas !== undefined || usage.size > 0) state.knowsQuotas = noteQuotaGap();
   return state;
+}
+
+/** Adds the EphemeralUsage objects alone. A cluster without the monitor has no such kind, and that is no gap. */
+export async function readUsage(
+  reader: ClusterReader,
+  scope: string | undefined,
+  { usage }: ClusterState,
+  { usage: effect = UNLEARNED, onUsage }: StateEffects,
+): Promise<void> {
+  if ((await reader.served(EPHEMERAL_USAGES)) === undefined) return;
+  await reader.each(EPHEMERAL_USAGES, { namespace: scope, effect }, (object) => {
+    usage.put(object);
+    onUsage?.(object);
+  });
+}
+
+/** The labels of one namespace, which must exist, or with no `scope` of all. */
+export async function readNamespaces(
+  reader: ClusterReader,
+  scope: string | undefined,
+  { namespaces }: ClusterState,
+  effect: string | undefined,
+): Promise<void> {
+  if (scope === undefined)
+    await reader.each(NAMESPACES, { metadataOnly: true, effect }, (each) => namespaces.put(each));
+  else {
+    const object = await reader.named(NAMESPACES, scope, { effect });
+    if (object !== undefined) namespaces.put(object);
+  }
 }

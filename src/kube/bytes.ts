@@ -11,3 +11,10 @@ export function atMost(value: bigint, ...bounds: (bigint | undefined)[]): bigint
   for (const bound of bounds) if (bound !== undefined && bound < least) least = bound;
   return least;
 }
+
+/** The greatest of a value and those of its bounds that exist. */
+export function atLeast(value: bigint, ...bounds: (bigint | undefined)[]): bigint {
+  let most = value;
+  for (const bound of bounds) if (bound !== undefined && bound > most) most = bound;
+  return most;
+}

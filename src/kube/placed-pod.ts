@@ -1,7 +1,7 @@
 import { diskUse, rankedRequest, type Rank, type RankingInput } from './eviction-order.js';
 import { evictionLimits, measuredChecks, type EvictionCheck } from './eviction.js';
 import { PodFootprint } from './footprint.js';
-import { identityOf, staticPodUid, type Identity } from './identity.js';
+import { identityOf, staticPodUid, uidOf, type Identity } from './identity.js';
 import { asList, asObject, asString, isObject, valueAt, type JsonObject } from './json.js';
 import { isCritical } from './pod.js';
 import { readPod } from './read-pod.js';
@@ -12,6 +12,7 @@ import type { KubernetesVersion } from './version.js';
 /** A Pod from the cluster, cut down to what bears on its use of disk. */
 export interface PlacedPod {
   readonly identity: Identity;
+  readonly uid: string;
   /** Empty while it is not scheduled. */
   readonly node: string;
   /** What the kubelet files its statistics under. For a mirror pod that is the static pod's UID, not its own. */
@@ -45,8 +46,9 @@ export function readPlacedPod(object: JsonObject): PlacedPod {
     .filter(({ configMap, gitRepo }) => configMap != null || gitRepo != null);
   return {
     identity: { ...identityOf(object), group: '', kind: 'Pod' },
+    uid: uidOf(object),
     node: asString(spec.nodeName) ?? '',
-    statsUid: staticUid ?? asString(valueAt(object, ['metadata', 'uid'])) ?? '',
+    statsUid: staticUid ?? uidOf(object),
     created: asString(valueAt(object, ['metadata', 'creationTimestamp'])) ?? '',
     footprint: new PodFootprint(pod),
     immunity: staticUid !== undefined ? 'static' : isCritical(pod) ? 'critical' : undefined,

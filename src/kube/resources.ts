@@ -23,6 +23,8 @@ export interface Amount {
   readonly limitRange?: string | undefined;
   /** For one of our defaults: whether it comes from measured use. */
   readonly isLearned?: boolean;
+  /** For a learned request: the lower one that the pod came with, if any. */
+  readonly raisedFrom?: Quantity | undefined;
 }
 
 /** By resource name: the core ones, huge pages and extended resources. */

@@ -1,3 +1,4 @@
+import { atLeast, atMost } from './bytes.js';
 import { asList, asString, isObject, valueAt, type FieldPath, type JsonObject } from './json.js';
 
 /** One of a node's filesystems. Some report no inodes. */
@@ -45,9 +46,10 @@ function countAt(root: unknown, ...path: FieldPath): bigint | undefined {
 /** A pebibyte. No node has such a disk, so a larger use is a fault, such as a subtraction that wrapped around. */
 export const LARGEST_USE = 1n << 50n;
 
-function usedBy(stats: unknown): bigint | undefined {
+/** A use above the size of the disk that holds it is a fault, and counts as unmeasured. */
+function usedBy(stats: unknown, largest = LARGEST_USE): bigint | undefined {
   const bytes = countAt(stats, 'usedBytes');
-  return bytes !== undefined && bytes <= LARGEST_USE ? bytes : undefined;
+  return bytes !== undefined && bytes <= atMost(largest, LARGEST_USE) ? bytes : undefined;
 }
 
 function readFilesystem(stats: unknown): Filesystem | undefined {
@@ -71,15 +73,15 @@ function byName<Value>(list: unknown, read: (entry: JsonObject) => Value | undef
   return values;
 }
 
-function readPodStats(pod: JsonObject): PodStats {
+function readPodStats(pod: JsonObject, disks: bigint | undefined): PodStats {
   return {
     namespace: asString(valueAt(pod, ['podRef', 'namespace'])),
     containers: byName(pod.containers, (container) => ({
-      layer: usedBy(container.rootfs),
-      logs: usedBy(container.logs),
+      layer: usedBy(container.rootfs, disks),
+      logs: usedBy(container.logs, disks),
     })),
-    volumes: byName(pod.volume, usedBy),
-    total: usedBy(pod['ephemeral-storage']),
+    volumes: byName(pod.volume, (volume) => usedBy(volume, disks && atLeast(disks, countAt(volume, 'capacityBytes')))),
+    total: usedBy(pod['ephemeral-storage'], disks),
   };
 }
 
@@ -90,6 +92,7 @@ export function readSummary({ node, pods }: JsonObject): Summary | undefined {
   const imageFs = readFilesystem(valueAt(node, ['runtime', 'imageFs']));
   const containerFs = readFilesystem(valueAt(node, ['runtime', 'containerFs']));
   const listed = asList(pods).filter(isObject);
+  const disks = nodeFs && nodeFs.capacityBytes + (isSameDevice(nodeFs, imageFs) ? 0n : (imageFs?.capacityBytes ?? 0n));
   return {
     nodeFs,
     imageFs,
@@ -100,6 +103,6 @@ export function readSummary({ node, pods }: JsonObject): Summary | undefined {
         : 'split-image',
     memoryWorkingSet: countAt(node, 'memory', 'workingSetBytes'),
     cpuNanoCores: countAt(node, 'cpu', 'usageNanoCores'),
-    pods: new Map(listed.map((pod) => [asString(valueAt(pod, ['podRef', 'uid'])) ?? '', readPodStats(pod)])),
+    pods: new Map(listed.map((pod) => [asString(valueAt(pod, ['podRef', 'uid'])) ?? '', readPodStats(pod, disks)])),
   };
 }

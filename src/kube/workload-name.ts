@@ -59,3 +59,6 @@ export function usageKey(workload: string, labels: unknown, groupByLabels: reado
   }
   return workload;
 }
+
+export const usageKeyOfPod = (pod: JsonObject, groupByLabels: readonly string[], now: number): string =>
+  usageKey(workloadOfPod(pod, now), valueAt(pod, ['metadata', 'labels']), groupByLabels);

@@ -1,19 +1,12 @@
-import { MEBIBYTE } from '../kube/bytes.js';
 import type { JsonObject } from '../kube/json.js';
-import { mergeBucket, mergeBuckets, type Bucket } from '../usage/buckets.js';
+import { mergeBucket, mergeBuckets, type Bucket, type Moment } from '../usage/buckets.js';
 import { writeUsageObject } from '../usage/format.js';
-import { recordOf, type ProposalSettings } from './proposal.js';
+import { rose, type Sizes } from '../usage/peaks.js';
+import { recordOf, type RecordSettings } from '../usage/record.js';
 import { openStored } from './stored-usage.js';
-import type { Moment, WatchedWorkload } from './workload.js';
+import type { WatchedWorkload } from './workload.js';
 
-const SMALLEST_RISE = 4n * MEBIBYTE;
-
-/** By a fiftieth, which the headroom covers many times over. */
-const rose = (before: bigint | undefined, after: bigint | undefined): boolean =>
-  after !== undefined &&
-  (before === undefined || (after - before >= SMALLEST_RISE && (after - before) * 50n >= before));
-
-function anyRose(before: ReadonlyMap<string, bigint>, after: ReadonlyMap<string, bigint>): boolean {
+function anyRose(before: Sizes, after: Sizes): boolean {
   if (before !== after) for (const [name, bytes] of after) if (rose(before.get(name), bytes)) return true;
   return false;
 }
@@ -25,6 +18,9 @@ function addsTo(stored: Bucket | undefined, observed: Bucket): boolean {
   return (
     merged.evictionCount > stored.evictionCount ||
     merged.smallestNode !== stored.smallestNode ||
+    merged.runs > stored.runs ||
+    rose(stored.unrotatedLogs, merged.unrotatedLogs) ||
+    anyRose(stored.believed, merged.believed) ||
     rose(stored.peaks.pod, merged.peaks.pod) ||
     anyRose(stored.peaks.containers, merged.peaks.containers) ||
     anyRose(stored.peaks.volumes, merged.peaks.volumes) ||
@@ -32,10 +28,20 @@ function addsTo(stored: Bucket | undefined, observed: Bucket): boolean {
   );
 }
 
-/** All that an object depends on, apart from its buckets. */
-export function reviewKey({ newest, leftOut }: WatchedWorkload, { headroomPerMille, quota }: ProposalSettings): string {
+/** What a workload held when its object was worked out. More may be measured before the write is done. */
+export interface Review {
+  /** All that the object depends on, apart from the buckets and the evidence. */
+  readonly key: string;
+  readonly revision: number;
+  readonly observed: readonly Bucket[];
+}
+
+export function reviewOf({ newest, evidence, observed, stored }: WatchedWorkload, settings: RecordSettings): Review {
+  const { headroomPerMille, quota, cap, leastRoom } = settings;
   const limits = newest?.shape.limits.map(({ name, limit }) => `${name ?? ''}=${limit.nanos}`);
-  return [headroomPerMille, quota, leftOut?.why, newest?.shape.request, limits].join(' ');
+  const fits = leastRoom === undefined ? '' : leastRoom >= (stored?.proposed ?? 0n);
+  const key = [headroomPerMille, quota, cap?.bytes, fits, newest?.shape.request, limits].join(' ');
+  return { key, revision: evidence.revision, observed };
 }
 
 /**
@@ -44,38 +50,43 @@ export function reviewKey({ newest, leftOut }: WatchedWorkload, { headroomPerMil
  */
 export function urgencyOf(
   workload: WatchedWorkload,
-  settings: ProposalSettings,
+  settings: RecordSettings,
   { now, windowMs }: Moment,
 ): 'urgent' | 'routine' | undefined {
   const { stored, observed } = workload;
   const latest = observed.at(-1);
   if (stored === undefined) return latest && 'urgent';
+  if (workload.evidence.revision !== workload.storedRevision) return 'urgent';
   const asIfSame = stored.latest && latest && { ...stored.latest, start: latest.start };
   if (latest !== undefined && addsTo(asIfSame, latest)) return 'urgent';
   const hasOtherBucket = observed.some(({ start }) => start !== stored.latest?.start);
   const hasExpired = (stored.oldestStart ?? 0) <= now - windowMs;
-  return hasOtherBucket || hasExpired || workload.reviewedFor !== reviewKey(workload, settings) ? 'routine' : undefined;
+  return hasOtherBucket || hasExpired || workload.reviewedFor !== reviewOf(workload, settings).key
+    ? 'routine'
+    : undefined;
 }
 
 /** The object to store, with the stored one merged in. `expired` if nothing is left in it, and `same` if no write is due. */
 export function nextObject(
   workload: WatchedWorkload,
-  settings: ProposalSettings,
-  { now, windowMs }: Moment,
+  settings: RecordSettings,
+  moment: Moment,
 ): JsonObject | 'expired' | 'same' {
-  const { stored, observed } = workload;
-  const { metadata, record: before } = stored === undefined ? {} : openStored(stored, now);
-  const kept = mergeBuckets(before?.buckets ?? [], now, windowMs);
+  const { namespace, key, stored, observed, evidence, newest } = workload;
+  const { metadata, record: before } = stored === undefined ? {} : openStored(stored, moment.now);
+  const kept = mergeBuckets(before?.buckets ?? [], moment.now, moment.windowMs);
   const storedAs = ({ start }: Bucket): Bucket | undefined => kept.find((bucket) => bucket.start === start);
-  if (before !== undefined && !observed.some((bucket) => addsTo(storedAs(bucket), bucket))) {
-    const unchanged = recordOf(workload, kept, before, settings);
+  const hasNews =
+    evidence.revision !== workload.storedRevision || observed.some((bucket) => addsTo(storedAs(bucket), bucket));
+  if (before !== undefined && !hasNews) {
+    const unchanged = recordOf({ ...before, buckets: kept }, newest?.shape, settings, moment);
     if (unchanged && JSON.stringify(writeUsageObject(unchanged)) === JSON.stringify(writeUsageObject(before))) {
       return 'same';
     }
   }
-  const lastSample = workload.lastSample;
-  const fresh = observed.map((bucket, index) => (index < observed.length - 1 ? bucket : { ...bucket, lastSample }));
-  const record = recordOf(workload, mergeBuckets([...kept, ...fresh], now, windowMs), before, settings);
+  const buckets = workload.bucketsWith(kept, moment);
+  const subject = { ...before, namespace, workload: key, buckets, evidence: evidence.stored };
+  const record = recordOf(subject, newest?.shape, settings, moment);
   if (record === undefined) return 'expired';
   const object = writeUsageObject(record);
   return stored === undefined

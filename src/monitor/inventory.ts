@@ -2,16 +2,19 @@ import { identityOf, uidOf } from '../kube/identity.js';
 import { asString, valueAt, type JsonObject } from '../kube/json.js';
 import { hasFinished } from '../kube/node.js';
 import { DEFAULT_VERSION } from '../kube/version.js';
-import { usageKey, workloadOfPod } from '../kube/workload-name.js';
-import type { Eviction } from '../usage/buckets.js';
+import { usageKeyOfPod } from '../kube/workload-name.js';
+import type { Eviction, Moment } from '../usage/buckets.js';
+import { diskEviction } from '../usage/evictions.js';
 import { storableKey, usageObjectName } from '../usage/format.js';
-import { diskEviction } from '../usage/observed.js';
+import { NodeSizes } from '../usage/node-cap.js';
+import { lower } from '../usage/peaks.js';
 import { podShape } from '../usage/pod-shape.js';
 import { readUsageObject } from '../usage/read.js';
+import type { RecordSettings } from '../usage/record.js';
 import { storedUsage } from './stored-usage.js';
 import { WatchedNode } from './watched-node.js';
 import { WatchedPod } from './watched-pod.js';
-import { WatchedWorkload, type Moment } from './workload.js';
+import { WatchedWorkload } from './workload.js';
 
 interface InventoryOptions {
   moment(): Moment;
@@ -33,6 +36,7 @@ export class Inventory {
   readonly workloads = new Map<string, Map<string, WatchedWorkload>>();
   /** True until the first list of pods is in. What that list shows happened before the monitor started. */
   starting = true;
+  private sizes: NodeSizes | undefined;
   private readonly podsByNode = new Map<string, Set<WatchedPod>>();
 
   constructor(private readonly options: InventoryOptions) {}
@@ -45,15 +49,35 @@ export class Inventory {
     for (const inNamespace of this.workloads.values()) yield* inNamespace.values();
   }
 
+  /** What today's nodes allow a workload's pods to request. */
+  boundsOf({ key, pods, past, observed, newest }: WatchedWorkload): Pick<RecordSettings, 'cap' | 'leastRoom'> {
+    this.sizes ??= new NodeSizes([...this.nodes.values()].flatMap(({ described }) => described ?? []));
+    const placed = [...pods].flatMap((pod) => {
+      const node = this.nodes.get(pod.node);
+      return node === undefined ? [] : [{ pod, node }];
+    });
+    const ranOn = [past, ...observed].map((bucket) => bucket?.smallestNode);
+    const cap = this.sizes.capFor([...ranOn, ...placed.map(({ node }) => node.allocatable)], newest?.shape);
+    if (!key.startsWith('DaemonSet/')) return { cap };
+    const rooms = placed.map(({ pod, node }) => {
+      let room = node.allocatable;
+      for (const other of this.podsOn(node.name)) if (other !== pod) room -= other.shape.request;
+      return room;
+    });
+    return { cap, leastRoom: rooms.reduce(lower, undefined) };
+  }
+
   putNode(object: JsonObject): void {
     const { name } = identityOf(object);
     const node = this.nodes.get(name) ?? new WatchedNode(name);
     node.update(object);
     this.nodes.set(name, node);
+    this.sizes = undefined;
   }
 
   removeNode(name: string): void {
     this.nodes.delete(name);
+    this.sizes = undefined;
     for (const pod of this.podsOn(name)) pod.markUnmeasured();
   }
 
@@ -66,26 +90,28 @@ export class Inventory {
     else if (!this.evicted.has(uid)) this.recordEviction(this.watch(object, moment.now), eviction, moment);
   }
 
-  removePod(uid: string, eviction?: Eviction): void {
-    if (eviction === undefined) this.evicted.delete(uid);
+  removePod(uid: string): void {
+    this.evicted.delete(uid);
     const pod = this.pods.get(uid);
     if (pod === undefined) return;
     this.pods.delete(uid);
     const neighbours = this.podsByNode.get(pod.node);
     if (neighbours?.delete(pod) === true && neighbours.size === 0) this.podsByNode.delete(pod.node);
-    pod.workload.remove(pod, eviction, this.options.moment().now);
+    pod.workload.remove(pod);
   }
 
   /** Takes in an EphemeralUsage. A watch can lag behind the reply to a write, so only a list may go back in time. */
   putUsage(object: JsonObject, source: 'list' | 'update'): void {
     const { namespace = '', name } = identityOf(object);
-    const record = readUsageObject(object, this.options.moment().now);
+    const moment = this.options.moment();
+    const record = readUsageObject(object, moment.now);
     const workload = record ? this.workloadOf(namespace, record.workload) : this.workloads.get(namespace)?.get(name);
     if (workload === undefined) return;
     const [known, stored] = [workload.stored, storedUsage(object, record)];
     if (known !== undefined && known.uid !== stored.uid) workload.reset();
     if (source === 'list' || known?.uid !== stored.uid || stored.generation >= known.generation) {
       workload.stored = stored;
+      workload.load(record ?? { buckets: [] }, moment);
     }
   }
 
@@ -108,8 +134,7 @@ export class Inventory {
   }
 
   private watch(object: JsonObject, now: number): WatchedPod {
-    const labels = valueAt(object, ['metadata', 'labels']);
-    const key = storableKey(usageKey(workloadOfPod(object, now), labels, this.options.groupByLabels()));
+    const key = storableKey(usageKeyOfPod(object, this.options.groupByLabels(), now));
     const known = this.pods.get(uidOf(object));
     if (known?.workload.key === key) return known;
     if (known !== undefined) this.removePod(known.uid);
@@ -118,9 +143,7 @@ export class Inventory {
     const nodeName = asString(valueAt(object, ['spec', 'nodeName'])) ?? '';
     const node = this.nodes.get(nodeName);
     const shape = podShape(object, node?.version ?? DEFAULT_VERSION, workload.newest?.shape);
-    const pod = new WatchedPod(object, node?.name ?? nodeName, workload, shape);
-    // How it grew went with the last monitor.
-    if (this.starting && workload.stored?.leakSuspected === true) pod.growth.assumeGrowing(pod.created, now);
+    const pod = new WatchedPod(object, node?.name ?? nodeName, workload, shape, now);
     workload.add(pod);
     this.pods.set(pod.uid, pod);
     this.podsByNode.set(pod.node, (this.podsByNode.get(pod.node) ?? new Set<WatchedPod>()).add(pod));
@@ -135,8 +158,8 @@ export class Inventory {
       workload.recordEviction(pod, eviction, this.nodes.get(pod.node)?.allocatable, moment);
     }
     if (!this.starting) this.options.onEviction(workload, eviction);
+    this.removePod(pod.uid);
     this.evicted.add(pod.uid);
-    this.removePod(pod.uid, eviction);
   }
 
   private workloadOf(namespace: string, key: string): WatchedWorkload {

@@ -5,16 +5,21 @@ import { KubeletClient, type KubeletAccess } from '../cluster/kubelet-client.js'
 import { UsageObjects } from '../cluster/usage-objects.js';
 import type { Policy } from '../policy/policy.js';
 import type { ClusterClock } from '../service/clock.js';
+import type { Moment } from '../usage/buckets.js';
+import { proposeRequests } from '../usage/proposal.js';
+import { readingOf } from '../usage/readings.js';
+import type { RecordSettings } from '../usage/record.js';
 import { EventPoster } from './event-poster.js';
 import { EvictionCounts } from './eviction-counts.js';
 import { Inventory } from './inventory.js';
 import { MonitorMetrics } from './metrics.js';
-import { Sampler, type Reading } from './sampler.js';
+import { Sampler, type KubeletReading } from './sampler.js';
 import { UsageWriter } from './usage-writer.js';
 import { limitWarning, pressureWarnings } from './warnings.js';
 import type { WatchedNode } from './watched-node.js';
+import type { WatchedPod } from './watched-pod.js';
 import { Watches } from './watches.js';
-import type { Moment } from './workload.js';
+import type { WatchedWorkload } from './workload.js';
 
 export interface MonitorOptions {
   readonly connection: Connection;
@@ -60,10 +65,7 @@ export class Monitor {
       mostPerNamespace: options.mostObjectsPerNamespace,
       log,
       moment: () => this.moment(),
-      settingsIn: (namespace) =>
-        watches.knowsObjectsAndQuotas
-          ? { headroomPerMille: options.policy().usage.headroomPerMille, quota: watches.quotas.firstIn(namespace) }
-          : undefined,
+      settingsFor: (workload) => (watches.knowsObjectsAndQuotas ? this.settingsFor(workload) : undefined),
       onResult: (result) => this.metrics.wrote(result),
     });
     this.metrics = new MonitorMetrics({
@@ -105,6 +107,17 @@ export class Monitor {
     return { now: clock.now(), windowMs: this.options.policy().usage.windowMs, intervalMs };
   }
 
+  private settingsFor(workload: WatchedWorkload): RecordSettings {
+    const { headroomPerMille } = this.options.policy().usage;
+    return { headroomPerMille, quota: this.watches.quotaIn(workload.namespace), ...this.inventory.boundsOf(workload) };
+  }
+
+  /** The workload's proposal, with the readings that are not stored yet. */
+  private proposalFor({ workload, shape }: WatchedPod): bigint | undefined {
+    const { summary } = workload;
+    return summary && proposeRequests(summary, shape, this.settingsFor(workload)).proposal?.request;
+  }
+
   private store(): Promise<void> {
     const moment = this.moment();
     this.inventory.settle(moment);
@@ -112,7 +125,7 @@ export class Monitor {
     return this.writer.write();
   }
 
-  private takeIn(node: WatchedNode, reading: Reading): void {
+  private takeIn(node: WatchedNode, reading: KubeletReading): void {
     const pods = this.inventory.podsOn(node.name);
     if (reading === undefined || this.inventory.nodes.get(node.name) !== node) {
       node.signals = [];
@@ -123,18 +136,20 @@ export class Monitor {
     const moment = this.moment();
     const { now } = moment;
     const { headroomPerMille } = this.options.policy().usage;
+    const source = { allocatable: node.allocatable, logBudget: this.options.policy().kubelet.logBudget.units };
     for (const pod of pods) {
       const stats = pod.statsIn(summary);
       if (stats === undefined) {
         pod.markUnmeasured();
         continue;
       }
+      const use = readingOf(stats, pod.shape, source);
+      if (use !== undefined) pod.workload.record(pod, use, moment);
       const warning = limitWarning(pod, pod.sample(stats, summary.layout, now), now, headroomPerMille);
       if (warning !== undefined) void this.events.post(warning, now);
-      pod.workload.record(pod, stats, node.allocatable, moment);
     }
     node.sample(summary, thresholds, now);
-    for (const warning of pressureWarnings({ node, pods, summary, thresholds }, now, headroomPerMille)) {
+    for (const warning of pressureWarnings({ node, pods, summary, thresholds }, now, (pod) => this.proposalFor(pod))) {
       void this.events.post(warning, now);
     }
   }

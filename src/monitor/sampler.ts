@@ -6,7 +6,7 @@ import type { Summary } from '../kube/summary.js';
 import type { WatchedNode } from './watched-node.js';
 
 /** What came of reading a node's kubelet. Undefined if it failed. */
-export type Reading = { readonly summary: Summary; readonly thresholds: Thresholds } | undefined;
+export type KubeletReading = { readonly summary: Summary; readonly thresholds: Thresholds } | undefined;
 
 interface KubeletState {
   busy: boolean;
@@ -68,7 +68,7 @@ export class Sampler {
 
   constructor(
     private readonly client: KubeletClient,
-    private readonly onReading: (node: WatchedNode, reading: Reading) => void,
+    private readonly onReading: (node: WatchedNode, reading: KubeletReading) => void,
     private readonly log: Logger,
   ) {}
 

@@ -1,7 +1,8 @@
+import { creationTimeOf, uidOf } from '../kube/identity.js';
 import { asNumber, asObject, asString, type JsonObject } from '../kube/json.js';
 import type { Bucket } from '../usage/buckets.js';
-import type { UsageRecord } from '../usage/format.js';
 import { readUsageObject } from '../usage/read.js';
+import type { UsageRecord } from '../usage/record.js';
 
 /** An EphemeralUsage as the monitor holds it. What every round needs is at hand, and the rest is text, which is smaller. */
 export interface StoredUsage {
@@ -11,6 +12,7 @@ export interface StoredUsage {
   readonly created: number;
   readonly oldestStart: number | undefined;
   readonly latest: Bucket | undefined;
+  readonly proposed: bigint | undefined;
   readonly leakSuspected: boolean;
   readonly text: string;
 }
@@ -21,12 +23,13 @@ export function storedUsage(object: JsonObject, record: UsageRecord | undefined)
   const { namespace, name, labels, annotations } = metadata;
   const { apiVersion, spec, status } = object;
   return {
-    uid: asString(metadata.uid) ?? '',
+    uid: uidOf(object),
     resourceVersion: asString(metadata.resourceVersion) ?? '',
     generation: asNumber(metadata.generation) ?? 0,
-    created: Date.parse(asString(metadata.creationTimestamp) ?? '') || 0,
+    created: creationTimeOf(object),
     oldestStart: record?.buckets[0]?.start,
     latest: record?.buckets.at(-1),
+    proposed: record?.proposal?.request,
     leakSuspected: record?.leakSuspected === true,
     text: JSON.stringify({ apiVersion, metadata: { namespace, name, labels, annotations }, spec, status }),
   };

@@ -2,11 +2,12 @@ import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promi
 import type { Logger } from 'pino';
 import { ApiError, hasStatus } from '../cluster/api-error.js';
 import type { UsageObjects } from '../cluster/usage-objects.js';
-import { nextObject, reviewKey, urgencyOf } from './changes.js';
+import type { Moment } from '../usage/buckets.js';
+import type { RecordSettings } from '../usage/record.js';
+import { nextObject, reviewOf, urgencyOf } from './changes.js';
 import type { Inventory } from './inventory.js';
 import { overTheCap } from './object-cap.js';
-import type { ProposalSettings } from './proposal.js';
-import type { Moment, WatchedWorkload } from './workload.js';
+import type { WatchedWorkload } from './workload.js';
 
 export const WRITE_RESULTS = ['success', 'conflict', 'failure'] as const;
 export type WriteResult = (typeof WRITE_RESULTS)[number];
@@ -18,7 +19,7 @@ interface WriterOptions {
   readonly log: Logger;
   moment(): Moment;
   /** Undefined while nothing may be written. */
-  settingsIn(namespace: string): ProposalSettings | undefined;
+  settingsFor(workload: WatchedWorkload): RecordSettings | undefined;
   onResult(result: WriteResult): void;
 }
 
@@ -67,9 +68,9 @@ export class UsageWriter {
     this.refused = 0;
     for (const [namespace, inNamespace] of inventory.workloads) {
       const over = new Set(overTheCap([...inNamespace.values()], mostPerNamespace));
-      const settings = this.options.settingsIn(namespace);
       for (const workload of inNamespace.values()) {
         if (!over.has(workload)) {
+          const settings = this.options.settingsFor(workload);
           const urgency = settings && urgencyOf(workload, settings, moment);
           if (urgency !== undefined) tasks[urgency].push({ workload, action: 'store' });
         } else if (workload.stored !== undefined) tasks.drop.push({ workload, action: 'drop' });
@@ -123,10 +124,10 @@ export class UsageWriter {
 
   private async apply({ workload, action }: Task): Promise<boolean> {
     const { objects, inventory } = this.options;
-    const [settings, moment] = [this.options.settingsIn(workload.namespace), this.options.moment()];
+    const [settings, moment] = [this.options.settingsFor(workload), this.options.moment()];
     if (settings === undefined) return false;
-    const { stored, observed } = workload;
-    const key = reviewKey(workload, settings);
+    const { stored } = workload;
+    const review = reviewOf(workload, settings);
     const next = action === 'drop' ? 'expired' : nextObject(workload, settings, moment);
     if (next === 'expired') {
       if (stored === undefined) return false;
@@ -138,7 +139,7 @@ export class UsageWriter {
       const written = await (stored === undefined ? objects.create(workload, next) : objects.replace(workload, next));
       inventory.putUsage(written, 'update');
     }
-    workload.markReviewed(key, observed, moment);
+    workload.markReviewed(review, moment);
     return next !== 'same';
   }
 

@@ -91,7 +91,11 @@ function pressureAdvice({ request, rankedRequest }: WatchedPod['shape'], used: b
 }
 
 /** For the first few pods that are above their request on a node close to disk pressure, or else for the very first. */
-export function pressureWarnings(sample: NodeSample, now: number, headroomPerMille: number): Warning[] {
+export function pressureWarnings(
+  sample: NodeSample,
+  now: number,
+  proposalFor: (pod: WatchedPod) => bigint | undefined,
+): Warning[] {
   const { node, pods, summary } = sample;
   const outlook = pressureOutlook(sample, now);
   if (outlook === undefined) return [];
@@ -107,7 +111,7 @@ export function pressureWarnings(sample: NodeSample, now: number, headroomPerMil
     .filter(({ standing }, place) => place === 0 || standing === 'above-request')
     .map(({ pod, used }, place) => {
       const order = `This pod is ${PLACES[place] ?? ''} of ${candidates.length} in the eviction order.`;
-      const advice = pressureAdvice(pod.shape, used, sizeFor(used, headroomPerMille));
+      const advice = pressureAdvice(pod.shape, used, proposalFor(pod) ?? used);
       return { pod, reason: 'FirstInEvictionOrder', message: `${outlook} ${order} ${advice}` };
     });
 }

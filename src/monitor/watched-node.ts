@@ -1,7 +1,9 @@
 import { atMost } from '../kube/bytes.js';
 import { diskSignals, type DiskSignal, type Thresholds } from '../kube/disk-signals.js';
 import { asList, asNumber, asString, valueAt, type JsonObject } from '../kube/json.js';
+import { readNode, type Node } from '../kube/node.js';
 import { parseQuantity } from '../kube/parse-quantity.js';
+import { Quantity } from '../kube/quantity.js';
 import { DISK } from '../kube/resources.js';
 import { LARGEST_USE, type Summary } from '../kube/summary.js';
 import { DEFAULT_VERSION, parseVersion } from '../kube/version.js';
@@ -9,6 +11,8 @@ import { Forecast } from '../usage/forecast.js';
 
 const DEFAULT_KUBELET_PORT = 10_250;
 const ADDRESS_TYPES = ['InternalIP', 'InternalDNS', 'Hostname', 'ExternalIP', 'ExternalDNS'];
+
+const NOTHING = new Map<string, never>();
 
 /** A signal of free bytes that has a threshold. */
 interface ByteSignal extends DiskSignal {
@@ -23,6 +27,8 @@ export class WatchedNode {
   version = DEFAULT_VERSION;
   /** 0 on a node that offers no ephemeral storage to request. */
   allocatable = 0n;
+  /** What decides which pods it can take. */
+  described: Node | undefined;
   /** The one with the least room comes first. Empty while the kubelet cannot be read. */
   signals: readonly ByteSignal[] = [];
   /** Of the way to disk pressure. */
@@ -30,7 +36,8 @@ export class WatchedNode {
 
   constructor(readonly name: string) {}
 
-  update({ status }: JsonObject): void {
+  update(object: JsonObject): void {
+    const { status } = object;
     const addresses = asList(valueAt(status, ['addresses']));
     this.addresses = ADDRESS_TYPES.flatMap((type) =>
       addresses.flatMap((each) => (valueAt(each, ['type']) === type && asString(valueAt(each, ['address']))) || []),
@@ -38,6 +45,8 @@ export class WatchedNode {
     this.port = asNumber(valueAt(status, ['daemonEndpoints', 'kubeletEndpoint', 'Port'])) || DEFAULT_KUBELET_PORT;
     this.version = parseVersion(asString(valueAt(status, ['nodeInfo', 'kubeletVersion'])) ?? '') ?? DEFAULT_VERSION;
     this.allocatable = atMost(parseQuantity(valueAt(status, ['allocatable', DISK]))?.units ?? 0n, LARGEST_USE);
+    const allocatable = new Map([[DISK, Quantity.ofBytes(this.allocatable)]]);
+    this.described = { ...readNode(object), allocatable, capacity: NOTHING, conditions: NOTHING };
   }
 
   sample(summary: Summary, thresholds: Thresholds, now: number): void {

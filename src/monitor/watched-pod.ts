@@ -1,16 +1,12 @@
 import { measuredChecks, type EvictionCheck, type EvictionLimit } from '../kube/eviction.js';
-import { staticPodUid } from '../kube/identity.js';
-import { asObject, asString, type JsonObject } from '../kube/json.js';
+import { creationTimeOf, identityOf, staticPodUid, uidOf } from '../kube/identity.js';
+import type { JsonObject } from '../kube/json.js';
 import type { DiskLayout, PodStats, Summary } from '../kube/summary.js';
+import { FollowedPod } from '../usage/followed-pod.js';
 import { Forecast } from '../usage/forecast.js';
-import { Growth } from '../usage/outliers.js';
-import { NO_SIZES } from '../usage/peaks.js';
 import type { PodShape } from '../usage/pod-shape.js';
+import { shareOf } from '../usage/record.js';
 import type { WatchedWorkload } from './workload.js';
-
-/** A limit of 0 is passed by the first byte. */
-export const shareOf = (used: bigint, { limit }: EvictionLimit): number =>
-  Number(used) / Math.max(1, Number(limit.units));
 
 /** How a pod stands against a limit that evicts. */
 export interface Standing {
@@ -23,22 +19,14 @@ export interface Standing {
 const SMALLEST_FOLLOWED_SHARE = 0.1;
 
 /** A pod that is bound to a node, and what its samples have shown. */
-export class WatchedPod {
-  readonly name: string;
-  readonly uid: string;
+export class WatchedPod extends FollowedPod {
   /** What the kubelet files it under. For a mirror pod that is the static pod's UID. */
   private readonly statsUid: string;
-  readonly created: number;
 
   /** From the latest sample. Undefined if that has no value for it, or the kubelet could not be read. */
   used: bigint | undefined;
   nearestLimit: EvictionLimit | undefined;
   nearestShare = 0;
-
-  readonly growth = new Growth();
-  /** The most that each container was charged in the current bucket. */
-  charged = NO_SIZES;
-  outlier = false;
 
   private forecasts: Map<EvictionLimit, Forecast> | undefined;
   private sampledAt = 0;
@@ -47,13 +35,11 @@ export class WatchedPod {
     object: JsonObject,
     readonly node: string,
     readonly workload: WatchedWorkload,
-    readonly shape: PodShape,
+    shape: PodShape,
+    now: number,
   ) {
-    const metadata = asObject(object.metadata) ?? {};
-    this.name = asString(metadata.name) ?? '';
-    this.uid = asString(metadata.uid) ?? '';
+    super(uidOf(object), identityOf(object).name, shape, creationTimeOf(object), now);
     this.statsUid = staticPodUid(object) ?? this.uid;
-    this.created = Date.parse(asString(metadata.creationTimestamp) ?? '') || 0;
   }
 
   /** Undefined also for a pod that is still being set up, which is listed with nothing in it. */
@@ -82,7 +68,6 @@ export class WatchedPod {
       const forecast = limit.tmpfs ? undefined : this.follow(limit, share, now);
       if (forecast !== undefined) standings.push({ check, share, forecast });
     }
-    if (stats.total !== undefined) this.growth.add(now, stats.total);
     this.used = stats.total;
     this.nearestLimit = nearest;
     // A volume that is measured for the first time, and is nearly full, has not just grown.

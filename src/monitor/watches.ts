@@ -5,8 +5,9 @@ import { Cache, type CacheOptions, type Store } from '../cluster/cache.js';
 import type { Connection } from '../cluster/connection.js';
 import { NODES, pathOf, PODS, RESOURCE_QUOTAS, type ApiResource } from '../cluster/resources.js';
 import { identityOf, uidOf } from '../kube/identity.js';
-import { ownValue, valueAt, type JsonObject } from '../kube/json.js';
-import { DISK } from '../kube/resources.js';
+import type { JsonObject } from '../kube/json.js';
+import { quotaOnRequests, readDiskQuotas } from '../kube/quota.js';
+import { ObjectTable } from '../policy/object-table.js';
 import { EPHEMERAL_USAGES } from '../usage/format.js';
 import type { Inventory } from './inventory.js';
 
@@ -70,35 +71,6 @@ const usageMirror = (inventory: Inventory): Mirror => ({
   },
 });
 
-/** The ResourceQuotas that count disk requests. */
-class DiskQuotas implements Store {
-  private byNamespace = new Map<string, readonly string[]>();
-
-  firstIn(namespace: string): string | undefined {
-    return this.byNamespace.get(namespace)?.[0];
-  }
-
-  put(object: JsonObject): void {
-    this.remove(object);
-    const { namespace = '', name } = identityOf(object);
-    const hard = valueAt(object, ['spec', 'hard']);
-    if ((ownValue(hard, DISK) ?? ownValue(hard, `requests.${DISK}`)) === undefined) return;
-    this.byNamespace.set(namespace, [...(this.byNamespace.get(namespace) ?? []), name].sort());
-  }
-
-  remove(object: JsonObject): void {
-    const { namespace = '', name } = identityOf(object);
-    const others = this.byNamespace.get(namespace)?.filter((other) => other !== name) ?? [];
-    if (others.length === 0) this.byNamespace.delete(namespace);
-    else this.byNamespace.set(namespace, others);
-  }
-
-  rebuild(): ReturnType<Store['rebuild']> {
-    const next = new DiskQuotas();
-    return { add: (object) => next.put(object), commit: () => (this.byNamespace = next.byNamespace) };
-  }
-}
-
 function remedyFor(resource: string, error: unknown): string | undefined {
   if (hasStatus(error, 403)) return `allow the monitor to list and watch ${resource} in all namespaces`;
   const isMissing = hasStatus(error, 404) && resource === EPHEMERAL_USAGES.resource;
@@ -107,7 +79,7 @@ function remedyFor(resource: string, error: unknown): string | undefined {
 
 /** Keeps an Inventory up to date. */
 export class Watches {
-  readonly quotas = new DiskQuotas();
+  private readonly quotas = new ObjectTable(readDiskQuotas, 'namespace');
   private readonly failing = new Set<string>();
   private readonly nodeCache: Cache;
   private readonly usageCache: Cache;
@@ -128,6 +100,11 @@ export class Watches {
 
   get caches(): Cache[] {
     return [this.nodeCache, this.podCache, this.usageCache, this.quotaCache];
+  }
+
+  /** The name of a ResourceQuota in the namespace that counts disk requests. */
+  quotaIn(namespace: string): string | undefined {
+    return quotaOnRequests([...this.quotas.in(namespace).values()].flat());
   }
 
   /** Without them, a write could pass a cap or a quota that it does not know of. */

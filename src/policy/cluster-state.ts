@@ -2,9 +2,11 @@ import type { AdmissionInputs } from '../kube/defaulting.js';
 import { identityOf } from '../kube/identity.js';
 import type { JsonObject } from '../kube/json.js';
 import { combineLimitRanges, NO_LIMITS, readLimitRange } from '../kube/limit-range.js';
+import { readDiskQuotas, type DiskQuota } from '../kube/quota.js';
 import { readRuntimeClass } from '../kube/runtime-class.js';
 import type { KubernetesVersion } from '../kube/version.js';
 import { kindKey } from '../kube/workloads.js';
+import { compareText } from '../text/group.js';
 import { compactUsage, type CompactUsage } from '../usage/measured-use.js';
 import { readUsageObject } from '../usage/read.js';
 import { NO_LABELS, readNamespaceLabels, type NamespaceLabels } from './modes.js';
@@ -18,6 +20,8 @@ export interface NamespaceState extends AdmissionInputs {
   readonly version: KubernetesVersion | undefined;
   /** By workload. */
   readonly usage: ReadonlyMap<string, CompactUsage>;
+  /** By name. Undefined until they have been read. */
+  readonly quotas: readonly DiskQuota[] | undefined;
 }
 
 /** What a cluster holds that bears on new pods. Files, lists and watches all fill it, and the last of a name wins. */
@@ -26,12 +30,18 @@ export class ClusterState {
   readonly namespaces = new ObjectTable(readNamespaceLabels, 'cluster');
   readonly runtimeClasses = new ObjectTable(readRuntimeClass, 'cluster');
   readonly limitRanges = new ObjectTable(readLimitRange, 'namespace');
+  readonly quotas = new ObjectTable(readDiskQuotas, 'namespace');
+  /** False while the ResourceQuotas could not be listed. Nothing is learned then, since it could get a pod denied. */
+  knowsQuotas = true;
   readonly usage = new ObjectTable((object) => {
     const record = readUsageObject(object, this.clock());
     return record && compactUsage(record);
   }, 'namespace');
   private readonly limitsIn = this.limitRanges.derive((ranges) =>
     ranges.size === 0 ? NO_LIMITS : combineLimitRanges(ranges.values()),
+  );
+  private readonly quotasIn = this.quotas.derive((quotas) =>
+    [...quotas.values()].flat().sort((first, second) => compareText(first.name, second.name)),
   );
   private readonly usageIn = this.usage.derive(
     (records) => new Map(Array.from(records.values(), (record) => [record.workload, record])),
@@ -67,6 +77,7 @@ export class ClusterState {
       runtimeClasses,
       version,
       usage: this.usageIn(name),
+      quotas: this.knowsQuotas ? this.quotasIn(name) : undefined,
     };
   }
 }

@@ -23,7 +23,11 @@ export interface DefaultsDocument {
   readonly memoryShare?: number;
   readonly memoryFallback?: Size | null;
   readonly sizeLimits?: readonly SizeLimitDocument[];
-  readonly learned?: { readonly enabled?: boolean; readonly maxPodDiskRequest?: Size };
+  readonly learned?: {
+    readonly enabled?: boolean;
+    readonly raiseWritten?: boolean;
+    readonly maxPodDiskRequest?: Size | null;
+  };
 }
 
 /** The keys that an override may set too. */

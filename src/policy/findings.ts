@@ -3,6 +3,7 @@ import { formatPath, type FieldPath } from '../kube/json.js';
 import { isContainer } from '../kube/pod.js';
 import { readable, type Amount, type CoreResource } from '../kube/resources.js';
 import { quote } from '../text/escape.js';
+import type { PodUse } from './pod-use.js';
 import type { NamespacePolicy } from './policy.js';
 import type { Cause, Rule, RuleInput, Severity, Violation } from './rule.js';
 import type { RuleName } from './rules/index.js';
@@ -36,6 +37,7 @@ export interface EvaluatedPod {
   readonly findings: readonly RuleFinding[];
   /** The findings that exemptions hid. */
   readonly exempted: readonly RuleFinding[];
+  readonly use: PodUse | undefined;
   readonly workload: () => string;
 }
 
@@ -130,5 +132,5 @@ export function runRules(
     if (left.length < violations.length) hidden.push({ rule, severity, violations: violations.filter(isExempt) });
   }
   const exempted = hidden.length === 0 ? [] : findingsOf(hidden, [...kept, ...hidden]);
-  return { footprint, workload, findings: findingsOf(kept, kept), exempted };
+  return { footprint, workload, use, findings: findingsOf(kept, kept), exempted };
 }

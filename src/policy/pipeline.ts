@@ -3,13 +3,13 @@ import { asCreated } from '../kube/defaulting.js';
 import { PodFootprint } from '../kube/footprint.js';
 import { identityOf, type Identity } from '../kube/identity.js';
 import { asObject, type JsonObject } from '../kube/json.js';
-import type { FieldProblem } from '../kube/pod.js';
+import type { FieldProblem, Pod } from '../kube/pod.js';
 import { readPod } from '../kube/read-pod.js';
 import { candidateOf, type Candidate } from '../kube/scheduling/candidate.js';
 import type { KubernetesVersion } from '../kube/version.js';
 import { usageKey, workloadName } from '../kube/workload-name.js';
 import { isBuiltIn, type PodSpecAt } from '../kube/workloads.js';
-import { measuredUseAt, type MeasuredUse } from '../usage/measured-use.js';
+import { measuredUseAt } from '../usage/measured-use.js';
 import type { NamespaceState } from './cluster-state.js';
 import { evaluateWithDefaults } from './defaults/apply.js';
 import { patchFor, type PatchOperation } from './defaults/patch.js';
@@ -56,13 +56,12 @@ function addsDefaults({ policy, namespace, stage, defaults }: EvaluationContext)
   return (defaults ?? policy.addsDefaultsFor(namespace.labels)) && !policy.excludes(namespace.name);
 }
 
-function measuredUse(
-  { policy, namespace, now }: EvaluationContext,
-  workload: string,
-  labels: unknown,
-): MeasuredUse | undefined {
-  const usage = namespace.usage.get(usageKey(workload, labels, policy.usage.groupByLabels));
-  return usage && measuredUseAt(usage, now, policy.usage.windowMs);
+function useOf(pod: Pod, workload: string, metadata: unknown, context: EvaluationContext): PodUse | undefined {
+  const { policy, namespace, now } = context;
+  const { groupByLabels, headroomPerMille } = policy.usage;
+  const usage = namespace.usage.get(usageKey(workload, asObject(metadata)?.labels, groupByLabels));
+  const measured = usage && measuredUseAt(usage, now, policy.usage);
+  return measured && new PodUse(pod, measured, { headroomPerMille, quotas: namespace.quotas, metadata });
 }
 
 /** The pod as the API server would create it, before our defaults. */
@@ -87,8 +86,7 @@ function podUnderReview(
   const labels = asObject(metadata)?.labels;
   let name: string | undefined;
   const workload = (): string => (name ??= workloadName(object, identity, labels, now).slice(0, LONGEST_WORKLOAD));
-  const measured = namespace.usage.size === 0 ? undefined : measuredUse(context, workload(), labels);
-  const use = measured && new PodUse(pod, measured, policy.usage.headroomPerMille);
+  const use = namespace.usage.size === 0 ? undefined : useOf(pod, workload(), metadata, context);
   const settings = policy.in(namespace.name, namespace.labels);
   return { footprint: new PodFootprint(pod), review: { identity, object, settings, version, use, now, workload } };
 }

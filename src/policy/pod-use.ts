@@ -1,51 +1,66 @@
-import { atMost } from '../kube/bytes.js';
+import { atMost, floorBytes } from '../kube/bytes.js';
+import { asString, valueAt } from '../kube/json.js';
+import { parseQuantity } from '../kube/parse-quantity.js';
 import type { Pod } from '../kube/pod.js';
-import { Quantity } from '../kube/quantity.js';
-import { exact } from '../kube/resources.js';
+import { quotaOnRequests, type DiskQuota } from '../kube/quota.js';
 import type { MeasuredUse } from '../usage/measured-use.js';
-import { totalOf } from '../usage/peaks.js';
-import { chargeToContainers, sizeFor } from '../usage/sizing.js';
+import { totalOf, type Sizes } from '../usage/peaks.js';
+import { requestsFor } from '../usage/renames.js';
+import { chargeToContainers, limitFor, writtenSize, type LimitedUse } from '../usage/sizing.js';
+import { SMALLEST_PLAUSIBLE_SIZE } from './settings.js';
+
+/** On a pod: a size that caps what learning gives it. `0` turns learning off. */
+export const MAX_LEARNED_ANNOTATION = 'ephemeral-guard/max-learned';
+
+interface UseContext {
+  readonly headroomPerMille: number;
+  /** The namespace's. Undefined if they are not known. */
+  readonly quotas: readonly DiskQuota[] | undefined;
+  /** The pod's, or its template's. */
+  readonly metadata: unknown;
+}
 
 /** What a pod's workload has used, as far as it concerns the containers and volumes that this pod has. In bytes. */
 export class PodUse {
-  private divided: ReadonlyMap<string, bigint> | undefined;
+  /** By container name: its own peak, and those of the disk emptyDirs which it pays for. */
+  readonly charged: Sizes;
+  readonly total: bigint;
+  /** The workload's one proposal, by the names of this pod's long-running containers. */
+  readonly proposed: Sizes;
 
   constructor(
-    private readonly pod: Pod,
+    { containers, emptyDirs }: Pod,
     readonly measured: MeasuredUse,
-    private readonly headroomPerMille: number,
-  ) {}
-
-  /** By container name: its own use, and that of the disk emptyDirs which it pays for. */
-  get charged(): ReadonlyMap<string, bigint> {
-    return (this.divided ??= this.divide());
-  }
-
-  get total(): bigint {
-    // The parts may have peaked at different times.
-    return atMost(totalOf(this.charged), this.measured.pod);
-  }
-
-  /** Whether `total` is above `bytes`. For most pods the workload's own peak says no. */
-  exceeds(bytes: bigint): boolean {
-    const peak = this.measured.pod;
-    return (peak === undefined || peak > bytes) && this.total > bytes;
-  }
-
-  /** The request or limit to set for a peak. */
-  sizeFor(peak: bigint): string {
-    return exact(Quantity.ofBytes(sizeFor(peak, this.headroomPerMille)));
-  }
-
-  private divide(): ReadonlyMap<string, bigint> {
-    const { containers, volumes } = this.measured;
-    const diskVolumes = this.pod.emptyDirs
-      .filter(({ medium, name }) => medium === 'disk' && volumes.get(name) !== undefined)
+    private readonly context: UseContext,
+  ) {
+    const { peaks, requests, proposal } = measured;
+    const diskVolumes = emptyDirs
+      .filter(({ medium, name }) => medium === 'disk' && peaks.volumes.has(name))
       .map(({ name }) => name);
     // The pod's peak may include a sidecar that is injected later, or be that of another template.
-    return chargeToContainers(
-      { containers: this.pod.containers, diskVolumes },
-      { pod: undefined, containers, volumes },
-    );
+    this.charged = chargeToContainers({ containers, diskVolumes }, { ...peaks, pod: undefined });
+    // The parts may have peaked at different times.
+    this.total = atMost(totalOf(this.charged), peaks.pod);
+    this.proposed = requestsFor(containers, requests, proposal?.request);
+  }
+
+  /** Whether the proposal may be given to pods. A larger request could get a pod denied by a quota. */
+  get mayBeGiven(): boolean {
+    const { quotas } = this.context;
+    const { proposal, isWithheld = false } = this.measured;
+    return proposal !== undefined && !isWithheld && quotas !== undefined && quotaOnRequests(quotas) === undefined;
+  }
+
+  /** The pod's own cap, as it is written and in bytes. One that is not a size gives no bytes, and turns learning off. */
+  get maxLearned(): { readonly written: string; readonly bytes: bigint | undefined } | undefined {
+    const written = asString(valueAt(this.context.metadata, ['annotations', MAX_LEARNED_ANNOTATION]));
+    const size = parseQuantity(written);
+    const isSize = size !== undefined && (size.isZero || !SMALLEST_PLAUSIBLE_SIZE.exceeds(size));
+    return written === undefined ? undefined : { written, bytes: isSize ? floorBytes(size) : undefined };
+  }
+
+  /** The limit or sizeLimit to set. */
+  limitFor(use: LimitedUse): string {
+    return writtenSize(limitFor(use, this.context.headroomPerMille));
   }
 }

@@ -178,8 +178,9 @@ const DEFINITIONS = {
     { description: 'Requests below these break the minimum-size rule. In an override, null removes one.' },
   ),
   learned: keys({
-    enabled: flag('Whether default requests come from measured use. Built in: false.'),
-    maxPodDiskRequest: size('The most that learning gives a pod. Built in: 10Gi.'),
+    enabled: flag('Whether pods that get defaults also get the requests that the monitor proposes. Built in: true.'),
+    raiseWritten: flag('Whether a written request that is below the proposal is raised to it. Built in: true.'),
+    maxPodDiskRequest: sizeOrNull("The most that learning gives a pod, besides the nodes' own cap. Built in: none."),
   }),
   sizeLimits: list(
     'Sizes for emptyDirs that have none. The first match wins.',

@@ -23,7 +23,11 @@ interface DefaultsSettings {
   readonly memoryShare: number;
   readonly memoryFallback: Quantity | undefined;
   readonly sizeLimits: readonly SizeLimitDefault[];
-  readonly learned: { readonly enabled: boolean; readonly maxPodDiskRequest: Quantity };
+  readonly learned: {
+    readonly enabled: boolean;
+    readonly raiseWritten: boolean;
+    readonly maxPodDiskRequest: Quantity | undefined;
+  };
 }
 
 type Bounds<Name extends string> = Readonly<Partial<Record<Name, Quantity>>>;
@@ -74,7 +78,11 @@ export function readSettings(layers: readonly SettingsDocument[], logBudget: Qua
       memoryShare: defaults.memoryShare ?? 1,
       memoryFallback: defaults.memoryFallback == null ? undefined : quantity(defaults.memoryFallback),
       sizeLimits: (defaults.sizeLimits ?? []).map(readSizeLimit),
-      learned: { enabled: learned.enabled ?? false, maxPodDiskRequest: quantity(learned.maxPodDiskRequest ?? '10Gi') },
+      learned: {
+        enabled: learned.enabled ?? true,
+        raiseWritten: learned.raiseWritten ?? true,
+        maxPodDiskRequest: learned.maxPodDiskRequest == null ? undefined : quantity(learned.maxPodDiskRequest),
+      },
     },
   };
 }

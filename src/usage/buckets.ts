@@ -1,4 +1,4 @@
-import { lower, mergePeaks, mergeSizes, NO_PEAKS, NO_SIZES, type Peaks } from './peaks.js';
+import { higher, lower, mergePeaks, mergeSizes, NO_PEAKS, NO_SIZES, type Peaks, type Sizes } from './peaks.js';
 
 export const EVICTION_CAUSES = ['pod', 'container', 'emptyDir', 'node-pressure'] as const;
 
@@ -19,10 +19,16 @@ export interface Bucket {
   readonly firstSample: number;
   /** A stored one lags, since steady use causes no write. */
   readonly lastSample: number;
-  /** Over all pods, outliers and suspected leaks included. */
+  /** Everything that was seen, in any pod. */
   readonly peaks: Peaks;
-  /** The most that each container was charged (see `chargeToContainers`), outliers and suspected leaks left out. */
-  readonly charged: ReadonlyMap<string, bigint>;
+  /** For each container, the use that is known to be normal. `Evidence` decides what that is. */
+  readonly believed: Sizes;
+  /** For each container, what the proposal rests on: the believed use, and a part of any jump above it. */
+  readonly charged: Sizes;
+  /** The most logs that one container held, where that was far more than rotation should keep. */
+  readonly unrotatedLogs: bigint | undefined;
+  /** How many of the workload's runs have ended so far, up to `ENOUGH_RUNS`. */
+  readonly runs: number;
   /** The allocatable disk of the smallest node that a pod ran on. */
   readonly smallestNode: bigint | undefined;
   readonly evictionCount: number;
@@ -30,10 +36,20 @@ export interface Bucket {
   readonly evictions: readonly Eviction[];
 }
 
+/** The time, and the settings that say how it is divided. */
+export interface Moment {
+  readonly now: number;
+  readonly windowMs: number;
+  /** The time between two readings of a pod. */
+  readonly intervalMs: number;
+}
+
 /** A bucket expires when its start leaves the window. With ten, a 35-day window remembers a peak for over 31 days. */
 export const BUCKETS_PER_WINDOW = 10;
 /** After the window is changed, buckets of two lengths exist side by side. */
 export const MOST_BUCKETS = 2 * BUCKETS_PER_WINDOW;
+/** From this many on, runs are no longer counted. A workload whose pods never end starts with this count. */
+export const ENOUGH_RUNS = 10;
 export const MOST_LISTED_EVICTIONS = 8;
 
 /** In whole seconds, as it is stored. */
@@ -48,7 +64,10 @@ export function emptyBucket(time: number, windowMs: number): Bucket {
     firstSample: time,
     lastSample: time,
     peaks: NO_PEAKS,
+    believed: NO_SIZES,
     charged: NO_SIZES,
+    unrotatedLogs: undefined,
+    runs: ENOUGH_RUNS,
     smallestNode: undefined,
     evictionCount: 0,
     evictions: [],
@@ -71,7 +90,10 @@ export function mergeBucket(first: Bucket, second: Bucket): Bucket {
     firstSample: Math.min(first.firstSample, second.firstSample),
     lastSample: Math.max(first.lastSample, second.lastSample),
     peaks: mergePeaks(first.peaks, second.peaks),
+    believed: mergeSizes(first.believed, second.believed),
     charged: mergeSizes(first.charged, second.charged),
+    unrotatedLogs: higher(first.unrotatedLogs, second.unrotatedLogs),
+    runs: Math.max(first.runs, second.runs),
     smallestNode: lower(first.smallestNode, second.smallestNode),
     evictionCount: Math.max(countWith(first, second), countWith(second, first)),
     evictions: [...evictions.values()]

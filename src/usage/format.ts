@@ -1,8 +1,12 @@
 import type { JsonObject } from '../kube/json.js';
-import { Quantity } from '../kube/quantity.js';
 import { printable, truncate } from '../text/escape.js';
 import { roundedBytes } from '../text/sizes.js';
-import { overall, type Bucket } from './buckets.js';
+import { ENOUGH_RUNS, overall, type Bucket } from './buckets.js';
+import { NO_EVIDENCE } from './evidence.js';
+import type { Growth } from './growth.js';
+import type { Jump } from './jumps.js';
+import type { Sizes } from './peaks.js';
+import type { UsageRecord } from './record.js';
 import { writtenSize } from './sizing.js';
 
 export const EPHEMERAL_USAGES = {
@@ -13,32 +17,6 @@ export const EPHEMERAL_USAGES = {
 } as const;
 
 export const USAGE_API_VERSION = `${EPHEMERAL_USAGES.group}/${EPHEMERAL_USAGES.version}`;
-
-/** The requests that the monitor proposes, in bytes. */
-export interface Proposal {
-  /** For a whole pod. */
-  readonly request: bigint;
-  readonly containers: ReadonlyMap<string, bigint>;
-  readonly headroomPerMille: number;
-}
-
-/** What one EphemeralUsage holds. */
-export interface UsageRecord {
-  readonly namespace: string;
-  /** `Deployment/web`, or `KEY=VALUE` for pods that are grouped by a label. */
-  readonly workload: string;
-  /** Oldest first. */
-  readonly buckets: readonly Bucket[];
-  /** Undefined where it is withheld, or nothing counts towards it yet. */
-  readonly proposal: Proposal | undefined;
-  /** The disk request of the workload's newest pod. */
-  readonly request?: bigint | undefined;
-  /** For people: the limit of that pod which the peaks come closest to. */
-  readonly nearestLimit?: string | undefined;
-  readonly leakSuspected?: boolean | undefined;
-  /** For people: why the proposal is capped or withheld, and which pods it leaves out. */
-  readonly notes?: readonly string[] | undefined;
-}
 
 // The longest valid one is a label's key and value.
 const LONGEST_KEY = 400;
@@ -63,12 +41,13 @@ export function usageObjectName(workload: string): string {
 const timestamp = (time: number): string => new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
 const count = (bytes: bigint | undefined): number | undefined => (bytes === undefined ? undefined : Number(bytes));
 
-function byName(sizes: ReadonlyMap<string, bigint>, write: (bytes: bigint) => string | number): JsonObject | undefined {
+function byName(sizes: Sizes, write: (bytes: bigint) => string | number): JsonObject | undefined {
   return sizes.size === 0 ? undefined : Object.fromEntries(Array.from(sizes, ([name, bytes]) => [name, write(bytes)]));
 }
 
 function writeBucket(bucket: Bucket): JsonObject {
-  const { peaks, evictions } = bucket;
+  const { peaks, evictions, charged, believed } = bucket;
+  const isAllBelieved = [...charged].every(([name, bytes]) => believed.get(name) === bytes);
   return {
     start: timestamp(bucket.start),
     firstSample: timestamp(bucket.firstSample),
@@ -76,7 +55,10 @@ function writeBucket(bucket: Bucket): JsonObject {
     podBytes: count(peaks.pod),
     containerBytes: byName(peaks.containers, Number),
     volumeBytes: byName(peaks.volumes, Number),
-    chargedBytes: byName(bucket.charged, Number),
+    chargedBytes: byName(charged, Number),
+    believedBytes: isAllBelieved ? undefined : (byName(believed, Number) ?? {}),
+    unrotatedLogBytes: count(bucket.unrotatedLogs),
+    runs: bucket.runs < ENOUGH_RUNS ? bucket.runs : undefined,
     smallestNodeBytes: count(bucket.smallestNode),
     ...(bucket.evictionCount > 0 && {
       evictionCount: bucket.evictionCount,
@@ -91,9 +73,28 @@ function writeBucket(bucket: Bucket): JsonObject {
   };
 }
 
+// Readings can be less than a second apart, and the order of two jumps matters.
+const exactTime = (time: number): string => new Date(time).toISOString();
+
+function writeGrowth({ high, since, roseAt, rises, pauseMs, pauseLevel }: Growth): JsonObject {
+  const times = { since: exactTime(since), roseAt: exactTime(roseAt), pauseMilliseconds: Math.round(pauseMs) };
+  return { highBytes: count(high), rises, ...times, pauseBytes: count(pauseLevel) };
+}
+
+function writeJump({ uid, pod, start, end, growth, charged, hasEnded, isLeak }: Jump): JsonObject {
+  return {
+    ...{ uid, pod, start: exactTime(start), end: exactTime(end) },
+    growth: writeGrowth(growth),
+    chargedBytes: byName(charged, Number),
+    ended: hasEnded || undefined,
+    leak: isLeak || undefined,
+  };
+}
+
 /** The object to store. Fields that are undefined drop out when it is serialised. */
 export function writeUsageObject(record: UsageRecord): JsonObject {
   const { namespace, workload, buckets, proposal, request, notes = [] } = record;
+  const { jumps, rise } = record.evidence ?? NO_EVIDENCE;
   const all = overall(buckets);
   return {
     apiVersion: USAGE_API_VERSION,
@@ -102,17 +103,20 @@ export function writeUsageObject(record: UsageRecord): JsonObject {
     spec: { workload },
     status: {
       peak: all?.peaks.pod === undefined ? undefined : roundedBytes(all.peaks.pod),
-      request: request === undefined ? undefined : Quantity.ofBytes(request).canonical(),
+      request: request === undefined ? undefined : writtenSize(request),
       nearestLimit: record.nearestLimit,
       evictions: all?.evictionCount ?? 0,
-      proposal: proposal && {
+      [record.isWithheld === true ? 'withheldProposal' : 'proposal']: proposal && {
         request: writtenSize(proposal.request),
         containers: byName(proposal.containers, writtenSize),
         headroomPerMille: proposal.headroomPerMille,
+        fitsEveryNode: proposal.fitsEveryNode === true || undefined,
       },
       leakSuspected: record.leakSuspected === true ? true : undefined,
       notes: notes.length === 0 ? undefined : notes,
       buckets: buckets.map(writeBucket),
+      jumps: jumps.length === 0 ? undefined : jumps.map(writeJump),
+      rise: rise && writeGrowth(rise),
     },
   };
 }

@@ -1,96 +1,110 @@
-import { atMost } from '../kube/bytes.js';
 import { remembering } from '../text/remember.js';
-import type { UsageRecord } from './format.js';
-import { mergePeaks, mergeSizes, NO_PEAKS, NO_SIZES, type Peaks, type SizeLookup } from './peaks.js';
-import { sizeFor } from './sizing.js';
+import type { Bucket } from './buckets.js';
+import type { PassedLimit } from './evictions.js';
+import { mergePeaks, mergeSizes, NO_PEAKS, NO_SIZES, type Peaks, type Sizes } from './peaks.js';
+import { standingRequests } from './proposal.js';
+import type { UsageRecord } from './record.js';
 
-/** What admission knows of a workload. The peaks include outliers and suspected leaks. */
-export interface MeasuredUse extends Peaks<SizeLookup> {
-  /** The disk request for each container name, with headroom and within the monitor's cap. Empty if it is withheld. */
-  readonly proposed: SizeLookup;
+/** What admission knows of a workload. The peaks include everything that was seen. */
+export interface MeasuredUse extends Pick<UsageRecord, 'proposal' | 'isWithheld' | 'leakSuspected'> {
+  readonly peaks: Peaks;
+  readonly hasUnrotatedLogs: boolean;
+  readonly evictions: readonly PassedLimit[];
+  /** The proposal as it stands today: the request for each container name. */
+  readonly requests: Sizes;
 }
 
 /**
- * A record as a table of plain numbers, which takes a fraction of the memory of maps. A row is a bucket's start, then
- * what that bucket and all later ones come to: the pod's peak, each container's, each volume's, and each proposed request.
+ * A record as a table of plain numbers, which takes a fraction of the memory of maps. A row is a bucket's start, and
+ * then what that bucket and all later ones come to: the pod's peak, each container's, each volume's, and each charge.
  */
-export interface CompactUsage {
-  readonly workload: string;
+export interface CompactUsage extends Pick<UsageRecord, 'workload' | 'proposal' | 'isWithheld' | 'leakSuspected'> {
+  readonly hasUnrotatedLogs: boolean;
   readonly containers: readonly string[];
   readonly volumes: readonly string[];
-  readonly proposed: readonly string[];
+  readonly charged: readonly string[];
   /** Oldest first. Of rows that say the same, only the latest is kept. */
   readonly rows: readonly number[];
+  /** The highest limit of each subject that evicted a pod, with the start of its bucket. */
+  readonly evictions: readonly (PassedLimit & { readonly start: number })[];
 }
 
 const UNMEASURED = -1;
+const NO_EVICTIONS: CompactUsage['evictions'] = [];
 
-// Most workloads have the same few lists of names, and admission finds a shared one in the processor's caches.
+// Most workloads have the same few lists of names, so they share them.
 const namesIn = remembering((json: string) => JSON.parse(json) as readonly string[]);
-const shared = (names: Iterable<string>): readonly string[] => namesIn(JSON.stringify([...names]));
+const sharedNames = (sizes: Sizes): readonly string[] => namesIn(JSON.stringify([...sizes.keys()]));
 
-export function compactUsage({ workload, buckets, proposal }: UsageRecord): CompactUsage {
-  let [peaks, charged] = [NO_PEAKS, NO_SIZES];
+function passedLimits(buckets: readonly Bucket[]): CompactUsage['evictions'] {
+  const all = buckets.flatMap(({ start, evictions }) =>
+    evictions.flatMap(({ cause, name, limit }) => (limit === undefined ? [] : [{ start, cause, name, limit }])),
+  );
+  const highestLast = all.sort((first, second) => Number(first.limit - second.limit));
+  const bySubject = new Map(highestLast.map((each) => [`${each.cause} ${each.name ?? ''}`, each]));
+  return bySubject.size === 0 ? NO_EVICTIONS : [...bySubject.values()];
+}
+
+export function compactUsage({ workload, buckets, proposal, isWithheld, leakSuspected }: UsageRecord): CompactUsage {
+  let [peaks, charges] = [NO_PEAKS, NO_SIZES];
   const newestFirst = buckets.toReversed().map((bucket) => {
     peaks = mergePeaks(peaks, bucket.peaks);
-    charged = mergeSizes(charged, bucket.charged);
-    return { start: bucket.start, peaks, charged };
+    charges = mergeSizes(charges, bucket.charged);
+    return { start: bucket.start, peaks, charges };
   });
-  const [containers, volumes] = [shared(peaks.containers.keys()), shared(peaks.volumes.keys())];
-  const proposed = [...(proposal?.containers ?? NO_SIZES)];
-
-  const rows: number[][] = [];
+  const [containers, volumes, charged] = [
+    sharedNames(peaks.containers),
+    sharedNames(peaks.volumes),
+    sharedNames(charges),
+  ];
+  const table: number[][] = [];
   for (const since of newestFirst) {
-    // The proposal rests on all buckets. As they expire it must shrink, even if no monitor is left to rewrite it.
-    const requests = proposed.map(([name, stored]) => {
-      const bytes = since.charged.get(name);
-      return bytes === undefined ? undefined : atMost(stored, sizeFor(bytes, proposal?.headroomPerMille ?? 0));
-    });
     const sizes = [
       since.peaks.pod,
       ...containers.map((name) => since.peaks.containers.get(name)),
       ...volumes.map((name) => since.peaks.volumes.get(name)),
-      ...requests,
+      ...charged.map((name) => since.charges.get(name)),
     ].map((bytes) => Number(bytes ?? UNMEASURED));
-    if (sizes.some((bytes, index) => bytes !== rows[0]?.[index + 1])) rows.unshift([since.start, ...sizes]);
+    if (sizes.some((bytes, index) => bytes !== table[0]?.[index + 1])) table.unshift([since.start, ...sizes]);
   }
   // A copy has no spare capacity.
-  return { workload, containers, volumes, proposed: shared(proposed.map(([name]) => name)), rows: rows.flat().slice() };
-}
-
-function bytesAt(rows: readonly number[], position: number): bigint | undefined {
-  const bytes = rows[position] ?? UNMEASURED;
-  return bytes === UNMEASURED ? undefined : BigInt(bytes);
-}
-
-/** Reads a row in place, since every admission asks and few sizes are needed. */
-class Columns implements SizeLookup {
-  constructor(
-    private readonly names: readonly string[],
-    private readonly rows: readonly number[],
-    private readonly first: number,
-  ) {}
-
-  get(name: string): bigint | undefined {
-    const column = this.names.indexOf(name);
-    return column === -1 ? undefined : bytesAt(this.rows, this.first + column);
-  }
+  const [rows, evictions] = [table.flat().slice(), passedLimits(buckets)];
+  const hasUnrotatedLogs = buckets.some(({ unrotatedLogs }) => unrotatedLogs !== undefined);
+  return {
+    workload,
+    proposal,
+    isWithheld,
+    leakSuspected,
+    hasUnrotatedLogs,
+    containers,
+    volumes,
+    charged,
+    rows,
+    evictions,
+  };
 }
 
 /** Undefined if nothing was measured within the window. */
-export function measuredUseAt(usage: CompactUsage, now: number, windowMs: number): MeasuredUse | undefined {
-  const { containers, volumes, proposed, rows } = usage;
-  const width = 2 + containers.length + volumes.length + proposed.length;
+export function measuredUseAt(
+  usage: CompactUsage,
+  now: number,
+  { windowMs, headroomPerMille }: { readonly windowMs: number; readonly headroomPerMille: number },
+): MeasuredUse | undefined {
+  const { proposal, isWithheld, leakSuspected, hasUnrotatedLogs, containers, volumes, charged, rows } = usage;
+  const width = 2 + containers.length + volumes.length + charged.length;
   let position = 0;
   while ((rows[position] ?? Infinity) <= now - windowMs) position += width;
   if (position >= rows.length) return undefined;
-
-  const containersAt = position + 2;
-  const volumesAt = containersAt + containers.length;
-  return {
-    pod: bytesAt(rows, position + 1),
-    containers: new Columns(containers, rows, containersAt),
-    volumes: new Columns(volumes, rows, volumesAt),
-    proposed: new Columns(proposed, rows, volumesAt + volumes.length),
+  const nextSizes = (names: readonly string[]): Sizes => {
+    const sizes = new Map<string, bigint>();
+    for (const name of names) {
+      const bytes = rows[++position] ?? UNMEASURED;
+      if (bytes !== UNMEASURED) sizes.set(name, BigInt(bytes));
+    }
+    return sizes;
   };
+  const peaks = { pod: nextSizes(['pod']).get('pod'), containers: nextSizes(containers), volumes: nextSizes(volumes) };
+  const requests = standingRequests(nextSizes(charged), proposal, headroomPerMille);
+  const evictions = usage.evictions.filter(({ start }) => start > now - windowMs);
+  return { peaks, evictions, requests, proposal, isWithheld, leakSuspected, hasUnrotatedLogs };
 }

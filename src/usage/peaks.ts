@@ -1,9 +1,11 @@
+import { MEBIBYTE } from '../kube/bytes.js';
 import { checkLimits, type EvictionCheck, type EvictionLimit } from '../kube/eviction.js';
 
-export type SizeLookup = Pick<ReadonlyMap<string, bigint>, 'get'>;
+/** Bytes by the name of a container or volume. */
+export type Sizes = ReadonlyMap<string, bigint>;
 
 /** The most that was used, in bytes. A name that is absent was never measured. */
-export interface Peaks<Sizes extends SizeLookup = ReadonlyMap<string, bigint>> {
+export interface Peaks {
   readonly pod: bigint | undefined;
   /** Each container's writable layer plus its logs. */
   readonly containers: Sizes;
@@ -11,7 +13,7 @@ export interface Peaks<Sizes extends SizeLookup = ReadonlyMap<string, bigint>> {
   readonly volumes: Sizes;
 }
 
-export const NO_SIZES: ReadonlyMap<string, bigint> = new Map();
+export const NO_SIZES: Sizes = new Map();
 export const NO_PEAKS: Peaks = { pod: undefined, containers: NO_SIZES, volumes: NO_SIZES };
 
 /** Bounds the size of a stored object, whose workload may give every pod's containers new names. */
@@ -26,17 +28,14 @@ export function lower(first: bigint | undefined, second: bigint | undefined): bi
 }
 
 /** The largest `MOST_NAMES` of them. Ties go by name, so that two writers keep the same ones. */
-export function largestSizes(sizes: ReadonlyMap<string, bigint>): ReadonlyMap<string, bigint> {
+export function largestSizes(sizes: Sizes): Sizes {
   if (sizes.size <= MOST_NAMES) return sizes;
   const ranked = [...sizes].sort(([a, first], [b, second]) => Number(second - first) || (a < b ? -1 : 1));
   return new Map(ranked.slice(0, MOST_NAMES));
 }
 
 /** The higher value for each name. Returns `known` itself where `more` raises nothing. */
-export function mergeSizes(
-  known: ReadonlyMap<string, bigint>,
-  more: ReadonlyMap<string, bigint>,
-): ReadonlyMap<string, bigint> {
+export function mergeSizes(known: Sizes, more: Sizes): Sizes {
   let merged: Map<string, bigint> | undefined;
   for (const [name, bytes] of more) {
     if (bytes > (known.get(name) ?? -1n)) (merged ??= new Map(known)).set(name, bytes);
@@ -53,10 +52,24 @@ export function mergePeaks(known: Peaks, more: Peaks): Peaks {
   return isSame ? known : { pod, containers, volumes };
 }
 
-export function totalOf(sizes: ReadonlyMap<string, bigint>): bigint {
+export function totalOf(sizes: Sizes): bigint {
   let total = 0n;
   for (const bytes of sizes.values()) total += bytes;
   return total;
+}
+
+const SMALLEST_RISE = 4n * MEBIBYTE;
+
+/** Whether a size rose by enough to matter: by 4Mi and by a fiftieth, which the headroom covers many times over. */
+export const rose = (before: bigint | undefined, after: bigint | undefined): boolean =>
+  after !== undefined &&
+  (before === undefined || (after - before >= SMALLEST_RISE && (after - before) * 50n >= before));
+
+/** What a limit is compared with: the pod, or one of its containers or emptyDirs. */
+export type LimitSubject = Pick<EvictionLimit, 'scope' | 'name'>;
+
+export function peakOf({ scope, name = '' }: LimitSubject, peaks: Peaks): bigint | undefined {
+  return scope === 'pod' ? peaks.pod : (scope === 'container' ? peaks.containers : peaks.volumes).get(name);
 }
 
 export const checkPeaks = (limits: readonly EvictionLimit[], { pod, containers, volumes }: Peaks): EvictionCheck[] =>

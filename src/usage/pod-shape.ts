@@ -1,15 +1,16 @@
 import { rankedRequest } from '../kube/eviction-order.js';
 import { evictionLimits, type EvictionLimit } from '../kube/eviction.js';
-import { staticPodUid } from '../kube/identity.js';
+import { identityOf, staticPodUid, type Identity } from '../kube/identity.js';
 import { asList, asObject, isObject, type JsonObject } from '../kube/json.js';
 import { readPlacedPod } from '../kube/placed-pod.js';
 import { DISK } from '../kube/resources.js';
 import type { KubernetesVersion } from '../kube/version.js';
+import { remembering } from '../text/remember.js';
 import type { PodLayout } from './sizing.js';
 
-/** What the monitor needs of a pod's spec. Replicas share one. */
+/** What measuring needs of a pod's spec. Replicas share one. */
 export interface PodShape extends PodLayout {
-  /** Equal for two pods exactly if their shapes are. */
+  /** Equal for two pods exactly if their shapes are, apart from `placement`. */
   readonly key: string;
   /** The volumes whose peaks are recorded: the emptyDirs, of any medium. */
   readonly emptyDirs: readonly string[];
@@ -21,6 +22,8 @@ export interface PodShape extends PodLayout {
   /** False for a pod that is meant to finish. */
   readonly runsForEver: boolean;
   readonly limits: readonly EvictionLimit[];
+  /** The fields of its spec that decide which nodes can take it, as JSON. They are rarely needed, and text is small. */
+  readonly placement: string;
 }
 
 /** Leaves out what differs between replicas, such as the name of the token volume, and what has no bearing on disk. */
@@ -47,12 +50,25 @@ function relevantPart(pod: JsonObject): JsonObject {
   return { priority, overhead, resources, restartPolicy, volumes, initContainers, containers: apps };
 }
 
+// Most workloads have the same few tolerations and nothing else.
+const sharedText = remembering((text: string) => text);
+
+function placementOf(pod: JsonObject, { controller }: Identity): string {
+  const { nodeSelector, affinity, tolerations } = asObject(pod.spec) ?? {};
+  // Each pod of a DaemonSet has an affinity for its own node.
+  const nodeAffinity = controller?.kind === 'DaemonSet' ? undefined : asObject(affinity)?.nodeAffinity;
+  return sharedText(JSON.stringify({ nodeSelector, tolerations, affinity: { nodeAffinity } }));
+}
+
 /** Returns `known` if that is the pod's shape. `version` is that of the pod's kubelet. */
 export function podShape(pod: JsonObject, version: KubernetesVersion, known: PodShape | undefined): PodShape {
   const spec = relevantPart(pod);
   const isStatic = staticPodUid(pod) !== undefined;
-  const key = JSON.stringify([version.minor, isStatic, spec]);
-  if (key === known?.key) return known;
+  const identity = identityOf(pod);
+  const runsForEver = (spec.restartPolicy ?? 'Always') === 'Always' && identity.controller?.kind !== 'Job';
+  const placement = placementOf(pod, identity);
+  const key = JSON.stringify([version.minor, isStatic, runsForEver, spec]);
+  if (key === known?.key && placement === known.placement) return known;
   const { footprint, diskVolumes, immunity } = readPlacedPod({ spec });
   return {
     key,
@@ -63,7 +79,8 @@ export function podShape(pod: JsonObject, version: KubernetesVersion, known: Pod
     rankedRequest: rankedRequest(footprint.pod, version),
     priority: footprint.pod.priority ?? 0,
     evictable: !isStatic && immunity === undefined,
-    runsForEver: (spec.restartPolicy ?? 'Always') === 'Always',
+    runsForEver,
+    placement,
     limits: isStatic ? [] : evictionLimits(footprint, version),
   };
 }

@@ -3,15 +3,22 @@ import { parseQuantity } from '../kube/parse-quantity.js';
 import { LARGEST_USE } from '../kube/summary.js';
 import { printable, truncate } from '../text/escape.js';
 import {
+  ENOUGH_RUNS,
   EVICTION_CAUSES,
   mergeBuckets,
   MOST_BUCKETS,
   MOST_LISTED_EVICTIONS,
+  overall,
   type Bucket,
   type Eviction,
 } from './buckets.js';
-import { storableKey, USAGE_API_VERSION, usageObjectName, type Proposal, type UsageRecord } from './format.js';
-import { largestSizes, NO_SIZES } from './peaks.js';
+import type { StoredEvidence } from './evidence.js';
+import { storableKey, USAGE_API_VERSION, usageObjectName } from './format.js';
+import { startOfGrowth, type Growth } from './growth.js';
+import { MOST_JUMPS, type Jump } from './jumps.js';
+import { largestSizes, NO_SIZES, type Sizes } from './peaks.js';
+import type { Proposal } from './proposal.js';
+import type { UsageRecord } from './record.js';
 
 const LARGEST_HEADROOM_PER_MILLE = 100_000;
 const MOST_NOTES = 8;
@@ -41,7 +48,7 @@ function readTime(value: unknown, now: number): number | undefined {
 const readText = (value: unknown): string | undefined =>
   typeof value === 'string' ? printable(truncate(value, LONGEST_NOTE)) : undefined;
 
-function readSizes(value: unknown, read: (size: unknown) => bigint | undefined): ReadonlyMap<string, bigint> {
+function readSizes(value: unknown, read: (size: unknown) => bigint | undefined): Sizes {
   if (!isObject(value)) return NO_SIZES;
   const sizes = new Map<string, bigint>();
   for (const [name, size] of Object.entries(value)) {
@@ -64,6 +71,7 @@ function readBucket(stored: JsonObject, now: number): Bucket[] {
   if (start === undefined) return [];
   const listed = asList(stored.evictions).slice(-MOST_LISTED_EVICTIONS).filter(isObject);
   const evictions = listed.flatMap((each) => readEviction(each, now));
+  const charged = readSizes(stored.chargedBytes, readBytes);
   const firstSample = Math.max(start, readTime(stored.firstSample, now) ?? start);
   return [
     {
@@ -75,7 +83,10 @@ function readBucket(stored: JsonObject, now: number): Bucket[] {
         containers: readSizes(stored.containerBytes, readBytes),
         volumes: readSizes(stored.volumeBytes, readBytes),
       },
-      charged: readSizes(stored.chargedBytes, readBytes),
+      believed: stored.believedBytes === undefined ? charged : readSizes(stored.believedBytes, readBytes),
+      charged,
+      unrotatedLogs: readBytes(stored.unrotatedLogBytes),
+      runs: whole(stored.runs, ENOUGH_RUNS) ?? ENOUGH_RUNS,
       smallestNode: readBytes(stored.smallestNodeBytes),
       evictionCount: Math.max(evictions.length, whole(stored.evictionCount, 1e9) ?? 0),
       evictions,
@@ -83,12 +94,42 @@ function readBucket(stored: JsonObject, now: number): Bucket[] {
   ];
 }
 
+function readGrowth(stored: JsonObject | undefined = {}, now: number): Growth | undefined {
+  const [high, pauseLevel] = [readBytes(stored.highBytes), readBytes(stored.pauseBytes)];
+  const [since, roseAt] = [readTime(stored.since, now), readTime(stored.roseAt, now)];
+  if (high === undefined || pauseLevel === undefined || since === undefined || roseAt === undefined) return undefined;
+  const pauseMs = whole(stored.pauseMilliseconds, roseAt - since + 1) ?? 0;
+  return { high, since, roseAt, rises: whole(stored.rises, 1e9) ?? 1, pauseMs, pauseLevel };
+}
+
+function readJump(stored: JsonObject, now: number): Jump[] {
+  const [uid, pod] = [readText(stored.uid), readText(stored.pod)];
+  const [start, end] = [readTime(stored.start, now), readTime(stored.end, now)];
+  const growth = readGrowth(asObject(stored.growth), now);
+  if (uid === undefined || pod === undefined || start === undefined || end === undefined || !growth) return [];
+  const charged = readSizes(stored.chargedBytes, readBytes);
+  return [{ uid, pod, start, end, growth, charged, hasEnded: stored.ended === true, isLeak: stored.leak === true }];
+}
+
+function readEvidence(status: JsonObject, buckets: readonly Bucket[], now: number): StoredEvidence {
+  const listed = asList(status.jumps).slice(0, MOST_JUMPS).filter(isObject);
+  const jumps = listed.flatMap((jump) => readJump(jump, now));
+  const leaking = status.leakSuspected === true && jumps.length === 0 ? overall(buckets) : undefined;
+  if (leaking?.peaks.pod === undefined) return { jumps, rise: readGrowth(asObject(status.rise), now) };
+  // Version 0.1.0 stored no more of a leak than this. A steady one reaches a new high in a fiftieth of its age.
+  const { firstSample: since, lastSample } = leaking;
+  return {
+    jumps,
+    rise: { ...startOfGrowth(leaking.peaks.pod, lastSample), since, pauseMs: (lastSample - since) / 50 },
+  };
+}
+
 function readProposal(stored: JsonObject = {}): Proposal | undefined {
   const request = readQuantity(stored.request);
   const containers = readSizes(stored.containers, readQuantity);
   const headroomPerMille = whole(stored.headroomPerMille, LARGEST_HEADROOM_PER_MILLE);
   if (request === undefined || containers.size === 0 || headroomPerMille === undefined) return undefined;
-  return { request, containers, headroomPerMille };
+  return { request, containers, headroomPerMille, fitsEveryNode: stored.fitsEveryNode === true };
 }
 
 /**
@@ -104,12 +145,18 @@ export function readUsageObject(object: JsonObject, now: number): UsageRecord | 
   if (valueAt(object, ['metadata', 'name']) !== usageObjectName(workload)) return undefined;
   const status = asObject(object.status) ?? {};
   const listed = asList(status.buckets).slice(-MOST_BUCKETS).filter(isObject);
-  const buckets = listed.flatMap((bucket) => readBucket(bucket, now));
+  const buckets = mergeBuckets(
+    listed.flatMap((bucket) => readBucket(bucket, now)),
+    now,
+    Infinity,
+  );
   return {
     namespace,
     workload,
-    buckets: mergeBuckets(buckets, now, Infinity),
-    proposal: readProposal(asObject(status.proposal)),
+    buckets,
+    evidence: readEvidence(status, buckets, now),
+    proposal: readProposal(asObject(status.proposal ?? status.withheldProposal)),
+    isWithheld: status.proposal === undefined && status.withheldProposal !== undefined,
     request: readQuantity(status.request),
     nearestLimit: readText(status.nearestLimit),
     leakSuspected: status.leakSuspected === true,

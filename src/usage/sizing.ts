@@ -1,7 +1,7 @@
-import { MEBIBYTE } from '../kube/bytes.js';
+import { atLeast, MEBIBYTE } from '../kube/bytes.js';
 import type { Container } from '../kube/pod.js';
 import { divideAwayFromZero, NANO, Quantity } from '../kube/quantity.js';
-import { totalOf, type Peaks, type SizeLookup } from './peaks.js';
+import { totalOf, type Peaks } from './peaks.js';
 
 /** What sizing needs to know of a pod or a template. */
 export interface PodLayout {
@@ -17,8 +17,12 @@ export function roundUpSize(bytes: bigint): bigint {
   return divideAwayFromZero(mebibytes, step) * step * MEBIBYTE;
 }
 
-/** As it is written in a manifest: `1200Mi`, where a rounded `1.17Gi` would be another size. */
-export const writtenSize = (bytes: bigint): string => new Quantity(bytes * NANO, 'binary').canonical();
+/** A proposed size. It is in binary units wherever that is exact, so that it reads the same in every message. */
+export const asQuantity = (bytes: bigint): Quantity =>
+  bytes % MEBIBYTE === 0n ? new Quantity(bytes * NANO, 'binary') : Quantity.ofBytes(bytes);
+
+/** As it is written in a manifest: `1080Mi`, where a rounded `1.05Gi` would be another size. */
+export const writtenSize = (bytes: bigint): string => asQuantity(bytes).canonical();
 
 /**
  * The request, limit or sizeLimit for a peak: 420Mi at 20% gives 504Mi. The headroom is added to the peak as it is
@@ -35,10 +39,7 @@ export function sizeFor(peak: bigint, headroomPerMille: number): bigint {
  * A volume goes to the first app container that mounts it, or else to the first such sidecar. Any other volume, and what
  * is left of `use.pod`, goes to the first app container. A container that is charged nothing measured is absent.
  */
-export function chargeToContainers(
-  { containers, diskVolumes }: PodLayout,
-  use: Peaks<SizeLookup>,
-): Map<string, bigint> {
+export function chargeToContainers({ containers, diskVolumes }: PodLayout, use: Peaks): Map<string, bigint> {
   const charged = new Map<string, bigint>();
   const charge = (name: string | undefined, bytes: bigint | undefined): void => {
     if (name !== undefined && bytes !== undefined) charged.set(name, (charged.get(name) ?? 0n) + bytes);
@@ -56,19 +57,23 @@ export function chargeToContainers(
   return charged;
 }
 
-/** Each container's request for what it is charged. If they add up to more than `cap`, all shrink in proportion. */
-export function sizeRequests(
-  charged: ReadonlyMap<string, bigint>,
-  headroomPerMille: number,
-  cap?: bigint,
-): Map<string, bigint> {
-  const requests = new Map(Array.from(charged, ([name, bytes]) => [name, sizeFor(bytes, headroomPerMille)]));
-  const total = totalOf(requests);
-  if (cap === undefined || total <= cap) return requests;
-  for (const [name, bytes] of requests) {
-    const share = ((bytes * cap) / total / MEBIBYTE) * MEBIBYTE;
-    if (share > 0n) requests.set(name, share);
-    else requests.delete(name);
-  }
-  return requests;
+/** What is known of the use that one limit is compared with. */
+export interface LimitedUse {
+  readonly peak: bigint;
+  /** The highest limit at which it was cut off, or is about to be. What it needs is then more, by an unknown amount. */
+  readonly cutOffAt: bigint | undefined;
+}
+
+/** A pod that is still writing gets somewhat past its limit before it is evicted, so such a peak is a lower bound too. */
+export const isLowerBound = ({ peak, cutOffAt }: LimitedUse): boolean =>
+  cutOffAt !== undefined && 2n * peak <= 3n * cutOffAt;
+
+/**
+ * The limit or sizeLimit to set. A limit reserves nothing, so it covers every peak, believed or not. From a lower bound
+ * it doubles, since each step that is too small costs another eviction.
+ */
+export function limitFor(use: LimitedUse, headroomPerMille: number): bigint {
+  const measured = sizeFor(use.peak, headroomPerMille);
+  const doubled = isLowerBound(use) ? roundUpSize(2n * (use.cutOffAt ?? 0n)) : 0n;
+  return atLeast(measured, doubled);
 }

@@ -13,14 +13,15 @@ interface Setting {
   stage?: Stage;
   /** The cluster's version. */
   minor?: number;
-  /** Namespaces and EphemeralUsage objects. */
+  /** Namespaces, ResourceQuotas and EphemeralUsage objects. */
   cluster?: any[];
 }
 
 function contextOf(setting: Setting) {
   const { policy = {}, namespace = 'team', limitRanges = [], defaults = false, now = '2026-06-01' } = setting;
   const cluster = new ClusterState(() => Date.parse(now));
-  for (const member of setting.cluster ?? []) if (!cluster.add(member)) cluster.usage.put(member);
+  for (const member of setting.cluster ?? [])
+    if (!cluster.add(member)) (member.kind === 'ResourceQuota' ? cluster.quotas : cluster.usage).put(member);
   cluster.version = setting.minor === undefined ? undefined : kubernetesVersion(setting.minor);
   for (const range of limitRanges) cluster.add(range, namespace);
   const context = { policy: new Policy(policy), namespace: cluster.in(namespace), defaults, now: Date.parse(now) };

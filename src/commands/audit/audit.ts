@@ -49,15 +49,10 @@ export class Audit {
   readonly owners = new Owners();
   private readonly workloads = new Map<string, EvaluatedWorkload>();
   private readonly groups = new Map<string, PodGroup>();
-  private readonly quotas = new Map<string, JsonObject[]>();
   private readonly pool = new FindingPool();
   private readonly evictions = new Evictions();
 
   constructor(private readonly context: AuditContext) {}
-
-  addQuota(quota: JsonObject, { namespace = '' }: Identity): void {
-    appendTo(this.quotas, namespace, quota);
-  }
 
   addWorkload(object: JsonObject, identity: Identity): void {
     this.owners.add(object, identity);
@@ -90,7 +85,7 @@ export class Audit {
     return {
       owners,
       namespaces: [...byNamespace]
-        .map(([name, own]) => auditNamespace(name, own, this.quotas.get(name) ?? [], this.context))
+        .map(([name, own]) => auditNamespace(name, own, this.context))
         .sort((first, second) => compareText(first.name, second.name)),
       evictions: this.evictions.result(this.owners),
       exemptions: expiringExemptions(this.context),

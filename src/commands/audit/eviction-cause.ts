@@ -8,7 +8,7 @@ import { readDefaulted } from '../../policy/defaults/annotation.js';
 import { withStoredOrigins } from '../../policy/defaults/stored-origins.js';
 import { printable, quote, truncate } from '../../text/escape.js';
 import { firstFew } from '../../text/words.js';
-import { limitInMessage } from '../../usage/observed.js';
+import { limitInMessage } from '../../usage/evictions.js';
 
 /** Why the kubelet ended a pod. It holds no measured size, so that pods with one cause can be counted together. */
 export interface EvictionCause {

@@ -1,13 +1,11 @@
-import { identityOf } from '../../kube/identity.js';
-import { valueAt, type JsonObject } from '../../kube/json.js';
 import { Quantity } from '../../kube/quantity.js';
-import { DISK, readQuantities } from '../../kube/resources.js';
+import type { DiskQuota } from '../../kube/quota.js';
 import { DEFAULTS_LABEL, labelRefusal, MODE_LABEL, type Mode, type NamespaceLabels } from '../../policy/modes.js';
 import { isExcluded, type AuditContext } from './next-pods.js';
 import type { AuditedOwner } from './owner-tally.js';
 
 /** A ResourceQuota's bound on ephemeral-storage requests. */
-interface DiskQuota {
+interface QuotaOutlook {
   readonly name: string;
   readonly hard: Quantity;
   readonly used: Quantity;
@@ -34,11 +32,8 @@ export interface AuditedNamespace extends OwnerCount {
   /** To the ephemeral-storage requests, once the pods have been created again. */
   readonly defaultsAdd: Quantity;
   /** The one with the least room left. */
-  readonly quota: DiskQuota | undefined;
+  readonly quota: QuotaOutlook | undefined;
 }
-
-// The two names mean the same.
-const QUOTA_KEYS = [`requests.${DISK}`, DISK];
 
 const countOf = (owners: readonly AuditedOwner[]): OwnerCount => ({
   owners: owners.length,
@@ -49,16 +44,16 @@ const bytesOf = (owners: readonly AuditedOwner[], key: 'addedBytes' | 'requested
   Quantity.ofBytes(owners.reduce((total, owner) => total + owner[key], 0n));
 
 /** `requested` stands in for the use of a quota that its controller has not counted yet. */
-function tightestQuota(quotas: readonly JsonObject[], requested: Quantity, added: Quantity): DiskQuota | undefined {
-  const bounds = quotas.flatMap((quota) =>
-    QUOTA_KEYS.flatMap((key): DiskQuota[] => {
-      const hard = readQuantities(valueAt(quota, ['spec', 'hard'])).get(key);
-      if (hard === undefined) return [];
-      const used = readQuantities(valueAt(quota, ['status', 'used'])).get(key) ?? requested;
-      return [{ name: identityOf(quota).name, hard, used, exceeded: !added.isZero && used.plus(added).exceeds(hard) }];
-    }),
-  );
-  const room = ({ hard, used }: DiskQuota): bigint => hard.nanos - used.nanos;
+function tightestQuota(quotas: readonly DiskQuota[], requested: Quantity, added: Quantity): QuotaOutlook | undefined {
+  const bounds = quotas
+    .filter(({ side }) => side === 'requests')
+    .map(({ name, hard, used = requested }) => ({
+      name,
+      hard,
+      used,
+      exceeded: !added.isZero && used.plus(added).exceeds(hard),
+    }));
+  const room = ({ hard, used }: QuotaOutlook): bigint => hard.nanos - used.nanos;
   return bounds.sort((first, second) => Number(room(first) - room(second)))[0];
 }
 
@@ -69,12 +64,7 @@ function labelProblemsOf(labels: NamespaceLabels | undefined): string[] {
     .map(({ message, fix }) => `${message}; ${fix}`);
 }
 
-export function auditNamespace(
-  name: string,
-  owners: readonly AuditedOwner[],
-  quotas: readonly JsonObject[],
-  context: AuditContext,
-): AuditedNamespace {
+export function auditNamespace(name: string, owners: readonly AuditedOwner[], context: AuditContext): AuditedNamespace {
   const { policy, cluster } = context;
   const own = cluster.namespaces.get(name);
   const excluded = isExcluded(name, context);
@@ -90,6 +80,8 @@ export function auditNamespace(
     mendedByDefaults: countOf(owners.filter(({ mendedByDefaults }) => mendedByDefaults)),
     exempted: owners.reduce((total, { exempted }) => total + exempted, 0),
     defaultsAdd,
-    quota: excluded ? undefined : tightestQuota(quotas, bytesOf(owners, 'requestedBytes'), defaultsAdd),
+    quota: excluded
+      ? undefined
+      : tightestQuota(cluster.in(name).quotas ?? [], bytesOf(owners, 'requestedBytes'), defaultsAdd),
   };
 }

@@ -30,7 +30,8 @@ interface NextPods {
   readonly next: Evaluation;
   /** The keys of the findings that would be left if defaults were enabled. */
   readonly leftByDefaults: ReadonlySet<string>;
-  /** What our defaults add to one pod's ephemeral-storage request. */
+  /** One pod's ephemeral-storage request if defaults were enabled, and how much of that they add. */
+  readonly requestWithDefaults: bigint;
   readonly addedBytes: bigint;
 }
 
@@ -67,6 +68,7 @@ export function nextPods(
   return {
     next: policy.addsDefaultsFor(namespace.labels) ? withDefaults : without,
     leftByDefaults: new Set(withDefaults.findings.map(findingKey)),
+    requestWithDefaults: requestedBytes(withDefaults),
     addedBytes: requestedBytes(withDefaults) - requestedBytes(without),
   };
 }

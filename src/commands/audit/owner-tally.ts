@@ -2,7 +2,7 @@ import type { Identity } from '../../kube/identity.js';
 import type { TopOwner } from '../../kube/owners.js';
 import type { RuleFinding } from '../../policy/findings.js';
 import type { Occurrence } from './next-pods.js';
-import type { PodGroup } from './pod-group.js';
+import { mergeExposures, type Exposure, type PodGroup } from './pod-group.js';
 import type { EvaluatedWorkload } from './templates.js';
 
 /** A finding, once for its top owner. */
@@ -34,6 +34,7 @@ export interface AuditedOwner {
   /** What our defaults would add to the ephemeral-storage requests of its pods. */
   readonly addedBytes: bigint;
   readonly requestedBytes: bigint;
+  readonly exposed: Exposure | undefined;
 }
 
 interface MergedOccurrence extends Occurrence {
@@ -70,6 +71,7 @@ export class OwnerTally {
   private pods = 0;
   private addedBytes = 0n;
   private requestedBytes = 0n;
+  private exposed: Exposure | undefined;
 
   constructor(private readonly owner: TopOwner) {}
 
@@ -87,6 +89,7 @@ export class OwnerTally {
     this.pods += group.pods;
     this.addedBytes += group.addedBytes;
     this.requestedBytes += group.requestedBytes;
+    this.exposed = mergeExposures(this.exposed, group.exposed);
     for (const occurrence of group.occurrences.values()) this.merge(occurrence, group.identity, group.name);
     for (const key of group.exempted ?? []) this.exempted.add(key);
     for (const [key, isFixed] of group.fixedByOthers ?? []) {
@@ -110,6 +113,7 @@ export class OwnerTally {
       exempted: this.exempted.size,
       addedBytes: this.addedBytes + missing * (this.top?.addedBytes ?? 0n),
       requestedBytes: this.requestedBytes,
+      exposed: this.exposed,
     };
   }
 

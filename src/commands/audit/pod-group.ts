@@ -1,10 +1,12 @@
 import { isUpToDate } from '../../kube/activity.js';
+import { atLeast, MEBIBYTE } from '../../kube/bytes.js';
 import { NO_ADMISSION_INPUTS } from '../../kube/defaulting.js';
 import type { Identity } from '../../kube/identity.js';
 import type { JsonObject } from '../../kube/json.js';
 import { limitRangerNotes } from '../../kube/limit-ranger-notes.js';
 import { subjectKey } from '../../kube/pod.js';
 import { readDefaulted } from '../../policy/defaults/annotation.js';
+import { successorOf } from '../../policy/defaults/successor.js';
 import { findingKey, type RuleFinding } from '../../policy/findings.js';
 import { evaluateObject, type Evaluation } from '../../policy/pipeline.js';
 import type { FindingPool } from './finding-pool.js';
@@ -28,6 +30,19 @@ function hadPastHelp(pod: JsonObject, { resource }: RuleFinding): boolean {
   return wasDefaulted || limitRangerNotes(pod).some(({ resources }) => resources.includes(resource ?? ''));
 }
 
+/** Running pods that a restart would protect. The sizes are in bytes, and those of the pod that requests the least. */
+export interface Exposure {
+  readonly pods: number;
+  readonly request: bigint;
+  readonly peak: bigint;
+  readonly nextRequest: bigint;
+}
+
+export function mergeExposures(first: Exposure | undefined, second: Exposure | undefined): Exposure | undefined {
+  if (first === undefined || second === undefined) return first ?? second;
+  return { ...(first.request <= second.request ? first : second), pods: first.pods + second.pods };
+}
+
 /** The running pods of one controller, or one pod that has none. It keeps each distinct finding, and no pod. */
 export class PodGroup {
   /** The workload that admission sees in these pods. */
@@ -36,6 +51,8 @@ export class PodGroup {
   requestedBytes = 0n;
   /** What our defaults would add to the ephemeral-storage requests, were the pods created again. */
   addedBytes = 0n;
+  /** The pods that request less than their workload has used, and whose successors would request more. */
+  exposed: Exposure | undefined;
   readonly occurrences = new Map<string, Occurrence>();
   /** The keys of the findings that exemptions hide. */
   exempted: Set<string> | undefined;
@@ -63,12 +80,22 @@ export class PodGroup {
     const upToDate = workload && isUpToDate(pod, workload.identity, workload.revision);
     if (upToDate === false) {
       this.addedBytes += workload?.addedBytes ?? 0n;
+      this.noteExposure(asItIs, workload?.requestWithDefaults ?? 0n, workload?.addedBytes ?? 0n, context);
       return;
     }
     // It has had its RuntimeClass, but it may be older than the namespace's LimitRanges.
     const withoutClasses = { ...namespace, runtimeClasses: NO_ADMISSION_INPUTS.runtimeClasses };
-    const { next, leftByDefaults, addedBytes } = nextPods(pod, identity, context, withoutClasses);
-    this.addedBytes += addedBytes;
+    // Only learned requests depend on the pod's node, or on what it was given the last time.
+    const learns = asItIs.pods[0]?.use !== undefined && workload?.isBound !== true;
+    const { next, leftByDefaults, requestWithDefaults, addedBytes } = nextPods(
+      learns ? successorOf(pod) : pod,
+      identity,
+      context,
+      withoutClasses,
+    );
+    const rise = requestWithDefaults - requestedBytes(asItIs);
+    this.addedBytes += learns ? atLeast(rise, 0n) : addedBytes;
+    this.noteExposure(asItIs, requestWithDefaults, addedBytes, context);
     if (upToDate === true) this.compareWithTemplate(pod, next);
     if (next.findings.length === 0) return;
     for (const finding of next.findings.filter(speaksFor(next, workload))) {
@@ -76,6 +103,20 @@ export class PodGroup {
       occurrence.recurs = true;
       occurrence.recursWithDefaults ||= leftByDefaults.has(findingKey(finding));
     }
+  }
+
+  private noteExposure(
+    asItIs: Evaluation,
+    withDefaults: bigint,
+    added: bigint,
+    { policy, cluster }: AuditContext,
+  ): void {
+    const [request, peak = 0n] = [requestedBytes(asItIs), asItIs.pods[0]?.use?.total];
+    const getsDefaults = policy.addsDefaultsFor(cluster.in(this.identity.namespace ?? '').labels);
+    const nextRequest = getsDefaults ? withDefaults : withDefaults - added;
+    // A pod that uses less than a mebibyte is no better off for a restart.
+    if (peak <= request + MEBIBYTE || nextRequest <= request) return;
+    this.exposed = mergeExposures(this.exposed, { pods: 1, request, peak, nextRequest });
   }
 
   private compareWithTemplate(pod: JsonObject, next: Evaluation): void {

@@ -44,7 +44,10 @@ export async function audit(flags: AuditFlags): Promise<void> {
       const result = await readAudit(reader, target);
       progress.clear();
       printReport(auditReport(result, reader.gaps, provenance, flags.failOn), output);
-      if (output === 'text') process.stdout.write(auditSections(result, styleFor(process.stdout, process.env)));
+      if (output === 'text')
+        process.stdout.write(
+          auditSections(result, reader.connection.kubectlFlags, styleFor(process.stdout, process.env)),
+        );
     }
     return reader.gaps;
   });

@@ -24,8 +24,11 @@ export interface EvaluatedWorkload {
   readonly exempted: readonly string[];
   /** The pods that it wants, where it has one template and a fixed number. */
   readonly replicas: number;
-  /** What our defaults add to each one's ephemeral-storage request. */
+  /** What our defaults add to each one's ephemeral-storage request, and what that then is. */
   readonly addedBytes: bigint;
+  readonly requestWithDefaults: bigint;
+  /** Whether its template names a node. */
+  readonly isBound: boolean;
 }
 
 export const subjectsOf = ({ pods }: Evaluation): string[] =>
@@ -53,6 +56,8 @@ function withoutPods(
     harmless,
     replicas: 0,
     addedBytes: 0n,
+    requestWithDefaults: 0n,
+    isBound: false,
   };
 }
 
@@ -67,7 +72,7 @@ export function evaluateWorkload(
   if (retired && identity.controller !== undefined) return withoutPods(identity, retired);
 
   const namespace = context.cluster.in(identity.namespace ?? '');
-  const { next, leftByDefaults, addedBytes } = nextPods(object, identity, context, namespace);
+  const { next, leftByDefaults, addedBytes, requestWithDefaults } = nextPods(object, identity, context, namespace);
   const exempted = next.exempted.filter((finding) => !retired || !isAboutPods(finding, next)).map(findingKey);
   const findings = next.findings.map((finding) => pool.get(finding));
   const inPods = findings.filter((finding) => isAboutPods(finding, next));
@@ -93,5 +98,7 @@ export function evaluateWorkload(
     harmless: inObject,
     replicas: next.pods.length === 1 ? (asNumber(valueAt(object, ['spec', 'replicas'])) ?? 0) : 0,
     addedBytes,
+    requestWithDefaults,
+    isBound: next.pods.some(({ footprint }) => footprint.pod.isBound),
   };
 }

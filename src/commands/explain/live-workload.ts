@@ -1,8 +1,8 @@
 import type { EvictionCheck, EvictionLimit } from '../../kube/eviction.js';
 import type { MeasuredPod } from '../../kube/placed-pod.js';
 import { overall } from '../../usage/buckets.js';
-import type { UsageRecord } from '../../usage/format.js';
 import { checkPeaks, mergeSizes, NO_PEAKS } from '../../usage/peaks.js';
+import type { UsageRecord } from '../../usage/record.js';
 
 export interface PastEviction {
   readonly pod: string;
@@ -18,6 +18,8 @@ export interface LivePods {
   readonly evictions: readonly PastEviction[];
   /** The monitor's history of the workload. */
   readonly stored: UsageRecord | undefined;
+  /** The command that replaces the pods, if there is one. */
+  readonly restart: string | undefined;
 }
 
 /** For each limit and volume, the highest use in any of the pods or in the history. */

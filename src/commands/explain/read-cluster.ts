@@ -1,9 +1,8 @@
 import { readOwnersOf } from '../../cluster/controllers.js';
 import { fetchSummary } from '../../cluster/kubelets.js';
-import { readState, readVersion } from '../../cluster/read-state.js';
+import { readNamespaces, readState, readUsage, readVersion } from '../../cluster/read-state.js';
 import type { ClusterReader } from '../../cluster/reader.js';
-import { fullName, NAMESPACES, NODES, PODS } from '../../cluster/resources.js';
-import { historyKey, podUsageKey, readHistories } from '../../cluster/stored-usage.js';
+import { fullName, NODES, PODS } from '../../cluster/resources.js';
 import { resourceOf } from '../../cluster/workloads.js';
 import { uidOf } from '../../kube/identity.js';
 import { asObject, asString, valueAt, type JsonObject } from '../../kube/json.js';
@@ -11,13 +10,15 @@ import { hasFinished, readLabels, readNode } from '../../kube/node.js';
 import { POD_KIND, type ObjectReference } from '../../kube/object-reference.js';
 import { measurePod, readPlacedPod, type MeasuredPod, type PlacedPod } from '../../kube/placed-pod.js';
 import { parseVersion, type KubernetesVersion } from '../../kube/version.js';
-import { usageKey } from '../../kube/workload-name.js';
+import { usageKey, usageKeyOfPod } from '../../kube/workload-name.js';
 import { ClusterState } from '../../policy/cluster-state.js';
 import { evaluateObject, versionIn, type Evaluation, type EvaluationContext } from '../../policy/pipeline.js';
 import type { Policy } from '../../policy/policy.js';
+import { restartCommand } from '../../report/commands.js';
 import { UserError } from '../../text/errors.js';
 import { printable } from '../../text/escape.js';
-import type { UsageRecord } from '../../usage/format.js';
+import type { UsageRecord } from '../../usage/record.js';
+import { UsageRecords } from '../../usage/records.js';
 import type { LivePods, PastEviction } from './live-workload.js';
 
 interface LiveOptions {
@@ -45,19 +46,10 @@ function readFoundPod(object: JsonObject, policy: Policy): FoundPod {
   const evictionMessage = reason === 'Evicted' ? (asString(message) ?? '').trim() : undefined;
   return {
     ...readPlacedPod(object),
-    usageKey: podUsageKey(object, policy, Date.now()),
+    usageKey: usageKeyOfPod(object, policy.usage.groupByLabels, Date.now()),
     finished: hasFinished(object),
     evictionMessage,
   };
-}
-
-/** What admission would add to a workload's next pod. */
-async function readAdmissionInputs(reader: ClusterReader, namespace: string, state: ClusterState): Promise<void> {
-  const [object] = await Promise.all([
-    reader.get(NAMESPACES, namespace, { effect: 'its defaults label is not counted' }),
-    readState(reader, namespace, state),
-  ]);
-  if (typeof object === 'object') state.namespaces.put(object);
 }
 
 /** Labels only narrow the list. Two workloads can share them, so it is ownership that decides. */
@@ -114,12 +106,15 @@ export async function readLiveObject(
   if (object === undefined) return undefined;
 
   const state = new ClusterState(Date.now);
-  const [pods, histories] = await Promise.all([
+  const records = new UsageRecords(Date.now(), policy.usage.windowMs);
+  const effects = { usage: "the monitor's history is not used", onUsage: (each: JsonObject) => records.put(each) };
+  const [pods] = await Promise.all([
     isBarePod ? [readFoundPod(object, policy)] : podsOf(reader, object, options),
-    readHistories(reader, namespace, policy, state),
+    // A Pod has been admitted, so it needs nothing of what admission would add.
+    isBarePod ? readUsage(reader, namespace, state, effects) : readState(reader, namespace, state, effects),
     isBarePod
       ? readVersion(reader.connection).then((version) => (state.version = version))
-      : readAdmissionInputs(reader, namespace, state),
+      : readNamespaces(reader, namespace, state, 'its defaults label is not counted'),
   ]);
   const context: EvaluationContext = {
     policy,
@@ -135,7 +130,7 @@ export async function readLiveObject(
   });
   // An operator's pods, such as Knative's, are recorded under the Deployment that it makes.
   const [history] = [...templateKeys, ...pods.map((pod) => pod.usageKey)].flatMap(
-    (key) => histories.get(historyKey(namespace, key)) ?? [],
+    (key) => records.get(namespace, key) ?? [],
   );
   const assumed = versionIn(context);
   const names = new Set(pods.map(({ node }) => node));
@@ -144,6 +139,7 @@ export async function readLiveObject(
     object,
     evaluation,
     stored: history,
+    restart: restartCommand(evaluation.identity, reader.connection.kubectlFlags),
     kubelet: nodes.map(({ kubelet }) => kubelet).sort((first, second) => first.minor - second.minor)[0] ?? assumed,
     pods: nodes
       .flatMap(({ measured }) => measured)

@@ -6,12 +6,12 @@ import type { Node } from '../../kube/node.js';
 import { NANO, Quantity } from '../../kube/quantity.js';
 import { DISK, readable } from '../../kube/resources.js';
 import type { Candidate } from '../../kube/scheduling/candidate.js';
-import { placementObstacles } from '../../kube/scheduling/obstacles.js';
 import { findingKey } from '../../policy/findings.js';
 import { evaluateObject, type EvaluationContext } from '../../policy/pipeline.js';
 import { roundedBytes } from '../../text/sizes.js';
+import { mayRunOn } from '../../usage/node-cap.js';
 import { higher, lower } from '../../usage/peaks.js';
-import type { WorkloadUsage } from './usage-history.js';
+import type { WorkloadUsage } from './sampled-use.js';
 
 // Each function says what would keep a workload's new pods from running with the proposed values. A patch that is
 // accepted, but whose pods are then refused or never scheduled, stalls a rollout or takes the workload down.
@@ -44,10 +44,6 @@ export function policyBlocker(
   );
   return finding && `the policy does not allow it: [${finding.rule}] ${finding.message}`;
 }
-
-/** A cordon and disk pressure pass, so they do not rule a node out. */
-const mayRunOn = (pod: Candidate, node: Node): boolean =>
-  placementObstacles(pod, node).every(({ type }) => type === 'cordon' || type === 'diskPressure');
 
 /** `nodes` is undefined if they could not be listed. The monitor's record of the smallest then stands in for them. */
 export function nodeBlocker(

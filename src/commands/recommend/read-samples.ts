@@ -5,22 +5,24 @@ import { readOwnersOf } from '../../cluster/controllers.js';
 import { fetchSummary } from '../../cluster/kubelets.js';
 import type { ClusterReader } from '../../cluster/reader.js';
 import { PODS } from '../../cluster/resources.js';
-import { historyKey, podUsageKey } from '../../cluster/stored-usage.js';
 import { hasFinished } from '../../kube/node.js';
 import type { TopOwner } from '../../kube/owners.js';
 import { readPlacedPod, type PlacedPod } from '../../kube/placed-pod.js';
+import { usageKeyOfPod } from '../../kube/workload-name.js';
 import type { Policy } from '../../policy/policy.js';
-import type { UsageRecord } from '../../usage/format.js';
-import { diskEviction } from '../../usage/observed.js';
-import { hasStopped, UsageHistory, type Sighting } from './usage-history.js';
+import { appendTo } from '../../text/group.js';
+import { diskEviction } from '../../usage/evictions.js';
+import { podShape } from '../../usage/pod-shape.js';
+import type { UsageRecord } from '../../usage/record.js';
+import type { UsageRecords } from '../../usage/records.js';
+import { hasStopped, SampledUse, type Sighting } from './sampled-use.js';
 
 interface SamplerOptions {
   /** Undefined for all. */
   readonly namespace: string | undefined;
   readonly selector: string | undefined;
   readonly policy: Policy;
-  /** The monitor's history, by `historyKey`. */
-  readonly stored: ReadonlyMap<string, UsageRecord>;
+  readonly stored: UsageRecords;
   readonly durationMs: number;
   readonly intervalMs: number;
   /** Ends the sampling early, with what there is. */
@@ -50,7 +52,7 @@ type ListedPod = Omit<Sighting, 'workload'>;
 
 /** Gathers what the pods in one scope use: from the monitor's history where there is one, and else from the kubelets. */
 export class UsageSampler {
-  readonly history = new UsageHistory();
+  readonly use: SampledUse;
   private readonly slots = pLimit(NODES_AT_ONCE);
   /** By `statsUid`, for the pods of the last round. */
   private owners = new Map<string, TopOwner>();
@@ -64,11 +66,13 @@ export class UsageSampler {
   constructor(
     private readonly reader: ClusterReader,
     private readonly options: SamplerOptions,
-  ) {}
+  ) {
+    this.use = new SampledUse(options.stored, options.policy, options.intervalMs, Date.now());
+  }
 
   get coverage(): Coverage {
     const { rounds, spanMs, unmeasuredPods } = this;
-    return { rounds, spanMs, unmeasuredPods, droppedWorkloads: this.history.dropped, interrupted: this.stopped() };
+    return { rounds, spanMs, unmeasuredPods, droppedWorkloads: this.use.dropped, interrupted: this.stopped() };
   }
 
   /** One round at the start, one at the end, and one for each interval between. A slow round delays the next. */
@@ -84,8 +88,7 @@ export class UsageSampler {
       }
       const now = Date.now();
       await this.unlessStopped(this.round(this.rounds === 0 ? 0 : elapsed, now));
-      this.history.addRound(this.sightings.splice(0), now);
-      this.history.keepOnly(new Set(this.owners.keys()));
+      this.use.addRound(this.sightings.splice(0), new Set(this.owners.keys()), now);
       // What fails at the start, such as a missing permission, is not worth a long wait.
       if (elapsed >= durationMs || (due === 0 && this.hasFailed())) return;
       due = Math.min(elapsed + intervalMs, durationMs);
@@ -112,7 +115,7 @@ export class UsageSampler {
   }
 
   private async listPods(now: number): Promise<ListedPod[] | undefined> {
-    const { namespace, selector, policy, stored } = this.options;
+    const { namespace, selector, policy } = this.options;
     const pods: ListedPod[] = [];
     const query = {
       namespace,
@@ -120,20 +123,25 @@ export class UsageSampler {
       fieldSelector: STARTED_PODS,
       effect: 'samples of them are missing',
     };
-    const complete = await this.reader.each(PODS, query, (object, identity) => {
+    const complete = await this.reader.each(PODS, query, (object) => {
       const eviction = diskEviction(object, now);
       if (hasFinished(object) && (eviction?.time ?? 0) <= now - policy.usage.windowMs) return;
-      const key = historyKey(identity.namespace, podUsageKey(object, policy, now));
-      pods.push({ pod: readPlacedPod(object), eviction, stored: stored.get(key) });
+      const key = usageKeyOfPod(object, policy.usage.groupByLabels, now);
+      const shape = podShape(object, policy.kubelet.version, pods.at(-1)?.shape);
+      pods.push({ pod: readPlacedPod(object), shape, key, eviction });
     });
     return complete ? pods : undefined;
   }
 
+  private storedFor({ pod, key }: ListedPod): UsageRecord | undefined {
+    return this.options.stored.get(pod.identity.namespace ?? '', key);
+  }
+
   /** A history that the monitor keeps up to date needs no sample, unless the user asks to watch for a while. */
-  private needsSample({ stored, eviction }: ListedPod, now: number): boolean {
+  private needsSample(listed: ListedPod, now: number): boolean {
     const { durationMs, policy } = this.options;
-    if (eviction !== undefined) return false;
-    return durationMs > 0 || stored === undefined || hasStopped(stored, now, policy.usage.windowMs);
+    const lastSample = this.storedFor(listed)?.buckets.at(-1)?.lastSample ?? 0;
+    return listed.eviction === undefined && (durationMs > 0 || hasStopped(lastSample, now, policy.usage.windowMs));
   }
 
   private async round(time: number, now: number): Promise<void> {
@@ -146,11 +154,11 @@ export class UsageSampler {
     const byNode = new Map<string, ListedPod[]>();
     for (const listed of pods) {
       if (!this.needsSample(listed, now)) this.sight(listed);
-      else if (byNode.get(listed.pod.node)?.push(listed) === undefined) byNode.set(listed.pod.node, [listed]);
+      else appendTo(byNode, listed.pod.node, listed);
     }
     const round = this.rounds + 1;
     // Users of the monitor need no access to kubelets, so a pod that it has yet to record is only counted.
-    const isOptional = this.options.durationMs === 0 && this.options.stored.size > 0;
+    const isOptional = this.options.durationMs === 0 && this.options.stored.all.length > 0;
     const measure = async (node: string, onNode: readonly ListedPod[]): Promise<void> => {
       if (this.stopped()) return;
       const summary = await fetchSummary(
@@ -171,7 +179,7 @@ export class UsageSampler {
     await Promise.all(Array.from(byNode, ([node, onNode]) => this.slots(() => measure(node, onNode))));
     if (this.stopped()) return;
     const unmeasured = this.sightings.filter(
-      ({ stats, stored, eviction }) => (stats ?? stored ?? eviction) === undefined,
+      (each) => (each.stats ?? each.eviction ?? this.storedFor(each)) === undefined,
     );
     [this.rounds, this.spanMs, this.unmeasuredPods] = [round, time, unmeasured.length];
   }

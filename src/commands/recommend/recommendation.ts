@@ -1,27 +1,27 @@
-import { MEBIBYTE } from '../../kube/bytes.js';
+import { atLeast } from '../../kube/bytes.js';
 import { PodFootprint } from '../../kube/footprint.js';
 import { identityOf } from '../../kube/identity.js';
 import type { FieldPath, JsonObject } from '../../kube/json.js';
 import type { Node } from '../../kube/node.js';
 import { emptyDirPath, resourcePath, type Pod } from '../../kube/pod.js';
-import { NANO, Quantity } from '../../kube/quantity.js';
+import { Quantity } from '../../kube/quantity.js';
 import { DISK, type ResourceList } from '../../kube/resources.js';
 import { parseVersion, type KubernetesVersion } from '../../kube/version.js';
 import { isPod } from '../../kube/workloads.js';
 import { candidatesIn, evaluateObject, versionIn, type EvaluationContext } from '../../policy/pipeline.js';
+import { asQuantity } from '../../usage/sizing.js';
 import { limitRangeBlocker, nodeBlocker, policyBlocker } from './blockers.js';
-import { atLeast, raisedLimit, sizeContainers, type ContainerSizes } from './container-sizes.js';
+import { raisedLimit, sizeContainers, type ContainerSizes } from './container-sizes.js';
 import type { QuotaRoom } from './quota-room.js';
 import { patchWith, type Change, type KubectlPatch } from './request-patch.js';
-import { sizingBasis, type ExplainedBasis, type SizingOptions, type TemplateRevision } from './sizing-basis.js';
-import type { WorkloadUsage } from './usage-history.js';
+import type { WorkloadUsage } from './sampled-use.js';
+import { sizingBasis, type SizingBasis, type SizingOptions } from './sizing-basis.js';
 import { sizeVolumes, type VolumeSizes } from './volume-sizes.js';
 
 /** What the cluster holds now, for one workload. */
 export interface WorkloadState {
   /** The top owner. Undefined if it is gone, could not be read, or is of a kind that we do not know. */
   readonly object: JsonObject | undefined;
-  readonly revisions: readonly TemplateRevision[];
   /** Undefined if they could not be listed. */
   readonly nodes: readonly Node[] | undefined;
   readonly quotas: QuotaRoom;
@@ -30,11 +30,13 @@ export interface WorkloadState {
 
 export interface Recommendation {
   readonly usage: WorkloadUsage;
-  readonly basis: ExplainedBasis;
+  readonly basis: SizingBasis;
   readonly kubelet: KubernetesVersion;
   /** The pod with today's values, and with the proposed ones. */
   readonly current: PodFootprint;
   readonly proposed: PodFootprint;
+  /** The request of a new pod today, if the webhook gives it a learned one. */
+  readonly learned: bigint | undefined;
   readonly containers: readonly ContainerSizes[];
   readonly volumes: readonly VolumeSizes[];
   /** The policy's `maximum.podDiskRequest`. */
@@ -46,9 +48,6 @@ export interface Recommendation {
   /** Why there is no patch, and what to do instead. */
   readonly obstacle: string | undefined;
 }
-
-export const inBinary = (bytes: bigint): Quantity =>
-  bytes % MEBIBYTE === 0n ? new Quantity(bytes * NANO, 'binary') : Quantity.ofBytes(bytes);
 
 /** The running pod with its template's values, which may be newer. Admission may have added what the template lacks. */
 function withTemplate(running: Pod, template: Pod | undefined): PodFootprint {
@@ -69,7 +68,7 @@ function withTemplate(running: Pod, template: Pod | undefined): PodFootprint {
 
 function withSizes({ pod }: PodFootprint, all: readonly ContainerSizes[]): PodFootprint {
   const withDisk = (list: ResourceList, bytes: bigint | undefined): ResourceList =>
-    bytes === undefined ? list : new Map(list).set(DISK, { quantity: inBinary(bytes), origin: 'written' });
+    bytes === undefined ? list : new Map(list).set(DISK, { quantity: asQuantity(bytes), origin: 'written' });
   const containers = all.map((sizes) => ({
     ...sizes.container,
     requests: withDisk(sizes.container.requests, sizes.request),
@@ -81,11 +80,13 @@ function withSizes({ pod }: PodFootprint, all: readonly ContainerSizes[]): PodFo
 function changesTo(template: Pod, containers: readonly ContainerSizes[], volumes: readonly VolumeSizes[]): Change[] {
   const changes: Change[] = [];
   const set = (field: FieldPath, bytes: bigint | undefined): void => {
-    if (bytes !== undefined) changes.push({ field, value: inBinary(bytes).canonical() });
+    if (bytes !== undefined) changes.push({ field, value: asQuantity(bytes).canonical() });
   };
   for (const written of template.containers) {
     const sizes = containers.find(({ container, kept }) => container.name === written.name && kept === undefined);
-    if (sizes === undefined || written.requests.get(DISK)?.quantity.units === sizes.request) continue;
+    if (sizes === undefined) continue;
+    const isWritten = written.requests.get(DISK)?.quantity.units === sizes.request && raisedLimit(sizes) === undefined;
+    if (isWritten) continue;
     set(resourcePath(template, written, 'requests', DISK), sizes.request);
     set(resourcePath(template, written, 'limits', DISK), raisedLimit(sizes));
   }
@@ -121,7 +122,7 @@ function kindObstacle(
 }
 
 export function recommend(usage: WorkloadUsage, state: WorkloadState, options: SizingOptions): Recommendation {
-  const { object = {}, revisions, nodes, quotas, context } = state;
+  const { object = {}, nodes, quotas, context } = state;
   const { policy, namespace, now } = context;
   const identity = { ...usage.workload, controller: undefined };
   const evaluation = evaluateObject(object, { ...context, defaults: false }, identity);
@@ -136,14 +137,13 @@ export function recommend(usage: WorkloadUsage, state: WorkloadState, options: S
   const settings = policy.in(namespace.name, namespace.labels);
   const minimum = atLeast(options.minimum, settings.minimum.containerDiskRequest?.units);
   const current = withTemplate(usage.newestPod.footprint.pod, template);
-  const basis = sizingBasis(usage, current, {
-    ...options,
-    minimum,
-    revisions,
-    kubelet,
-    now,
-    windowMs: policy.usage.windowMs,
-  });
+  const { headroomPerMille } = options;
+  const basis = sizingBasis(
+    usage,
+    current.pod,
+    { headroomPerMille, minimum },
+    { now, windowMs: policy.usage.windowMs },
+  );
   const containers = sizeContainers(current.pod, template, namespace.limits.disk.Container, basis);
   const volumes = sizeVolumes(current, template, basis);
   const proposed = withSizes(current, containers);
@@ -170,5 +170,8 @@ export function recommend(usage: WorkloadUsage, state: WorkloadState, options: S
   const obstacle = blocker ?? unpatchable;
   const patch = obstacle === undefined ? result?.patch : undefined;
   const maximum = settings.maximum.podDiskRequest;
-  return { usage, basis, kubelet, current, proposed, containers, volumes, maximum, patch, blocker, obstacle };
+  const admitted = template && evaluateObject(object, context, identity).pods[0]?.footprint;
+  const isLearned = admitted?.pod.containers.some(({ requests }) => requests.get(DISK)?.isLearned) === true;
+  const learned = isLearned ? admitted.total('requests', DISK).value?.units : undefined;
+  return { usage, basis, kubelet, current, proposed, learned, containers, volumes, maximum, patch, blocker, obstacle };
 }

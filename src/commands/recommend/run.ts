@@ -3,10 +3,8 @@ import { scopeOf, type ScopeFlags } from '../../cli/flags/cluster.js';
 import type { Progress } from '../../cli/progress.js';
 import { readCluster, reportGaps, type ClusterPolicy, type ReadingFlags } from '../../cli/read-cluster.js';
 import type { Gap } from '../../cluster/gap.js';
+import { readNamespaces, readState } from '../../cluster/read-state.js';
 import type { ClusterReader } from '../../cluster/reader.js';
-import { NAMESPACES } from '../../cluster/resources.js';
-import { readHistories } from '../../cluster/stored-usage.js';
-import type { JsonObject } from '../../kube/json.js';
 import { ClusterState } from '../../policy/cluster-state.js';
 import { gapsJson } from '../../report/gaps.js';
 import { jsonText } from '../../report/json.js';
@@ -14,6 +12,7 @@ import { styleFor } from '../../report/style.js';
 import { quote } from '../../text/escape.js';
 import { spanText } from '../../text/span.js';
 import { count } from '../../text/words.js';
+import { UsageRecords } from '../../usage/records.js';
 import { adviseOn } from './read-cluster.js';
 import { UsageSampler, type Coverage } from './read-samples.js';
 import type { Advice } from './report/advice.js';
@@ -65,15 +64,6 @@ async function sampleUntilSignal(
   }
 }
 
-/** The labels of the namespaces in scope, which the policy's overrides and exemptions can select by. */
-async function readNamespaces(reader: ClusterReader, scope: string | undefined): Promise<ClusterState> {
-  const state = new ClusterState();
-  const put = (object: JsonObject | undefined): unknown => object && state.namespaces.put(object);
-  if (scope === undefined) await reader.each(NAMESPACES, { effect: undefined }, put);
-  else put(await reader.named(NAMESPACES, scope, { effect: undefined }));
-  return state;
-}
-
 async function measure(
   flags: RecommendFlags,
   reader: ClusterReader,
@@ -81,9 +71,14 @@ async function measure(
   { policy, provenance }: ClusterPolicy,
 ): Promise<Result> {
   const namespace = scopeOf(flags, reader.connection);
-  const [state, stored] = await Promise.all([
-    readNamespaces(reader, namespace),
-    readHistories(reader, namespace, policy),
+  const [state, stored] = [new ClusterState(Date.now), new UsageRecords(Date.now(), policy.usage.windowMs)];
+  await Promise.all([
+    readNamespaces(reader, namespace, state, undefined),
+    readState(reader, namespace, state, {
+      quotas: 'the requests may not fit in them',
+      usage: "the monitor's history is not used",
+      onUsage: (object) => stored.put(object),
+    }),
   ]);
   const stop = new AbortController();
   const { selector, duration: durationMs, interval: intervalMs } = flags;
@@ -95,8 +90,11 @@ async function measure(
     minimum: flags.minimum ?? policy.kubelet.logBudget.units,
   };
   // A selector picks pods, so it leaves out the workloads that have none.
-  const options = { ...scope, ...sizing, ...(selector !== undefined && { stored: new Map() }) };
-  const advice = await adviseOn(reader, sampler.history, state, options);
+  const idle = selector === undefined ? stored.all : [];
+  // The installed policy is the monitor's, whose proposals already have its headroom.
+  const isOwnPolicy = provenance.source === 'file' && policy.document.usage?.headroom !== undefined;
+  const options = { ...scope, ...sizing, stored: idle, setsHeadroom: flags.headroom !== undefined || isOwnPolicy };
+  const advice = await adviseOn(reader, sampler.use, state, options);
   const {
     gaps,
     connection: { kubectlFlags },

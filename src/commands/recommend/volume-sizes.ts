@@ -1,12 +1,10 @@
 import type { PodFootprint } from '../../kube/footprint.js';
 import { describe, type EmptyDir, type Pod } from '../../kube/pod.js';
-import { NANO } from '../../kube/quantity.js';
 import { nonZero, readable } from '../../kube/resources.js';
 import { tmpfsWrites } from '../../kube/tmpfs-writes.js';
-import { readableBytes } from '../../text/sizes.js';
 import { higher } from '../../usage/peaks.js';
-import { roundUpSize, sizeFor } from '../../usage/sizing.js';
-import type { SizingBasis } from './container-sizes.js';
+import { roundUpSize, sizeFor, writtenSize } from '../../usage/sizing.js';
+import { neededLimit, type SizingBasis } from './sizing-basis.js';
 
 /** One emptyDir's sizes, in bytes. */
 export interface VolumeSizes {
@@ -20,11 +18,10 @@ export interface VolumeSizes {
 /** A first sizeLimit can evict a pod that nothing evicted before, so it leaves more room than a request does. */
 const FIRST_LIMIT_FACTOR = 2n;
 
-function wantedSize(peak: bigint | undefined, current: bigint | undefined, basis: SizingBasis): bigint | undefined {
-  if (peak === undefined) return current;
-  if (current !== undefined)
-    return basis.mayRaiseLimits ? higher(current, sizeFor(peak, basis.headroomPerMille)) : current;
-  if (!basis.mayTighten) return undefined;
+function wantedSize({ name }: EmptyDir, current: bigint | undefined, basis: SizingBasis): bigint | undefined {
+  if (current !== undefined) return higher(current, neededLimit({ scope: 'emptyDir', name }, basis));
+  const peak = basis.measured.peaks.volumes.get(name);
+  if (peak === undefined || basis.doubt !== undefined) return undefined;
   return higher(sizeFor(peak * FIRST_LIMIT_FACTOR, basis.headroomPerMille), roundUpSize(basis.minimum));
 }
 
@@ -38,9 +35,9 @@ export function sizeVolumes(footprint: PodFootprint, template: Pod | undefined, 
   return volumes.map((volume): VolumeSizes => {
     const current = currentOf(volume);
     const unchanged = { volume, current, sizeLimit: current };
-    const wanted = wantedSize(basis.peaks.volumes.get(volume.name), current, basis);
+    const wanted = wantedSize(volume, current, basis);
     if (wanted === undefined || wanted === current) return unchanged;
-    const needs = `The ${describe(volume)} needs a sizeLimit of ${readableBytes(wanted * NANO)}`;
+    const needs = `The ${describe(volume)} needs a sizeLimit of ${writtenSize(wanted)}`;
     if (template?.emptyDirs.some(({ name }) => name === volume.name) === false) {
       return current === undefined
         ? unchanged

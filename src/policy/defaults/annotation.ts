@@ -3,17 +3,19 @@ import { parseQuantity } from '../../kube/parse-quantity.js';
 import { isContainer, subjectKey, type Subject } from '../../kube/pod.js';
 import type { Amount } from '../../kube/resources.js';
 
-/** Lists what our defaults gave a pod: `volume/shm=64Mi, container/app=504Mi (learned)`. Anyone can write it. */
+/** Lists what our defaults gave a pod: `volume/shm=64Mi, container/app=504Mi (learned; written 50Mi)`. Anyone can write it. */
 export const DEFAULTED_ANNOTATION = 'ephemeral-guard/defaulted';
 
 const LONGEST_ANNOTATION = 4096;
-const LEARNED = ' (learned)';
+const VALUE = /^(?<size>\S+)(?<learned> \(learned(?:; written (?<written>\S+))?\))?$/;
 const NOTHING: ReadonlyMap<string, string> = new Map();
 
 const entryName = (subject: Subject): string => subjectKey(isContainer(subject) ? 'container' : 'volume', subject.name);
 
-export const defaultedEntry = (subject: Subject, { quantity, isLearned = false }: Amount): string =>
-  `${entryName(subject)}=${quantity.canonical()}${isLearned ? LEARNED : ''}`;
+export function defaultedEntry(subject: Subject, { quantity, isLearned = false, raisedFrom }: Amount): string {
+  const source = raisedFrom === undefined ? 'learned' : `learned; written ${raisedFrom.canonical()}`;
+  return `${entryName(subject)}=${quantity.canonical()}${isLearned ? ` (${source})` : ''}`;
+}
 
 /** As many entries as fit, and a count of the rest. */
 export function formatDefaulted(entries: readonly string[]): string {
@@ -38,10 +40,9 @@ export function asDefaulted(
   subject: Subject,
   amount: Amount,
 ): Amount | undefined {
-  const listed = defaulted.get(entryName(subject));
+  const { size, learned, written } = VALUE.exec(defaulted.get(entryName(subject)) ?? '')?.groups ?? {};
   // By value, since the API server may respell it: 3524288000 is stored as 3524288k.
-  if (listed === undefined || parseQuantity(listed.replace(LEARNED, ''))?.equals(amount.quantity) !== true) {
-    return undefined;
-  }
-  return { quantity: amount.quantity, origin: 'defaults', isLearned: listed.endsWith(LEARNED) };
+  if (parseQuantity(size)?.equals(amount.quantity) !== true) return undefined;
+  const raisedFrom = parseQuantity(written);
+  return { quantity: amount.quantity, origin: 'defaults', isLearned: learned !== undefined, raisedFrom };
 }

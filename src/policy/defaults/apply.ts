@@ -119,16 +119,22 @@ export function evaluateWithDefaults(
   const before = (counted: readonly RuleFinding[]): EvaluatedPod =>
     runRules(original, review, rulesDeciding(counted, review.settings));
   const isSkipped = skipTest(original, review);
-  for (const { diskSizes, strategy } of isSound(original.pod) ? ATTEMPTS : []) {
+  if (!isSound(original.pod)) return undefined;
+  const withLearned = (footprint: PodFootprint, usual: () => EvaluatedPod): EvaluatedPod | undefined => {
+    const raised = withLearnedRequests(footprint, review, limits, (each) =>
+      isSkipped('ephemeral-storage-request', each),
+    );
+    const learned = raised && runRules(raised, review);
+    return learned !== undefined && addsNoFinding(learned, usual) ? learned : undefined;
+  };
+  for (const { diskSizes, strategy } of ATTEMPTS) {
     const sized = withSizes(original, review, isSkipped, diskSizes);
     const footprint = strategy === undefined ? sized : withRequests(sized, review, isSkipped, limits, strategy);
-    if (footprint === original) break;
+    if (footprint === original) return diskSizes ? withLearned(original, () => runRules(original, review)) : undefined;
     const usual = runRules(footprint, review);
     if (!addsNoFinding(usual, before)) continue;
     // A sizeLimit that was held back must not be let in, on a second pass, by a request that measured use raised.
-    const raised = diskSizes ? withLearnedRequests(footprint, review, limits) : undefined;
-    const learned = raised && runRules(raised, review);
-    return learned !== undefined && addsNoFinding(learned, () => usual) ? learned : usual;
+    return (diskSizes ? withLearned(footprint, () => usual) : undefined) ?? usual;
   }
   return undefined;
 }

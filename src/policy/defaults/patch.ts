@@ -61,7 +61,10 @@ export function patchFor(object: JsonObject, pod: Pod): PatchOperation[] {
     const isAdded = amount?.origin === 'defaults' || amount?.origin === 'limit-range';
     if (amount === undefined || (!isAdded && earlier.size === 0)) return;
     const value = amount.quantity.canonical();
-    const ours = isAdded ? amount : asDefaulted(earlier, subject, amount);
+    // A request that an earlier round gave, and that this one raises, was not written by anyone.
+    const given = amount.raisedFrom && asDefaulted(earlier, subject, { ...amount, quantity: amount.raisedFrom });
+    const added = given === undefined ? amount : { ...amount, raisedFrom: given.raisedFrom };
+    const ours = isAdded ? added : asDefaulted(earlier, subject, amount);
     if (ours !== undefined) entries.push(defaultedEntry(subject, ours));
     if (!isAdded) return;
     const field = isContainer(subject)

@@ -1,17 +1,16 @@
-import { quantity } from '../../kube/parse-quantity.js';
 import { describe, resourcePath, type Container } from '../../kube/pod.js';
 import { DISK, exact } from '../../kube/resources.js';
 import { roundedBytes } from '../../text/sizes.js';
+import { writtenSize } from '../../usage/sizing.js';
 import { defineRule, violationsOf, type RuleInput } from '../rule.js';
 import { implausibleSize } from './implausible-size.js';
 
 /** A value to paste: from measured use, or else the policy's default. */
 function requestFor({ name }: Container, { use, settings }: RuleInput): string {
   const { diskRequest } = settings.defaults;
-  const used = use?.charged.get(name);
-  if (use === undefined || used === undefined) return `${exact(diskRequest)} or more`;
-  const measured = quantity(use.sizeFor(used));
-  return `${exact(measured.exceeds(diskRequest) ? measured : diskRequest)} (it has used ${roundedBytes(used)})`;
+  const [used, proposed] = [use?.charged.get(name), use?.proposed.get(name) ?? 0n];
+  const request = proposed > diskRequest.units ? writtenSize(proposed) : exact(diskRequest);
+  return used === undefined ? `${request} or more` : `${request} (it has used ${roundedBytes(used)})`;
 }
 
 export const ephemeralStorageRequest = defineRule({

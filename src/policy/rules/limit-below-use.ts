@@ -1,3 +1,4 @@
+import { atLeast } from '../../kube/bytes.js';
 import { hasOwnLimitChecked } from '../../kube/eviction.js';
 import {
   describe,
@@ -13,6 +14,8 @@ import {
 import type { Quantity } from '../../kube/quantity.js';
 import { DISK, MEMORY, nonZero, readable } from '../../kube/resources.js';
 import { roundedBytes } from '../../text/sizes.js';
+import { limitedUse } from '../../usage/evictions.js';
+import { isLowerBound, type LimitedUse } from '../../usage/sizing.js';
 import type { PodUse } from '../pod-use.js';
 import { defineRule, violationsOf, type Cause, type RuleInput, type Violation } from '../rule.js';
 import { implausibleSize } from './implausible-size.js';
@@ -33,29 +36,38 @@ function about(pod: Pod, containers: readonly Container[]): Omit<Violation, 'mes
   };
 }
 
+const LOGS_ADVICE = 'log rotation is failing for it, so log less before you raise it';
+
+function adviceOn(used: LimitedUse, use: PodUse): string {
+  if (use.measured.leakSuspected === true) return 'its use keeps growing, so look for a leak before you raise it';
+  return `set at least ${use.limitFor(used)}`;
+}
+
 function evicts(
   subject: Subject | undefined,
-  used: bigint,
+  used: LimitedUse,
   limit: Quantity,
   use: PodUse,
 ): Pick<Violation, 'message' | 'fix'> {
-  const effect = subject === undefined || isContainer(subject) ? 'limit will evict it' : 'sizeLimit will evict the pod';
+  const isVolume = subject !== undefined && !isContainer(subject);
+  const effect = isVolume ? 'sizeLimit will evict the pod' : 'limit will evict it';
+  const need = isLowerBound(used) ? 'needs more than' : 'has used';
   return {
-    message: `${describe(subject)} has used ${roundedBytes(used)} of disk, so a ${readable(limit)} ${effect}`,
-    fix: `set at least ${use.sizeFor(used)}`,
+    message: `${describe(subject)} ${need} ${roundedBytes(used.peak)} of disk, so a ${readable(limit)} ${effect}`,
+    fix: use.measured.hasUnrotatedLogs && !isVolume ? LOGS_ADVICE : adviceOn(used, use),
   };
 }
 
 function checkEmptyDirs(pod: Pod, use: PodUse): Violation[] {
   return violationsOf(pod.emptyDirs, (volume) => {
-    const used = use.measured.volumes.get(volume.name) ?? 0n;
+    const used = limitedUse({ scope: 'emptyDir', name: volume.name }, use.measured);
     const limit = nonZero(volume.sizeLimit);
-    if (limit === undefined || used < limit.units) return undefined;
+    if (limit === undefined || used === undefined || used.peak < limit.units) return undefined;
     const where = { subject: volume, field: emptyDirPath(pod, volume, 'sizeLimit'), restsOn: [volume.sizeLimit] };
     if (volume.medium === 'disk')
       return isCritical(pod) ? undefined : { ...where, resource: DISK, ...evicts(volume, used, limit, use) };
-    const message = `${describe(volume)} has held ${roundedBytes(used)}, so writes will fail at ${readable(limit)}`;
-    return { ...where, resource: MEMORY, message, fix: `set at least ${use.sizeFor(used)}` };
+    const message = `${describe(volume)} has held ${roundedBytes(used.peak)}, so writes will fail at ${readable(limit)}`;
+    return { ...where, resource: MEMORY, message, fix: adviceOn(used, use) };
   });
 }
 
@@ -64,19 +76,22 @@ function checkLimits({ footprint, version }: RuleInput, use: PodUse): Violation[
   const limit = footprint.enforcedLimit(DISK);
   if (limit === undefined || isCritical(pod)) return [];
   const own = violationsOf(pod.containers, (container) => {
-    const used = use.measured.containers.get(container.name);
+    const used = limitedUse({ scope: 'container', name: container.name }, use.measured);
     if (used === undefined) return undefined;
     const its = nonZero(container.limits.get(DISK));
-    if (its === undefined || used < its.units || !hasOwnLimitChecked(container, version)) return undefined;
+    if (its === undefined || used.peak < its.units || !hasOwnLimitChecked(container, version)) return undefined;
     return { subject: container, ...about(pod, [container]), ...evicts(container, used, its, use) };
   });
-  if (!use.exceeds(limit.units - 1n) || use.total === 0n) return own;
+  const whole = limitedUse({ scope: 'pod', name: undefined }, use.measured);
+  // An eviction at the pod's limit says nothing of which container wrote, so it is not among the containers' peaks.
+  const used = { peak: atLeast(use.total, whole?.cutOffAt), cutOffAt: whole?.cutOffAt };
+  if (used.peak < limit.units || used.peak === 0n) return own;
   const limited = pod.containers.filter(({ limits }) => limits.has(DISK));
   // A lone limit is also the pod's, so it must cover all that the pod uses.
   if (own.length > 0 && limited.length > 1) return own;
   const subject =
     pod.containers.filter(isLongRunning).length === 1 && limited.length === 1 ? limited.find(isLongRunning) : undefined;
-  return [{ subject, ...about(pod, limited), ...evicts(subject, use.total, limit, use) }];
+  return [{ subject, ...about(pod, limited), ...evicts(subject, used, limit, use) }];
 }
 
 export const limitBelowUse = defineRule({
@@ -84,7 +99,8 @@ export const limitBelowUse = defineRule({
   defaultSetting: 'warning',
   summary: 'An ephemeral-storage limit or a sizeLimit is at or below what the workload has used. It needs the monitor.',
   why: 'The kubelet evicts the pod when it passes a disk limit. A full Memory emptyDir makes writes fail instead.',
-  remedy: 'Raise the limit to the measured peak plus headroom. If the use grows to every new limit, look for a leak.',
+  remedy:
+    'Raise the limit to the measured peak plus headroom. After an eviction the need is unknown, so double the limit.',
   isMeasured: true,
   allowsDefaults: true,
   supersededBy: [implausibleSize],

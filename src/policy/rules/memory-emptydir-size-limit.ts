@@ -16,10 +16,10 @@ const USUAL_SHM_SIZE = quantity('64Mi');
 
 /** Suggests a size below the memory limit, because a writer is OOM-killed before it fills a tmpfs as large as that. */
 function fixFor(volume: EmptyDir, { footprint, settings, use }: RuleInput, volumes: number): string {
-  const used = use?.measured.volumes.get(volume.name);
+  const used = use?.measured.peaks.volumes.get(volume.name);
   // A volume that has stayed nearly empty says little about what it is for.
   if (use !== undefined && used !== undefined && used >= MEBIBYTE) {
-    return `set emptyDir.sizeLimit to ${use.sizeFor(used)} (it has held ${roundedBytes(used)})`;
+    return `set emptyDir.sizeLimit to ${use.limitFor({ peak: used, cutOffAt: undefined })} (it has held ${roundedBytes(used)})`;
   }
   const memory = footprint.memoryOf(footprint.writers(volume));
   const given = defaultSize(volume, footprint, settings);

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { emptyBucket } from '../../../src/usage/buckets.js';
 import { writeUsageObject } from '../../../src/usage/format.js';
-import { chargeToContainers, sizeRequests } from '../../../src/usage/sizing.js';
+import { proposeRequests } from '../../../src/usage/proposal.js';
+import { chargeToContainers } from '../../../src/usage/sizing.js';
 import { bindReadRole } from '../../support/cluster/cli-roles.js';
 import { prose, sized, UsageCluster, widest } from '../../support/cluster/usage-cluster.js';
 import { expectAsShown } from '../../support/files/shown-output.js';
@@ -68,10 +69,10 @@ describe.skipIf(lacks(...CONTROL_PLANE))('recommend, on a real API server', () =
       ...emptyBucket(time, 35 * DAY),
       peaks,
       charged,
+      believed: charged,
       ...bucket,
     }));
-    const containers = sizeRequests(charged, 200);
-    const proposal = { request: containers.get('app')!, containers, headroomPerMille: 200 };
+    const { proposal } = proposeRequests(buckets[1], layout, { headroomPerMille: 200, cap: undefined });
     return eventually(() => create(namespace, writeUsageObject({ namespace, workload, buckets, proposal, ...record })));
   }
 

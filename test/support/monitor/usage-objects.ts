@@ -1,6 +1,6 @@
 import { emptyBucket } from '../../../src/usage/buckets.js';
 import { writeUsageObject } from '../../../src/usage/format.js';
-import { sizeRequests } from '../../../src/usage/sizing.js';
+import { proposeRequests } from '../../../src/usage/proposal.js';
 
 const bytes = (sizes: Record<string, number>) =>
   new Map(Object.entries(sizes).map(([name, size]) => [name, BigInt(size) << 20n]));
@@ -23,9 +23,7 @@ export function usageOf(
   const charged = bytes({ ...containers, [first]: containers[first] + inVolumes });
   const pod = [...charged.values()].reduce((sum, size) => sum + size);
   const peaks = { pod, containers: bytes(containers), volumes: bytes(volumes) };
-  const bucket = { ...emptyBucket(Date.parse(at), 35 * 86_400_000), peaks, charged };
-  const requests = sizeRequests(charged, 200);
-  const request = [...requests.values()].reduce((sum, size) => sum + size);
-  const proposal = { request, containers: requests, headroomPerMille: 200 };
+  const bucket = { ...emptyBucket(Date.parse(at), 35 * 86_400_000), peaks, charged, believed: charged };
+  const { proposal } = proposeRequests(bucket, undefined, { headroomPerMille: 200, cap: undefined });
   return JSON.parse(JSON.stringify(writeUsageObject({ namespace, workload, buckets: [bucket], proposal })));
 }

@@ -33,8 +33,10 @@ function audit(objects: any[], policy = {}, { mode, defaults }: any = {}) {
   const cluster = new ClusterState();
   cluster.namespaces.put({ metadata: { name: 'team', labels: { [MODE_LABEL]: mode, [DEFAULTS_LABEL]: defaults } } });
   const run = new Audit({ policy: new Policy(policy), now: 0, cluster, scope: 'team' });
-  const add = { Pod: run.addPod, ResourceQuota: run.addQuota };
-  for (const object of objects) (add[object.kind] ?? run.addWorkload).call(run, object, identityOf(object));
+  for (const object of objects) {
+    if (object.kind === 'ResourceQuota') cluster.quotas.put(object);
+    else (object.kind === 'Pod' ? run.addPod : run.addWorkload).call(run, object, identityOf(object));
+  }
   return run.result();
 }
 
@@ -242,7 +244,7 @@ it("prints an object's text as text, and a bad label with the right one", () => 
   const result = audit(pods, {}, { mode: 'enfroce', defaults: undefined });
   const text = [
     ...textReport(auditReport(result, [], { context: nasty, server: '', source: 'built-in' }, 'error'), PLAIN),
-    auditSections(result, PLAIN),
+    auditSections(result, [], PLAIN),
   ].join('');
   expect(text.split('x\\n\\u001b[2Jy')).toHaveLength(8);
   expect(text).not.toContain('\u001b');

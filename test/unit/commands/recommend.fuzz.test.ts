@@ -6,18 +6,16 @@ import { expect, it } from 'vitest';
 import { parseHeadroom, parseUse } from '../../../src/cli/flags/sizes.js';
 import { QuotaRoom } from '../../../src/commands/recommend/quota-room.js';
 import { recommend } from '../../../src/commands/recommend/recommendation.js';
-import { shellWord } from '../../../src/commands/recommend/report/patch-script.js';
-import { UsageHistory } from '../../../src/commands/recommend/usage-history.js';
+import { SampledUse } from '../../../src/commands/recommend/sampled-use.js';
 import { asCreated } from '../../../src/kube/defaulting.js';
-import { readPlacedPod } from '../../../src/kube/placed-pod.js';
 import { readPod } from '../../../src/kube/read-pod.js';
-import { readSummary } from '../../../src/kube/summary.js';
 import { podTotal } from '../../../src/kube/totals.js';
 import { ClusterState } from '../../../src/policy/cluster-state.js';
 import { Policy } from '../../../src/policy/policy.js';
-import { sizeFor } from '../../../src/usage/sizing.js';
+import { shellWord } from '../../../src/text/shell.js';
 import { fuzzRuns } from '../../support/fuzz.js';
-import { podStats, summaryOf } from '../../support/monitor/pod-stats.js';
+import { podStats } from '../../support/monitor/pod-stats.js';
+import { noRecords, sightingOf } from '../../support/monitor/sampled-use.js';
 import { DISK, emptyDir, mounts, pod } from '../../support/objects.js';
 
 const textOf = (units: Iterable<string>, maxLength: number) =>
@@ -145,16 +143,24 @@ it('a patched template is valid, covers the peak with its headroom, and needs no
           volumes: [emptyDir('work')],
         };
         const layers = Object.fromEntries([...inits, ...apps].map(({ used }, index) => [`c${index}`, used]));
-        const stats = readSummary(summaryOf([podStats('a', layers, { work })]))!.pods.get('a')!;
+        const stats = podStats('a', layers, { work });
+        const running = [...inits.filter(({ isSidecar }) => isSidecar), ...apps].reduce(
+          (sum, { used }) => sum + used,
+          work,
+        );
         const advise = (object: any) => {
-          const history = new UsageHistory();
-          history.addRound(
-            [{ workload, pod: readPlacedPod(pod('a', object.spec.template.spec, { uid: 'a' })), stats }],
+          const use = new SampledUse(noRecords(), policy, 30_000, 0);
+          use.addRound(
+            [sightingOf(workload, pod('a', object.spec.template.spec, { uid: 'a' }), stats)],
+            new Set(['a']),
             0,
           );
           const context = { policy, namespace: new ClusterState().in('team'), stage: 'decoded', now: 0 } as const;
-          const state = { object, revisions: [], nodes: [], quotas: new QuotaRoom([]), context };
-          return recommend(history.results()[0], state, { headroomPerMille, minimum: 50n << 20n });
+          const state = { object, nodes: [], quotas: new QuotaRoom([]), context };
+          return recommend(use.results({ headroomPerMille, nodes: undefined })[0], state, {
+            headroomPerMille,
+            minimum: 50n << 20n,
+          });
         };
 
         const object = { spec: { template: { spec } } };
@@ -164,7 +170,9 @@ it('a patched template is valid, covers the peak with its headroom, and needs no
         const created = asCreated(readPod(patched.spec.template.spec, []));
         expect(created.problems).toEqual([]);
         expect(podTotal(created, 'requests', DISK).value?.units).toBe(request.units);
-        expect(request.units).toBeGreaterThanOrEqual(sizeFor(stats.total!, headroomPerMille));
+        expect(request.units).toBeGreaterThanOrEqual(
+          BigInt(Math.floor(running * (1 + headroomPerMille / 1000))) << 20n,
+        );
         expect(created.containers.map(({ limits }) => limits.has(DISK))).toEqual(
           [...inits, ...apps].map(({ limit }) => limit !== undefined),
         );

@@ -1,12 +1,17 @@
 import { describe, expect, it } from 'vitest';
-import { MOST_DEPARTED, UsageHistory } from '../../../src/commands/recommend/usage-history.js';
+import { MOST_DEPARTED, SampledUse } from '../../../src/commands/recommend/sampled-use.js';
 import { DEFAULT_THRESHOLDS, diskSignals, nearestSignal, readThresholds } from '../../../src/kube/disk-signals.js';
 import { evictionOrder } from '../../../src/kube/eviction-order.js';
 import { isNear } from '../../../src/kube/eviction.js';
 import { measurePod, readPlacedPod } from '../../../src/kube/placed-pod.js';
 import { readSummary } from '../../../src/kube/summary.js';
 import { DEFAULT_VERSION, parseVersion } from '../../../src/kube/version.js';
+import { Policy } from '../../../src/policy/policy.js';
+import { UsageRecords } from '../../../src/usage/records.js';
 import { MIB, podStats, summaryOf } from '../../support/monitor/pod-stats.js';
+import { noRecords, sightingOf } from '../../support/monitor/sampled-use.js';
+import { Simulation } from '../../support/monitor/simulation.js';
+import { usageOf } from '../../support/monitor/usage-objects.js';
 import { container, GOOD_SPEC, pod } from '../../support/objects.js';
 import { truth } from '../../support/truth.js';
 
@@ -112,16 +117,41 @@ describe('the Summary API', () => {
 
 describe('a history of samples', () => {
   const MINUTE = 60_000;
-  function record(history: UsageHistory, name: string, mebibytes: number, time: number) {
-    const owner = { group: '', kind: 'Pod', namespace: 'team', name, uid: name };
-    const stats = readSummary(summaryOf([podStats(name, { app: mebibytes })]))!.pods.get(name)!;
-    history.addRound([{ workload: owner, pod: readPlacedPod(pod(name, GOOD_SPEC, { uid: name })), stats }], time);
+  const NO_OPTIONS = { headroomPerMille: undefined, nodes: undefined };
+  const ownerNamed = (name: string) => ({ group: '', kind: 'Pod', namespace: 'team', name, uid: name });
+  function record(use: SampledUse, sizes: [name: string, mebibytes: number][], time: number) {
+    const sightings = sizes.map(([name, app]) =>
+      sightingOf(ownerNamed(name), pod(name, GOOD_SPEC, { uid: name }), podStats(name, { app })),
+    );
+    use.addRound(sightings, new Set(sizes.map(([name]) => name)), time);
   }
   function afterMinutes(minutes: number, mebibytesAt: (minute: number) => number) {
-    const history = new UsageHistory();
-    for (let minute = 0; minute < minutes; minute++) record(history, 'web', mebibytesAt(minute), minute * MINUTE);
-    return history.results()[0];
+    const use = new SampledUse(noRecords(), new Policy(), MINUTE, 0);
+    for (let minute = 0; minute < minutes; minute++) record(use, [['web', mebibytesAt(minute)]], minute * MINUTE);
+    return use.results(NO_OPTIONS)[0];
   }
+
+  it('leaves out a spike, as the monitor does', () => {
+    const spike = (minute: number) => (minute === 77 ? 8000 : 100);
+    const stored = new Simulation().add('web', (seconds) => spike(seconds / 60)).run(100);
+    expect(afterMinutes(100, spike).requests).toEqual(new Map([['app', BigInt(stored.proposed * MIB)]]));
+    expect(stored.proposed).toBe(240);
+  });
+
+  it("uses the histories of all a workload's pods, in whichever order it meets them", () => {
+    const now = Date.parse('2026-06-01');
+    const records = new UsageRecords(now, new Policy().usage.windowMs);
+    records.put(usageOf('step=small', { containers: { app: 100 } }));
+    records.put(usageOf('step=large', { containers: { app: 700 } }));
+    const sightings = ['small', 'large'].map((name) =>
+      sightingOf(ownerNamed('flow'), pod(name, GOOD_SPEC, { uid: name }), undefined, `step=${name}`),
+    );
+    for (const order of [sightings, sightings.toReversed()]) {
+      const use = new SampledUse(records, new Policy(), MINUTE, now);
+      use.addRound(order, new Set(['small', 'large']), now);
+      expect(use.results(NO_OPTIONS)).toMatchObject([{ requests: new Map([['app', 840n << 20n]]) }]);
+    }
+  });
 
   it.each([2, 3, 17, 100, 1441])('gives the rate of steady growth from %d samples', (minutes) => {
     expect(afterMinutes(minutes, (minute) => 500 + 2 * minute).growth).toBe(BigInt(120 * MIB));
@@ -138,13 +168,16 @@ describe('a history of samples', () => {
   });
 
   it('keeps only the largest of the workloads that have come and gone', () => {
-    const history = new UsageHistory();
+    const history = new SampledUse(noRecords(), new Policy(), MINUTE, 0);
     for (let round = 0; round < 30; round++) {
       const names = Array.from({ length: 100 }, (_, index) => `runner-${round}-${index}`);
-      for (const name of names) record(history, name, name === 'runner-0-7' ? 900 : 1, round * MINUTE);
-      history.keepOnly(new Set(names));
+      record(
+        history,
+        names.map((name) => [name, name === 'runner-0-7' ? 900 : 1]),
+        round * MINUTE,
+      );
     }
-    const kept = history.results().map(({ workload }) => workload.name);
+    const kept = history.results(NO_OPTIONS).map(({ workload }) => workload.name);
     expect([kept.length, history.dropped]).toEqual([MOST_DEPARTED + 100, 2900 - MOST_DEPARTED]);
     expect(kept).toContain('runner-0-7');
   });

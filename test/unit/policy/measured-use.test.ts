@@ -24,6 +24,7 @@ import { defaultsPolicies } from '../../support/webhook/default-settings.js';
 const app = (rest = {}) => container('app', rest);
 const WEB = usageOf('Deployment/web', { containers: { app: 420 } });
 const LEARNING = { defaults: { learned: { enabled: true } } };
+const NOT_LEARNING = { defaults: { learned: { enabled: false } } };
 const ownedBy = (kind: string, name: string) => ({
   ownerReferences: [{ apiVersion: 'apps/v1', kind, name, controller: true }],
 });
@@ -107,7 +108,7 @@ describe('warnings from measured use', () => {
   ])('%s', (_, spec, expected, usage) => expect(lines(spec, usage)).toEqual(expected));
 
   it('apply to our own defaults, which are still added', () => {
-    expect(lines({ containers: [app()] }, WEB, { defaults: true })).toEqual([
+    expect(lines({ containers: [app()] }, WEB, { defaults: true, policy: NOT_LEARNING })).toEqual([
       expect.stringContaining('but requests 50Mi'),
     ]);
   });
@@ -132,15 +133,25 @@ describe('learned requests', () => {
       'ephemeral-guard/defaulted'
     ];
   const BARE = { containers: [app()] };
+  const LOW = { containers: [app(requests('50Mi'))] };
+  const bounded = (request: string, limit: string) => ({
+    resources: { requests: { [DISK]: request }, limits: { [DISK]: limit } },
+  });
+  const quota = (key: string) => ({
+    kind: 'ResourceQuota',
+    metadata: { name: 'quota', namespace: 'team' },
+    spec: { hard: { [key]: '500Mi' } },
+  });
   const learning = (more: object) => ({ policy: { ...LEARNING, ...more } });
 
   it.each<[string, object, object, string | undefined]>([
     ['the peak plus headroom', BARE, {}, 'container/app=504Mi (learned)'],
-    ['only where enabled', BARE, { policy: {} }, 'container/app=50Mi'],
+    ['with the built-in policy', BARE, { policy: {} }, 'container/app=504Mi (learned)'],
+    ['not where it is off', BARE, { policy: NOT_LEARNING }, 'container/app=50Mi'],
     [
       'an override can enable it',
       BARE,
-      { policy: { overrides: [{ namespaces: ['team'], ...LEARNING }] } },
+      { policy: { ...NOT_LEARNING, overrides: [{ namespaces: ['team'], ...LEARNING }] } },
       'container/app=504Mi (learned)',
     ],
     ['no data', BARE, { cluster: [] }, 'container/app=50Mi'],
@@ -150,7 +161,46 @@ describe('learned requests', () => {
       { cluster: [usageOf('Deployment/web', { containers: { app: 1 } })] },
       'container/app=50Mi',
     ],
-    ['a written request stays', { containers: [app(requests('1Mi'))] }, {}, undefined],
+    ['a written request is raised', LOW, {}, 'container/app=504Mi (learned; written 50Mi)'],
+    ['a higher one stays', { containers: [app(requests('505Mi'))] }, {}, undefined],
+    [
+      'an override can leave written requests alone',
+      LOW,
+      { policy: { overrides: [{ namespaces: ['team'], defaults: { learned: { raiseWritten: false } } }] } },
+      undefined,
+    ],
+    [
+      'so can an exemption',
+      LOW,
+      { policy: { exemptions: [{ reason: 'test', namespaces: ['team'], skipDefaults: true }] } },
+      undefined,
+    ],
+    [
+      "within the container's limit",
+      { containers: [app(bounded('50Mi', '300Mi'))] },
+      {},
+      'container/app=300Mi (learned; written 50Mi)',
+    ],
+    [
+      'the rest goes to a container that has room',
+      { containers: [app(bounded('50Mi', '300Mi')), container('proxy', bounded('50Mi', '1Gi'))] },
+      { cluster: [usageOf('Deployment/web', { containers: { app: 20, proxy: 10 }, volumes: { work: 400 } })] },
+      'container/app=300Mi (learned; written 50Mi), container/proxy=216Mi (learned; written 50Mi)',
+    ],
+    ['a container with a new name', { containers: [container('server')] }, {}, 'container/server=504Mi (learned)'],
+    [
+      'a new container beside the old one',
+      { containers: [app(), container('extra')] },
+      {},
+      'container/app=504Mi (learned), container/extra=50Mi',
+    ],
+    [
+      'nothing under a quota on disk requests',
+      BARE,
+      { cluster: [WEB, quota(`requests.${DISK}`)] },
+      'container/app=50Mi',
+    ],
+    ['all under another quota', BARE, { cluster: [WEB, quota('requests.cpu')] }, 'container/app=504Mi (learned)'],
     [
       'its own maximum',
       BARE,
@@ -158,10 +208,10 @@ describe('learned requests', () => {
       'container/app=300Mi (learned)',
     ],
     [
-      '10Gi at most',
+      'no fixed cap',
       BARE,
-      { cluster: [usageOf('Deployment/web', { containers: { app: 900_000 } })] },
-      'container/app=10Gi (learned)',
+      { cluster: [usageOf('Deployment/web', { containers: { app: 50 * 1024 } })] },
+      'container/app=60Gi (learned)',
     ],
     [
       "half the policy's maximum",
@@ -190,9 +240,22 @@ describe('learned requests', () => {
     ['a critical pod', { ...BARE, priority: 2_000_000_000 }, {}, 'container/app=50Mi'],
   ])('%s', (_, spec, setting, expected) => expect(given(webPod(spec), setting)).toBe(expected));
 
-  it("are not for a DaemonSet's pods", () => {
+  it("are for a DaemonSet's pods only once the monitor has found room on every node", () => {
     const cluster = [usageOf('DaemonSet/web', { containers: { app: 420 } })];
     expect(given(pod('p', BARE, ownedBy('DaemonSet', 'web')), { cluster })).toBe('container/app=50Mi');
+    cluster[0].status.proposal.fitsEveryNode = true;
+    expect(given(pod('p', BARE, ownedBy('DaemonSet', 'web')), { cluster })).toBe('container/app=504Mi (learned)');
+  });
+
+  it.each([
+    ['300Mi', 'container/app=300Mi (learned)', 'set at least 504Mi'],
+    ['0', 'container/app=50Mi', 'set at least 504Mi'],
+    ['1GB', 'container/app=50Mi', 'ephemeral-guard/max-learned is "1GB", which turns learning off; write 1G'],
+  ])('stay within an annotation of %s', (most, expected, fix) => {
+    const object = webPod(BARE);
+    Object.assign(object.metadata, { annotations: { 'ephemeral-guard/max-learned': most } });
+    expect(given(object)).toBe(expected);
+    expect(evaluate(object, { cluster: [WEB], defaults: true }).findings).toMatchObject([{ fix }]);
   });
 
   it('group one-off pods by a label', () => {
@@ -235,9 +298,6 @@ describe('learned requests', () => {
           expect(errors(usual)).toEqual(expect.arrayContaining(errors(learned)));
           expect(total(learned, 'limits')).toBe(total(usual, 'limits'));
           expect(total(learned, 'requests')).toBeGreaterThanOrEqual(total(usual, 'requests'));
-          expect(
-            total(learned, 'requests') <= 10n << 30n || total(learned, 'requests') === total(usual, 'requests'),
-          ).toBe(true);
         },
       ),
       fuzzRuns(1000),

@@ -1,12 +1,16 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { readSummary } from '../../../src/kube/summary.js';
+import { Policy } from '../../../src/policy/policy.js';
 import { emptyBucket, mergeBucket, overall, type Bucket } from '../../../src/usage/buckets.js';
+import { diskEviction } from '../../../src/usage/evictions.js';
 import { usageObjectName, writeUsageObject } from '../../../src/usage/format.js';
+import { grownTo, looksLikeLeak, startOfGrowth } from '../../../src/usage/growth.js';
 import { compactUsage, measuredUseAt } from '../../../src/usage/measured-use.js';
-import { diskEviction } from '../../../src/usage/observed.js';
-import { fillsEveryLimit, Growth, isOutlier, usualUse } from '../../../src/usage/outliers.js';
+import { proposeRequests } from '../../../src/usage/proposal.js';
 import { readUsageObject } from '../../../src/usage/read.js';
-import { chargeToContainers, sizeFor, sizeRequests } from '../../../src/usage/sizing.js';
+import { chargeToContainers, sizeFor } from '../../../src/usage/sizing.js';
+import { podStats, summaryOf } from '../../support/monitor/pod-stats.js';
 import { truth } from '../../support/truth.js';
 
 const MI = 1n << 20n;
@@ -19,6 +23,7 @@ const sizes = (mebibytes: Record<string, number>) =>
 const bucket = (time: number, size: number): Bucket => ({
   ...emptyBucket(time, WINDOW),
   peaks: { pod: BigInt(size) * MI, containers: sizes({ app: size }), volumes: sizes({}) },
+  believed: sizes({ app: size }),
   charged: sizes({ app: size }),
 });
 
@@ -30,11 +35,8 @@ function objectWith(buckets: Bucket[], request = 1200): any {
 }
 
 function useAt(object: any, now: number) {
-  const usage = compactUsage(readUsageObject(object, NOW)!);
-  const use = measuredUseAt(usage, now, WINDOW);
-  const all = (key: 'containers' | 'proposed') =>
-    new Map(usage[key].map((name) => [name, use![key].get(name)] as const).filter(([, bytes]) => bytes !== undefined));
-  return use && { pod: use.pod, containers: all('containers'), proposed: all('proposed') };
+  const use = measuredUseAt(compactUsage(readUsageObject(object, NOW)!), now, new Policy().usage);
+  return use && { ...use.peaks, proposed: use.requests };
 }
 
 describe('sizing', () => {
@@ -71,7 +73,12 @@ describe('sizing', () => {
   });
 
   it('shrinks all requests in proportion to fit a cap', () => {
-    expect(sizeRequests(sizes({ a: 750, b: 250 }), 200, 600n * MI)).toEqual(sizes({ a: 450, b: 150 }));
+    const settings = {
+      headroomPerMille: 200,
+      cap: { bytes: 600n * MI, node: 'the smallest node that it ran on' } as const,
+    };
+    const { proposal } = proposeRequests({ charged: sizes({ a: 750, b: 250 }), runs: 10 }, undefined, settings);
+    expect(proposal?.containers).toEqual(sizes({ a: 450, b: 150 }));
   });
 });
 
@@ -113,7 +120,7 @@ describe('a stored history', () => {
     const many = Object.fromEntries(Array.from({ length: 500 }, (_, index) => [`c${index}`, index]));
     const value = fc.oneof(fc.jsonValue(), fc.constant(many));
     const field = fc.constantFrom('start', 'containerBytes', 'volumeBytes', 'chargedBytes', 'evictions', 'lastSample');
-    const top = fc.constantFrom('proposal', 'notes', 'request', 'buckets', 'nearestLimit');
+    const top = fc.constantFrom('proposal', 'notes', 'request', 'buckets', 'nearestLimit', 'jumps', 'rise');
     const property = fc.property(field, value, top, value, (key, inBucket, topKey, inStatus) => {
       const object = objectWith([bucket(NOW, 100)]);
       object.status.buckets[0][key] = inBucket;
@@ -164,18 +171,7 @@ describe('merging buckets', () => {
   });
 });
 
-describe('outliers and leaks', () => {
-  it.each([
-    [[100, 100, 5000], true],
-    [[100, 5000], false],
-    [[100, 100, 250], false],
-    [[1, 1, 60], false],
-    [[100, 100, 5000, 5000], false],
-  ])('among %j, the last is an outlier: %s', (uses, expected) => {
-    const all = uses.map((use) => BigInt(use) * MI);
-    expect(isOutlier(all.at(-1)!, usualUse(all))).toBe(expected);
-  });
-
+describe('growth', () => {
   it.each<[string, number, (minute: number) => number, boolean]>([
     ['a gigabyte a minute', 15, (minute) => minute * 1000, true],
     ['a gigabyte a month', 20_000, (minute) => 100 + minute / 43, true],
@@ -184,17 +180,19 @@ describe('outliers and leaks', () => {
     ['a cache that has filled', 90, (minute) => Math.min(minute, 60) * 20, false],
     ['logs beside a large file', 300, (minute) => 420 + minute / 20, false],
   ])('%s looks like a leak after %i minutes: $3', (_, minutes, use, expected) => {
-    const growth = new Growth();
-    for (let minute = 0; minute <= minutes; minute += 0.5)
-      growth.add(minute * 60_000, BigInt(Math.round(use(minute) * 2 ** 20)));
-    expect(growth.looksLikeLeak(minutes * 60_000)).toBe(expected);
+    const bytesAt = (minute: number) => BigInt(Math.round(use(minute) * 2 ** 20));
+    let growth = startOfGrowth(bytesAt(0), 0);
+    for (let minute = 0; minute <= minutes; minute += 0.5) growth = grownTo(growth, bytesAt(minute), minute * 60_000);
+    expect(looksLikeLeak(growth, { now: minutes * 60_000, windowMs: WINDOW, intervalMs: 30_000 })).toBe(expected);
   });
+});
 
-  it('sees a leak in evictions at ever larger limits, and not in repeated ones at the same limit', () => {
-    const at = (...limits: bigint[]) =>
-      limits.map((limit, time) => ({ uid: `${time}`, time, cause: 'emptyDir', name: 'work', limit }) as const);
-    expect([fillsEveryLimit(at(MI, 2n * MI)), fillsEveryLimit(at(MI, MI))]).toEqual([true, false]);
-  });
+it('does not believe a reading that is larger than the disk', () => {
+  const stats = readSummary(summaryOf([podStats('a', { app: 900 * 1024, proxy: 5 }, { work: 900 * 1024 })]))!.pods.get(
+    'a',
+  )!;
+  expect([stats.total, stats.containers.get('app')?.layer, stats.volumes.size]).toEqual([undefined, undefined, 0]);
+  expect(stats.containers.get('proxy')?.layer).toBe(5n * MI);
 });
 
 it('finds a limit in each eviction message that a real kubelet gave at one', () => {

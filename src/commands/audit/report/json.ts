@@ -1,10 +1,14 @@
 import type { Gap } from '../../../cluster/gap.js';
 import type { JsonObject } from '../../../kube/json.js';
+import { restartCommand } from '../../../report/commands.js';
 import { gapsJson } from '../../../report/gaps.js';
+import { bytesJson } from '../../../report/measured-pods.js';
+import { writtenSize } from '../../../usage/sizing.js';
 import type { AuditResult } from '../audit.js';
 import type { OwnerEvictions } from '../evictions.js';
 import type { ExpiringExemption } from '../expiring-exemptions.js';
 import type { AuditedNamespace } from '../namespaces.js';
+import type { AuditedOwner } from '../owner-tally.js';
 
 function namespaceJson(namespace: AuditedNamespace): JsonObject {
   const { mode = null, defaults = null, quota = null, ...rest } = namespace;
@@ -25,11 +29,23 @@ function exemptionJson({ exemption: { document, index }, daysLeft }: ExpiringExe
   return { index, reason, namespaces, namespaceSelector, workloads, expires, daysLeft, expired: daysLeft < 0 };
 }
 
+function exposedJson({ owner, exposed }: AuditedOwner): JsonObject[] {
+  if (exposed === undefined) return [];
+  const { kind, namespace, name } = owner;
+  const [request, nextRequest] = [exposed.request, exposed.nextRequest].map(writtenSize);
+  const restart = restartCommand(owner, []) ?? null;
+  return [{ kind, namespace, name, pods: exposed.pods, request, peak: bytesJson(exposed.peak), nextRequest, restart }];
+}
+
 /** The keys that `audit -o json` has beside `findings` and `summary`. */
-export function auditJson({ namespaces, evictions, exemptions }: AuditResult, gaps: readonly Gap[]): JsonObject {
+export function auditJson(
+  { owners, namespaces, evictions, exemptions }: AuditResult,
+  gaps: readonly Gap[],
+): JsonObject {
   return {
     namespaces: namespaces.map(namespaceJson),
     evictions: evictions.map(evictionJson),
+    exposed: owners.flatMap(exposedJson),
     exemptions: exemptions.map(exemptionJson),
     gaps: gapsJson(gaps),
   };

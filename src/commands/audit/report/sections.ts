@@ -1,16 +1,22 @@
 import { divideAwayFromZero } from '../../../kube/quantity.js';
 import { readable } from '../../../kube/resources.js';
+import type { RuleName } from '../../../policy/rules/index.js';
+import { restartCommand } from '../../../report/commands.js';
 import { titleOf } from '../../../report/findings/report.js';
+import { size } from '../../../report/layout.js';
 import type { Style } from '../../../report/style.js';
 import { table } from '../../../report/table.js';
 import { printable, quote } from '../../../text/escape.js';
+import { groupBy } from '../../../text/group.js';
 import { count, firstFew } from '../../../text/words.js';
+import { writtenSize } from '../../../usage/sizing.js';
 import type { AuditResult } from '../audit.js';
 import type { OwnerEvictions } from '../evictions.js';
 import type { AuditedNamespace, OwnerCount } from '../namespaces.js';
 import type { AuditedOwner } from '../owner-tally.js';
 
 const MOST_NAMED = 3;
+const ABOUT_REQUESTS: readonly RuleName[] = ['ephemeral-storage-request', 'request-below-use'];
 
 const HEADS = [
   'NAMESPACE',
@@ -83,30 +89,46 @@ function evictionLines(evictions: readonly OwnerEvictions[], style: Style): stri
   });
 }
 
+function exposedLines(owners: readonly AuditedOwner[], kubectlFlags: readonly string[], style: Style): string[] {
+  const lines = owners.flatMap(({ owner, exposed }) => {
+    if (exposed === undefined) return [];
+    const { pods, request, peak, nextRequest } = exposed;
+    const sizes = `${request === 0n ? 'no disk' : writtenSize(request)}, and the workload has used ${size(peak)}`;
+    return [
+      `  ${titleOf({ ...owner, findings: [] })}: ${count(pods, 'pod requests', 'pods request')} ${sizes}. New pods get ${writtenSize(nextRequest)}.`,
+      `    ${restartCommand(owner, kubectlFlags) ?? style.dim('Its next pods are protected. Delete these to have them made again.')}`,
+    ];
+  });
+  return lines.length === 0
+    ? []
+    : ['', style.bold('Pods that stay exposed to eviction until they are restarted:'), ...lines];
+}
+
 /** Findings that need no change to a template, in one line for each namespace. */
 function passingLines(owners: readonly AuditedOwner[], style: Style): string[] {
-  const byNamespace = new Map<string, { findings: number; names: string[] }>();
-  for (const { owner, findings } of owners) {
-    const passing = findings.filter(({ recurs }) => !recurs).length;
-    if (passing === 0) continue;
-    const entry = byNamespace.get(owner.namespace) ?? { findings: 0, names: [] };
-    entry.findings += passing;
-    entry.names.push(`${owner.kind}/${owner.name}`);
-    byNamespace.set(owner.namespace, entry);
-  }
-  const lines = [...byNamespace].map(([namespace, { findings, names }]) =>
-    printable(`  ${namespace}: ${findings} in ${firstFew(names, MOST_NAMED, String)}`),
-  );
+  const passingOf = ({ findings, exposed }: AuditedOwner): number =>
+    findings.filter(({ recurs, finding }) => !recurs && !(exposed && ABOUT_REQUESTS.includes(finding.rule))).length;
+  const byNamespace = groupBy(owners.filter(passingOf), ({ owner }) => owner.namespace);
+  const lines = Array.from(byNamespace, ([namespace, own]) => {
+    const findings = own.reduce((total, each) => total + passingOf(each), 0);
+    const names = firstFew(own, MOST_NAMED, ({ owner }) => `${owner.kind}/${owner.name}`);
+    return printable(`  ${namespace}: ${findings} in ${names}`);
+  });
   return lines.length === 0
     ? []
     : ['', style.bold('Findings that new pods will not have (-o json lists them):'), ...lines];
 }
 
 /** What the text format prints after the findings. */
-export function auditSections({ owners, namespaces, evictions }: AuditResult, style: Style): string {
+export function auditSections(
+  { owners, namespaces, evictions }: AuditResult,
+  kubectlFlags: readonly string[],
+  style: Style,
+): string {
   const lines = [
     ...evictionLines(evictions, style),
     ...namespaceLines(namespaces, style),
+    ...exposedLines(owners, kubectlFlags, style),
     ...passingLines(owners, style),
   ];
   return lines.map((line) => `${line}\n`).join('');

@@ -1,5 +1,6 @@
 import { evictionLimits, hasOwnLimitChecked, type EvictionCheck, type EvictionLimit } from '../../../kube/eviction.js';
 import type { PodFootprint } from '../../../kube/footprint.js';
+import { diskRequestOf } from '../../../kube/placed-pod.js';
 import { describe, isCritical, isLongRunning, type Container } from '../../../kube/pod.js';
 import { NANO, type Quantity } from '../../../kube/quantity.js';
 import { DISK, nonZero, readable, type Amount } from '../../../kube/resources.js';
@@ -8,6 +9,9 @@ import { rankingCaveat } from '../../../report/measured-pods.js';
 import type { Style } from '../../../report/style.js';
 import { bar, table } from '../../../report/table.js';
 import { firstFew } from '../../../text/words.js';
+import { lower } from '../../../usage/peaks.js';
+import { writtenSize } from '../../../usage/sizing.js';
+import type { LivePods } from '../live-workload.js';
 import type { ExplainSubject } from '../subject.js';
 import { originText } from './parts.js';
 
@@ -96,7 +100,27 @@ export function evictionLimitLines(
   ];
 }
 
-export function pressureLines({ footprint, kubelet }: ExplainSubject, style: Style): string[] {
+/** What the running pods request, where that is not what a new one will. */
+function runningSentence({ pods, restart }: LivePods, next: bigint): string[] {
+  const others = pods.filter((pod) => diskRequestOf(pod) !== next);
+  const least = others.map(diskRequestOf).reduce(lower, undefined);
+  if (least === undefined) return [];
+  const who =
+    others.length === pods.length
+      ? pods.length === 1
+        ? 'The running pod'
+        : 'The running pods'
+      : `${others.length} of the ${pods.length} running pods`;
+  const request = `${others.length === 1 ? 'requests' : 'request'} ${least === 0n ? 'no disk' : writtenSize(least)}`;
+  return [
+    ...paragraph(`${who} ${request}.`, '  '),
+    ...(least < next && restart !== undefined
+      ? [`  To replace ${others.length === 1 ? 'it' : 'them'}: ${restart}`]
+      : []),
+  ];
+}
+
+export function pressureLines({ footprint, kubelet, live, stored }: ExplainSubject, style: Style): string[] {
   if (isCritical(footprint.pod)) return [];
   const { value, dominant, overhead } = footprint.total('requests', DISK);
   const askers = dominant
@@ -108,13 +132,16 @@ export function pressureLines({ footprint, kubelet }: ExplainSubject, style: Sty
   };
   const shares =
     askers.length > 1 ? `: ${firstFew(askers, 4, share)}` : ` ${setBy(askers[0]?.requests.get(DISK))}`.trimEnd();
+  const isTemplate = live !== undefined && !stored;
+  const subject = isTemplate ? 'A new pod' : 'This pod';
   const own =
     value === undefined || value.isZero
-      ? 'This pod requests no disk, so it is always among them.'
-      : `This pod requests ${readable(value)}${shares}${overhead === undefined ? '' : `, with ${readable(overhead)} of overhead`}.`;
+      ? `${subject} requests no disk, so it is always among them.`
+      : `${subject} requests ${readable(value)}${shares}${overhead === undefined ? '' : `, with ${readable(overhead)} of overhead`}.`;
   const caveat = rankingCaveat(footprint, kubelet);
   return [
     style.bold("If the node's disk fills, pods that use more than their request are evicted first"),
+    ...(isTemplate ? runningSentence(live, value?.units ?? 0n) : []),
     ...paragraph(own, '  '),
     ...(caveat === undefined ? [] : paragraph(caveat, '  ! ').map(style.yellow)),
   ];

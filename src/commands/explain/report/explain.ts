@@ -4,8 +4,9 @@ import { objectName, page, paragraph } from '../../../report/layout.js';
 import { bytesJson, measuredPodJson, sizesJson } from '../../../report/measured-pods.js';
 import type { Style } from '../../../report/style.js';
 import { overall } from '../../../usage/buckets.js';
-import type { UsageRecord } from '../../../usage/format.js';
 import { NO_PEAKS, NO_SIZES } from '../../../usage/peaks.js';
+import type { UsageRecord } from '../../../usage/record.js';
+import { writtenSize } from '../../../usage/sizing.js';
 import { explainPod } from '../footprint.js';
 import { highestUse } from '../live-workload.js';
 import type { ExplainSubject } from '../subject.js';
@@ -51,7 +52,7 @@ function historyJson({ buckets, proposal, leakSuspected = false, notes = [] }: U
     containers: sizesJson(peaks.containers),
     volumes: sizesJson(peaks.volumes),
     evictions: evictionCount,
-    proposedRequest: bytesJson(proposal?.request),
+    proposedRequest: proposal === undefined ? null : writtenSize(proposal.request),
     leakSuspected,
     notes,
   };

@@ -11,7 +11,8 @@ import { printable } from '../../../text/escape.js';
 import { spanText } from '../../../text/span.js';
 import { count, firstFew } from '../../../text/words.js';
 import { overall } from '../../../usage/buckets.js';
-import type { UsageRecord } from '../../../usage/format.js';
+import type { UsageRecord } from '../../../usage/record.js';
+import { writtenSize } from '../../../usage/sizing.js';
 import type { LivePods } from '../live-workload.js';
 import type { ExplainSubject } from '../subject.js';
 
@@ -61,7 +62,7 @@ function historyLines({ footprint, kubelet }: ExplainSubject, record: UsageRecor
       ? 'no total was measured.'
       : `the peak was ${size(peak)}${isOver ? ', which is over the request' : ''}.`,
     evictionCount > 0 && `${count(evictionCount, 'pod was', 'pods were')} evicted.`,
-    record.proposal && `The monitor proposes a request of ${size(record.proposal.request)}.`,
+    record.proposal && `The monitor proposes a request of ${writtenSize(record.proposal.request)}.`,
     record.leakSuspected === true && 'It looks like a leak.',
     ...(record.notes ?? []),
   ];

@@ -25,8 +25,9 @@ const ORIGINS: Readonly<Record<Origin, string>> = {
   defaults: 'our defaults',
 };
 
-export function originText({ origin, isLearned }: Amount): string {
-  return isLearned === true ? 'learned from use' : ORIGINS[origin];
+export function originText({ origin, isLearned, raisedFrom }: Amount): string {
+  if (isLearned !== true) return ORIGINS[origin];
+  return raisedFrom === undefined ? 'learned from use' : `learned from use; written ${readable(raisedFrom)}`;
 }
 
 const containerLabel = ({ name, role }: Container): string =>

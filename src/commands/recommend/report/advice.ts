@@ -1,4 +1,4 @@
-import { MEBIBYTE } from '../../../kube/bytes.js';
+import { atMost, MEBIBYTE } from '../../../kube/bytes.js';
 import { isDiskRequestIgnored, rankedRequest } from '../../../kube/eviction-order.js';
 import type { PodFootprint } from '../../../kube/footprint.js';
 import { describe, isLongRunning } from '../../../kube/pod.js';
@@ -10,10 +10,11 @@ import type { Provenance } from '../../../report/provenance.js';
 import { quote } from '../../../text/escape.js';
 import { spanText } from '../../../text/span.js';
 import { count, firstFew } from '../../../text/words.js';
-import { sizeFor } from '../../../usage/sizing.js';
+import { ENOUGH_RUNS } from '../../../usage/buckets.js';
+import { asQuantity, sizeFor, writtenSize } from '../../../usage/sizing.js';
 import { raisedLimit } from '../container-sizes.js';
 import type { Coverage } from '../read-samples.js';
-import { inBinary, type Recommendation } from '../recommendation.js';
+import type { Recommendation } from '../recommendation.js';
 import type { SizingOptions } from '../sizing-basis.js';
 
 /** All that `recommend` prints. */
@@ -27,7 +28,7 @@ export interface Advice {
 }
 
 export const declared = (bytes: bigint | undefined): string =>
-  bytes === undefined ? 'none' : readable(inBinary(bytes));
+  bytes === undefined ? 'none' : bytes % MEBIBYTE === 0n ? writtenSize(bytes) : readable(asQuantity(bytes));
 
 export const requestOf = (footprint: PodFootprint): Quantity | undefined => footprint.total('requests', DISK).value;
 
@@ -39,12 +40,12 @@ export function basisOf({ recommendations, coverage, sizing, nodesChecked }: Adv
   const { rounds, spanMs, unmeasuredPods, droppedWorkloads, interrupted } = coverage;
   const usages = recommendations.map(({ usage }) => usage);
   const pods = usages.reduce((total, usage) => total + (usage.samples > 0 ? usage.pods : 0), 0);
-  const stored = usages.filter((usage) => usage.stored !== undefined).length;
+  const stored = usages.filter((usage) => usage.isStored).length;
   const often = rounds <= 1 ? 'once' : `${rounds} times over ${spanText(spanMs)}`;
   return [
     stored > 0 && `Used the monitor's history of ${count(stored, 'workload')}.`,
     pods > 0 && `Measured ${count(pods, 'pod')} ${often}${interrupted ? ', until interrupted' : ''}.`,
-    `Each request is the peak plus ${sizing.headroomPerMille / 10}%, and at least ${declared(sizing.minimum)}.`,
+    `Each request is the usual peak plus ${sizing.headroomPerMille / 10}%, and at least ${declared(sizing.minimum)}.`,
     pods > 0 && rounds <= 1 && 'One sample misses peaks and growth: pass --duration, or install the monitor.',
     unmeasuredPods > 0 && `${count(unmeasuredPods, 'pod')} could not be measured.`,
     droppedWorkloads > 0 && `${count(droppedWorkloads, 'small workload')} that ended early went unlisted.`,
@@ -55,24 +56,22 @@ export function basisOf({ recommendations, coverage, sizing, nodesChecked }: Adv
 }
 
 /** What the measurements say beyond the peaks. */
-function useNotes({
-  usage: { measured, growth, samples, stored },
-  basis,
-  containers,
-}: Recommendation): (string | false)[] {
-  const { pod: highest = 0n } = measured.peaks;
+function useNotes({ usage, containers, learned }: Recommendation): (string | false)[] {
+  const { measured, growth, samples, isStored, leakSuspected, notes, headroomPerMille } = usage;
   const unmeasured = containers
     .map(({ container }) => container)
     .filter((container) => isLongRunning(container) && !measured.peaks.containers.has(container.name));
   return [
-    basis.leak ?? false,
+    ...notes,
+    leakSuspected && 'No limit is raised for a leak. Find what grows, or raise the limit yourself.',
     measured.evictionCount > 0 && `${count(measured.evictionCount, 'pod was', 'pods were')} recently evicted for disk.`,
     growth !== undefined && `Still growing, by about ${size(growth)} an hour, so the peak is yet to come.`,
-    highest > (basis.peaks.pod ?? 0n) + MEBIBYTE &&
-      `The proposal leaves out a pod that used ${size(highest)}, as an outlier or a suspected leak.`,
+    measured.runs < ENOUGH_RUNS &&
+      `The headroom is ${headroomPerMille / 10}%, since only ${count(measured.runs, 'run has', 'runs have')} ended so far.`,
     unmeasured.length > 0 &&
-      (samples > 0 || stored !== undefined) &&
+      (samples > 0 || isStored) &&
       `The kubelet gave no size for the writable layer of ${firstFew(unmeasured, 3, describe)}, so the peak may be too low.`,
+    learned !== undefined && `The webhook already gives new pods a learned request of ${declared(learned)}.`,
   ];
 }
 
@@ -80,10 +79,10 @@ function useNotes({
 export function notesOn(recommendation: Recommendation): string[] {
   const { usage, basis, kubelet, proposed, containers, volumes, maximum, blocker } = recommendation;
   const { value: request = Quantity.ZERO, dominant, longRunning = Quantity.ZERO } = proposed.total('requests', DISK);
-  const peak = basis.peaks.pod ?? 0n;
-  const needed = sizeFor(peak, basis.headroomPerMille);
+  const needed = basis.podRequest;
+  const peak = atMost(usage.measured.peaks.pod ?? 0n, needed);
   const limit = usage.newestPod.immunity === undefined ? proposed.enforcedLimit(DISK) : undefined;
-  const isTooTight = limit !== undefined && limit.units < needed;
+  const isTooTight = limit !== undefined && limit.units < sizeFor(peak, basis.headroomPerMille);
   const caveat = usage.newestPod.immunity === undefined ? rankingCaveat(proposed, kubelet) : undefined;
   const remedy = isDiskRequestIgnored(proposed.pod, kubelet)
     ? 'No request protects it under disk pressure: move the CPU and memory values to the containers.'
@@ -94,7 +93,7 @@ export function notesOn(recommendation: Recommendation): string[] {
     ...containers.map(
       (sizes) =>
         raisedLimit(sizes) !== undefined &&
-        `The limit of ${cellName(sizes.container.name, 63)} rises from ${declared(sizes.limit)} to ${declared(sizes.request)}.`,
+        `The limit of ${cellName(sizes.container.name, 63)} rises from ${declared(sizes.currentLimit)} to ${declared(sizes.limit)}.`,
     ),
     ...volumes.map(({ note }) => note),
     isTooTight && `The pod is evicted above its limit of ${readable(limit)}, which leaves less than the headroom.`,

@@ -2,12 +2,11 @@ import { rankedRequest } from '../../../kube/eviction-order.js';
 import type { JsonObject } from '../../../kube/json.js';
 import { bytesJson, sizesJson } from '../../../report/measured-pods.js';
 import { provenanceJson } from '../../../report/provenance.js';
-import { raisedLimit } from '../container-sizes.js';
-import { inBinary, type Recommendation } from '../recommendation.js';
+import { writtenSize } from '../../../usage/sizing.js';
+import type { Recommendation } from '../recommendation.js';
 import { notesOn, requestOf, type Advice } from './advice.js';
 
-const declaredJson = (bytes: bigint | undefined): string | null =>
-  bytes === undefined ? null : inBinary(bytes).canonical();
+const declaredJson = (bytes: bigint | undefined): string | null => (bytes === undefined ? null : writtenSize(bytes));
 
 function recommendationJson(recommendation: Recommendation): unknown {
   const { usage, basis, kubelet, current, proposed, containers, volumes, patch, blocker, obstacle } = recommendation;
@@ -18,7 +17,7 @@ function recommendationJson(recommendation: Recommendation): unknown {
     kind,
     namespace,
     name,
-    source: usage.stored === undefined ? 'samples' : 'history',
+    source: usage.isStored ? 'history' : 'samples',
     seconds: Math.round(usage.observedMs / 1000),
     pods: usage.pods,
     samples: usage.samples,
@@ -26,10 +25,11 @@ function recommendationJson(recommendation: Recommendation): unknown {
     peak: bytesJson(peaks.pod),
     currentRequest: requestOf(current)?.canonical() ?? null,
     request: requestOf(proposed)?.canonical() ?? '0',
+    learnedRequest: declaredJson(recommendation.learned),
     rankedRequest: declaredJson(rankedRequest(proposed.pod, kubelet)),
     growing: usage.growth !== undefined,
     growthPerHour: bytesJson(usage.growth),
-    leak: basis.leak !== undefined,
+    leak: basis.isLeak,
     containers: containers.map((sizes) => ({
       name: sizes.container.name,
       role: sizes.container.role,
@@ -37,8 +37,8 @@ function recommendationJson(recommendation: Recommendation): unknown {
       currentRequest: declaredJson(sizes.current),
       request: declaredJson(sizes.kept === undefined ? sizes.request : sizes.current),
       shared: bytesJson(sizes.shared),
-      currentLimit: declaredJson(sizes.limit),
-      limit: declaredJson(raisedLimit(sizes) ?? sizes.limit),
+      currentLimit: declaredJson(sizes.currentLimit),
+      limit: declaredJson(sizes.limit),
       kept: sizes.kept ?? null,
     })),
     volumes: sizesJson(new Map([...peaks.volumes].filter(([volume]) => usage.newestPod.diskVolumes.includes(volume)))),

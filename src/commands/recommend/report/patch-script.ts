@@ -1,12 +1,9 @@
+import { kubectlTarget } from '../../../report/commands.js';
 import { page, paragraph, size } from '../../../report/layout.js';
 import { provenanceLines } from '../../../report/provenance.js';
+import { shellWord } from '../../../text/shell.js';
 import type { Recommendation } from '../recommendation.js';
 import { basisOf, declared, nameOf, notesOn, requestOf, type Advice } from './advice.js';
-
-/** One word for a POSIX shell, whatever the text holds. */
-export function shellWord(text: string): string {
-  return /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
-}
 
 const comment = (text: string): string[] => paragraph(text, '# ').map((line) => `#${line.slice(1)}`);
 
@@ -16,8 +13,7 @@ function commandLines(recommendation: Recommendation, kubectlFlags: readonly str
   const status = patch !== undefined ? [] : [obstacle === undefined ? 'No change.' : `No patch: ${obstacle}.`];
   const comments = comment([about, ...status, ...notesOn(recommendation)].join(' '));
   if (patch === undefined) return comments;
-  const { group, kind, namespace, name } = usage.workload;
-  const target = `${kind.toLowerCase()}${group === '' ? '' : `.${group}`}/${name}`;
+  const [target, { namespace }] = [kubectlTarget(usage.workload), usage.workload];
   const words = ['patch', target, '-n', namespace, '--type', patch.type, '-p', JSON.stringify(patch.body)];
   return [...comments, ['kubectl', ...kubectlFlags, ...words].map(shellWord).join(' ')];
 }

@@ -1,4 +1,4 @@
-import { MEBIBYTE } from '../../../kube/bytes.js';
+import { atLeast, MEBIBYTE } from '../../../kube/bytes.js';
 import { rankedRequest } from '../../../kube/eviction-order.js';
 import { cellName, page, paragraph, size } from '../../../report/layout.js';
 import { provenanceLines } from '../../../report/provenance.js';
@@ -6,8 +6,7 @@ import type { Style } from '../../../report/style.js';
 import { table } from '../../../report/table.js';
 import { spanText } from '../../../text/span.js';
 import { count } from '../../../text/words.js';
-import { sizeFor } from '../../../usage/sizing.js';
-import { atLeast, type ContainerSizes } from '../container-sizes.js';
+import type { ContainerSizes } from '../container-sizes.js';
 import type { Recommendation } from '../recommendation.js';
 import { basisOf, declared, nameOf, notesOn, requestOf, type Advice } from './advice.js';
 
@@ -21,12 +20,13 @@ const peakCell = (bytes: bigint | undefined): string => (bytes === undefined ? '
 
 function verdictOn({ usage, basis, kubelet, current, patch, obstacle }: Recommendation, style: Style): string {
   const { pod: peak = 0n } = usage.measured.peaks;
-  if (peak > rankedRequest(current.pod, kubelet)) {
+  // A running pod may have a learned request, which its template does not show.
+  if (peak > atLeast(rankedRequest(current.pod, kubelet), rankedRequest(usage.newestPod.footprint.pod, kubelet))) {
     return style.yellow(
       peak > (requestOf(current)?.units ?? 0n) ? 'over its request now' : 'ranked as over its request',
     );
   }
-  const needed = atLeast(sizeFor(peak, basis.headroomPerMille), basis.minimum * BigInt(current.pod.containers.length));
+  const needed = atLeast(basis.podRequest, basis.minimum * BigInt(current.pod.containers.length));
   const isHigh = (requestOf(current)?.units ?? 0n) * 10n > needed * 11n;
   if (isHigh && basis.doubt !== undefined) return `not lowered: ${basis.doubt}`;
   return patch === undefined && obstacle === undefined ? 'no change' : '';
@@ -61,7 +61,7 @@ function workloadLines(recommendation: Recommendation, style: Style): string[] {
   ];
   const sources = [
     count(usage.pods, 'pod'),
-    ...(usage.stored === undefined ? [] : [`${spanText(usage.observedMs)} of history`]),
+    ...(usage.isStored ? [`${spanText(usage.observedMs)} of history`] : []),
     ...(usage.samples === 0 ? [] : [count(usage.samples, 'sample')]),
   ];
   return [

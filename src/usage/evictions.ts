@@ -1,21 +1,9 @@
 import { asList, asObject, asString, valueAt, type JsonObject } from '../kube/json.js';
 import { parseQuantity } from '../kube/parse-quantity.js';
-import { LARGEST_USE, type PodStats } from '../kube/summary.js';
+import { LARGEST_USE } from '../kube/summary.js';
 import type { Eviction } from './buckets.js';
-import { NO_PEAKS, NO_SIZES, type Peaks } from './peaks.js';
-
-/** One sample of a pod. `volumes` names those to keep. A container whose layer was not measured is left out. */
-export function sampledUse(stats: PodStats, volumes: readonly string[]): Peaks {
-  const use = { pod: stats.total, containers: new Map<string, bigint>(), volumes: new Map<string, bigint>() };
-  for (const [name, { layer, logs = 0n }] of stats.containers) {
-    if (layer !== undefined) use.containers.set(name, layer + logs);
-  }
-  for (const name of volumes) {
-    const bytes = stats.volumes.get(name);
-    if (bytes !== undefined) use.volumes.set(name, bytes);
-  }
-  return use;
-}
+import { higher, NO_PEAKS, NO_SIZES, peakOf, type LimitSubject, type Peaks } from './peaks.js';
+import type { LimitedUse } from './sizing.js';
 
 const LIMIT_MESSAGES = [
   ['emptyDir', /^Usage of EmptyDir volume "(?<name>[^"]*)" exceeds the limit "(?<limit>[^"]*)"/],
@@ -68,4 +56,16 @@ export function provenUse({ cause, name = '', limit }: Eviction, diskVolumes: re
     containers: cause === 'container' ? named : NO_SIZES,
     volumes: cause === 'emptyDir' ? named : NO_SIZES,
   };
+}
+
+export type PassedLimit = Pick<Eviction, 'cause' | 'name' | 'limit'>;
+
+/** The peak of one limit's subject, with the highest limit at which it was evicted. Undefined if it was never measured. */
+export function limitedUse(
+  subject: LimitSubject,
+  { peaks, evictions }: { readonly peaks: Peaks; readonly evictions: readonly PassedLimit[] },
+): LimitedUse | undefined {
+  const peak = peakOf(subject, peaks);
+  const own = evictions.filter(({ cause, name }) => cause === subject.scope && name === subject.name);
+  return peak === undefined ? undefined : { peak, cutOffAt: own.map(({ limit }) => limit).reduce(higher, undefined) };
 }

@@ -1,0 +1,39 @@
+import { identityOf } from './identity.js';
+import { valueAt, type JsonObject } from './json.js';
+import type { Quantity } from './quantity.js';
+import { DISK, readQuantities, type Side } from './resources.js';
+
+/** One of a ResourceQuota's bounds on ephemeral storage. A quota on disk has no scopes. */
+export interface DiskQuota {
+  readonly name: string;
+  /** As the quota spells it, such as `requests.ephemeral-storage`. */
+  readonly key: string;
+  readonly side: Side;
+  readonly hard: Quantity;
+  /** Undefined until the quota's controller has counted it. */
+  readonly used: Quantity | undefined;
+}
+
+const COUNTED: readonly (readonly [key: string, side: Side])[] = [
+  [`requests.${DISK}`, 'requests'],
+  [DISK, 'requests'],
+  [`limits.${DISK}`, 'limits'],
+];
+
+/** Undefined for a ResourceQuota that does not count disk. */
+export function readDiskQuotas(object: JsonObject): DiskQuota[] | undefined {
+  const { name } = identityOf(object);
+  const [bounds, uses] = [
+    readQuantities(valueAt(object, ['spec', 'hard'])),
+    readQuantities(valueAt(object, ['status', 'used'])),
+  ];
+  const quotas = COUNTED.flatMap(([key, side]) => {
+    const hard = bounds.get(key);
+    return hard === undefined ? [] : [{ name, key, side, hard, used: uses.get(key) }];
+  });
+  return quotas.length === 0 ? undefined : quotas;
+}
+
+/** The name of the first that counts requests, which a learned one could pass. */
+export const quotaOnRequests = (quotas: readonly DiskQuota[]): string | undefined =>
+  quotas.find(({ side }) => side === 'requests')?.name;
