@@ -51,7 +51,10 @@ function commandRules(name) {
 export default defineConfig(
   { ignores: ['dist', '.tools'] },
   js.configs.recommended,
-  { files: ['**/*.js'], languageOptions: { globals: { process: 'readonly', console: 'readonly', URL: 'readonly' } } },
+  {
+    files: ['**/*.{js,cjs}'],
+    languageOptions: { globals: { process: 'readonly', console: 'readonly', URL: 'readonly' } },
+  },
   { files: ['**/*.ts'], extends: [tseslint.configs.recommended] },
   { files: ['{test,bench,scripts}/**/*.ts'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
   {

@@ -1,7 +1,9 @@
 import { POLICY_SCHEMA } from '../../src/policy/schema.js';
 
 const { definitions, ...policy } = POLICY_SCHEMA;
-const { $schema, ...policyValue } = policy;
+const { $schema, ...policyValue } = structuredClone(policy);
+// For `window: 35`, Helm's own message would only ask for a string. The chart's check says that it needs a unit.
+Object.assign(policyValue.properties.usage.properties.window, { type: ['string', 'number'] });
 
 const text = { type: 'string' };
 const name = { type: 'string', minLength: 1 };

@@ -4,6 +4,7 @@ import type { RequestOptions } from 'node:https';
 import { asList, asObject, isObject } from '../kube/json.js';
 import { messageOf, UserError } from '../text/errors.js';
 import { printable, quote } from '../text/escape.js';
+import { CredentialsError } from './api-error.js';
 import { ExecPlugin } from './exec-plugin.js';
 import { defaultKubeconfigs, fileOf, loadContext, textOf, type KubeconfigContext } from './kubeconfig.js';
 import { KubeConfig } from './kubernetes-client.js';
@@ -149,7 +150,7 @@ export class Access {
     );
   }
 
-  /** Ask for each request, since tokens and certificates rotate. */
+  /** Ask for each request, since tokens and certificates rotate. Every failure is a CredentialsError. */
   async requestOptions(): Promise<RequestOptions & Credentials> {
     const issued = await this.plugin?.current();
     const headers: { Authorization?: string } = {};
@@ -164,7 +165,7 @@ export class Access {
         agent: this.keptAgent(options),
       };
     } catch (error) {
-      throw new UserError(printable(`cannot load the credentials for ${this.server}: ${messageOf(error)}`));
+      throw new CredentialsError(printable(`cannot load the credentials for ${this.server}: ${messageOf(error)}`));
     }
   }
 

@@ -21,5 +21,19 @@ export class ApiTimeout extends ApiError {
   }
 }
 
+/** A call that was never sent, because a token, a certificate or a credential plugin failed. A later one may work. */
+export class CredentialsError extends ApiError {
+  constructor(message: string) {
+    super(0, message);
+  }
+}
+
+/** A kubelet's reply that is not JSON, or is too large to parse safely. */
+export class BadKubeletReply extends ApiError {
+  constructor(message: string) {
+    super(0, message);
+  }
+}
+
 export const hasStatus = (error: unknown, status: number): error is ApiError =>
   error instanceof ApiError && error.status === status;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { asNumber, asObject, asString, valueAt, type JsonObject } from '../kube/json.js';
 import { messageOf } from '../text/errors.js';
-import { ApiError, ApiTimeout, hasStatus } from './api-error.js';
+import { ApiError, ApiTimeout, CredentialsError, hasStatus } from './api-error.js';
 import type { Connection, PagingOptions } from './connection.js';
 
 /** Keeps what it needs of each object, and lets the rest go. */
@@ -22,6 +22,8 @@ export interface CacheOptions extends Pick<PagingOptions, 'accept' | 'pageSize' 
   readonly store: Store;
   /** Called when contact is lost, with the reason, and when it is back, with none. */
   readonly onContact: (failure: string | undefined, error?: unknown) => void;
+  /** Called for each page of a list. */
+  readonly onPage?: () => void;
 }
 
 // The API server is asked to end each watch after this long. One that outlives that is dead, however open it looks.
@@ -31,6 +33,13 @@ const PAGE_TIMEOUT_MS = 15_000;
 // A refused connection costs nobody anything, and a changed label goes unseen until we are back.
 const RECONNECT_MS = 200;
 const LONGEST_PAUSE_MS = 5000;
+// These say nothing against our place in the history: no answer, an expired token, or a busy or absent server.
+const OUTAGE_STATUSES = [0, 401, 429, 502, 503, 504];
+// By default the API server keeps no more history than this. It is also too short to hide a restore of etcd.
+const LONGEST_RESUMED_OUTAGE_MS = 300_000;
+
+const versionOf = (object: JsonObject): string | undefined =>
+  asString(valueAt(object, ['metadata', 'resourceVersion']));
 
 /**
  * A supervised list and watch. The client library's informer stops for good on an error, never notices a silent
@@ -63,6 +72,7 @@ export class Cache {
   /** One watch, after a list if need be. Returns how long to pause. */
   private async follow(stop: AbortSignal): Promise<number> {
     const { path, accept, query } = this.options;
+    if (this.failing && !(await this.canResume(stop))) this.resourceVersion = undefined;
     const resourceVersion = this.resourceVersion ?? (await this.list(stop));
     const options = {
       accept,
@@ -90,10 +100,21 @@ export class Cache {
     return 0;
   }
 
+  /**
+   * Resuming after an outage delivers the changes in between, which a list would lose. But if etcd was restored from a
+   * backup, our version lies in its future, and the API server would accept the watch and send nothing.
+   */
+  private async canResume(signal: AbortSignal): Promise<boolean> {
+    const { resourceVersion, confirmedAt = 0 } = this;
+    if (resourceVersion === undefined || Date.now() - confirmedAt > LONGEST_RESUMED_OUTAGE_MS) return false;
+    const { path, accept, query } = this.options;
+    const options = { query: { ...query, limit: 1 }, accept, timeoutMs: PAGE_TIMEOUT_MS, signal };
+    return Number(versionOf(await this.connection.call(path, options))) >= Number(resourceVersion);
+  }
+
   /** Returns how long to pause. */
   private onFailure(error: unknown): number {
-    // A fresh list is right whatever went wrong, a restored etcd included.
-    this.resourceVersion = undefined;
+    if (!OUTAGE_STATUSES.some((status) => hasStatus(error, status))) this.resourceVersion = undefined;
     if (this.options.optional === true && hasStatus(error, 404)) {
       this.options.store.rebuild().commit();
       this.confirm();
@@ -101,9 +122,10 @@ export class Cache {
     }
     if (!this.failing) this.options.onContact(messageOf(error), error);
     this.failing = true;
-    // Only an answer adds to the backoff, so that a long outage does not delay the return.
-    const pause = hasStatus(error, 0) ? RECONNECT_MS : this.backoff;
-    this.backoff = hasStatus(error, 0) ? RECONNECT_MS : Math.min(pause * 2, LONGEST_PAUSE_MS);
+    // The pause does not grow while the server is unreachable, so that we return as soon as it does.
+    const isUnreachable = hasStatus(error, 0) && !(error instanceof CredentialsError);
+    const pause = isUnreachable ? RECONNECT_MS : this.backoff;
+    this.backoff = isUnreachable ? RECONNECT_MS : Math.min(pause * 2, LONGEST_PAUSE_MS);
     const asked = error instanceof ApiError ? error.retryAfterMs : undefined;
     return Math.max(asked ?? 0, pause * (0.5 + Math.random() / 2));
   }
@@ -115,6 +137,7 @@ export class Cache {
     for await (const page of this.connection.pages(path, { ...this.options, timeoutMs: PAGE_TIMEOUT_MS, signal })) {
       for (const item of page.items) next.add(item);
       ({ resourceVersion } = page);
+      this.options.onPage?.();
     }
     next.commit();
     this.confirmedAt = Date.now();
@@ -128,6 +151,9 @@ export class Cache {
   }
 
   private onEvent(type: unknown, object: JsonObject): void {
+    // If this event fails, resuming would only bring it again, so the next attempt must start with a list.
+    const before = this.resourceVersion;
+    this.resourceVersion = undefined;
     if (type === 'ERROR') {
       const seconds = asNumber(valueAt(object, ['details', 'retryAfterSeconds']));
       const message = asString(object.message) ?? 'the watch failed';
@@ -135,7 +161,7 @@ export class Cache {
     }
     if (type === 'DELETED') this.options.store.remove(object);
     else if (type !== 'BOOKMARK') this.options.store.put(object);
-    this.resourceVersion = asString(valueAt(object, ['metadata', 'resourceVersion'])) ?? this.resourceVersion;
+    this.resourceVersion = versionOf(object) ?? before;
     this.confirm();
   }
 }

@@ -5,6 +5,7 @@ import { ClusterState, type NamespaceState } from '../policy/cluster-state.js';
 import type { ObjectTable } from '../policy/object-table.js';
 import { UserError } from '../text/errors.js';
 import { EPHEMERAL_USAGES } from '../usage/format.js';
+import { hasStatus } from './api-error.js';
 import { Cache, type Store } from './cache.js';
 import { METADATA_ONLY, type Connection } from './connection.js';
 import { readVersion } from './read-state.js';
@@ -18,8 +19,10 @@ const VERSION_REFRESH_MS = 300_000;
 // Far more than a namespace needs, or than the monitor writes. The rest are ignored, so that no tenant can fill our heap.
 const MOST_LIMIT_RANGES = 100;
 const MOST_USAGE_OBJECTS = 1000;
-// Waiting for the first list keeps a new replica from giving flat defaults where the old ones give learned requests.
-const LONGEST_USAGE_WAIT_MS = 15_000;
+// A new replica waits for the EphemeralUsages, or it would give flat defaults where the old ones give learned requests.
+// It may be the only replica, so it gives up when no page has come for a while, and in the end even if pages still come.
+const USAGE_STALL_MS = 15_000;
+const LONGEST_USAGE_WAIT_MS = 300_000;
 
 interface CachedClusterOptions {
   readonly watchUsage: boolean;
@@ -56,7 +59,7 @@ export class CachedCluster {
   /** Those that admission cannot do without. */
   readonly required: readonly Cache[];
   readonly usage: Cache | undefined;
-  private usageWaitEnd = performance.now() + LONGEST_USAGE_WAIT_MS;
+  private readonly usageWait = { startedAt: 0, lastPageAt: 0, isRefused: false };
   private readonly liveReads = new Map<string, Promise<void>>();
 
   constructor(
@@ -71,8 +74,10 @@ export class CachedCluster {
         path: pathOf(kind),
         store,
         accept,
+        onPage: () => this.onPage(),
         onContact: (failure, error) => {
-          if (kind === EPHEMERAL_USAGES) this.usageWaitEnd = 0;
+          if (kind === EPHEMERAL_USAGES && (hasStatus(error, 403) || hasStatus(error, 404)))
+            this.usageWait.isRefused = true;
           onContact(kind.resource, failure, error);
         },
       });
@@ -88,9 +93,11 @@ export class CachedCluster {
     return this.usage === undefined ? this.required : [...this.required, this.usage];
   }
 
-  /** True until the first list of EphemeralUsage objects is in, has failed, or has taken too long. */
+  /** True until the first list of EphemeralUsages is in, is refused, has stalled or has taken too long. */
   get awaitsUsage(): boolean {
-    return this.usage !== undefined && this.usage.confirmedAt === undefined && performance.now() < this.usageWaitEnd;
+    const { startedAt, lastPageAt, isRefused } = this.usageWait;
+    if (this.usage === undefined || this.usage.confirmedAt !== undefined || isRefused) return false;
+    return performance.now() < Math.min(lastPageAt + USAGE_STALL_MS, startedAt + LONGEST_USAGE_WAIT_MS);
   }
 
   start(stop: AbortSignal): void {
@@ -106,6 +113,13 @@ export class CachedCluster {
 
   get unread(): string | undefined {
     return this.required.find(({ confirmedAt }) => confirmedAt === undefined)?.resource;
+  }
+
+  /** The wait starts when the required caches are in. Once over, it stays over, so that a Ready replica stays Ready. */
+  private onPage(): void {
+    const isStarting = this.unread !== undefined;
+    if (isStarting) this.usageWait.startedAt = performance.now();
+    if (isStarting || this.awaitsUsage) this.usageWait.lastPageAt = performance.now();
   }
 
   /** The control plane can be upgraded while we run. */

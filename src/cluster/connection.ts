@@ -7,7 +7,7 @@ import { messageOf, UserError } from '../text/errors.js';
 import { printable } from '../text/escape.js';
 import { Access, type AccessSource, type Credentials } from './access.js';
 import { ApiError, ApiTimeout } from './api-error.js';
-import { failureOf, parseObject, readBytes, readJson, readJsonLines } from './reply.js';
+import { failureOf, parseObject, readBytes, readJsonLines, readKubeletReply } from './reply.js';
 
 export interface CallOptions {
   readonly method?: 'GET' | 'PUT' | 'PATCH' | 'POST' | 'DELETE';
@@ -45,6 +45,8 @@ const PAGE_SIZE = 500;
 const PAGE_BYTES = 2 * 1024 * 1024;
 // As in client-go.
 const MOST_RETRIES = 10;
+// The API server passes on whatever the kubelet replies here, with the kubelet's own Date header.
+const KUBELET_PATH = /^\/api\/v1\/nodes\/[^/]+\/proxy\//;
 
 function kubectlFlagsOf(source: AccessSource, context: string | undefined): string[] {
   const flags = [
@@ -95,7 +97,9 @@ export class Connection {
 
   /** Throws an ApiError: with the HTTP status, or with 0 if the server could not be reached in time. */
   call(path: string, options: CallOptions = {}): Promise<JsonObject> {
-    return this.exchange(path, options, readJson);
+    return this.exchange(path, options, async (response) =>
+      KUBELET_PATH.test(path) ? readKubeletReply(response) : parseObject(await readBytes(response)),
+    );
   }
 
   /** Resolves when the server ends the watch, and throws as `call` does. */
@@ -156,12 +160,17 @@ export class Connection {
     const { method = 'GET', query = {}, body, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
     // Before the timer starts, since a credential plugin may wait for a person to log in.
     const settings = await this.access.requestOptions();
+    const payload = body === undefined ? undefined : JSON.stringify(body);
     const headers = {
       ...(settings.headers as Credentials['headers']),
       'user-agent': 'ephemeral-guard',
       accept: options.accept ?? 'application/json',
       'accept-encoding': 'gzip',
-      ...(body !== undefined && { 'content-type': options.contentType ?? 'application/json' }),
+      ...(payload !== undefined && {
+        'content-type': options.contentType ?? 'application/json',
+        // Node.js gives a DELETE no length, and the server would take its body for the start of the next request.
+        'content-length': Buffer.byteLength(payload),
+      }),
     };
     const url = new URL(this.server + path);
     for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, String(value));
@@ -180,10 +189,10 @@ export class Connection {
         const response = await new Promise<IncomingMessage>((resolve, reject) => {
           send(url, { ...settings, headers, method, signal }, resolve)
             .on('error', reject)
-            .end(body === undefined ? undefined : JSON.stringify(body));
+            .end(payload);
         });
         const date = Date.parse(response.headers.date ?? '');
-        if (!Number.isNaN(date)) this.clockOffset = date - performance.now();
+        if (!Number.isNaN(date) && !KUBELET_PATH.test(path)) this.clockOffset = date - performance.now();
         const failure = await failureOf(response);
         // A watch has its full time from when it opens, however long a busy server made it wait.
         if (failure === undefined && query.watch !== undefined) timer.refresh();

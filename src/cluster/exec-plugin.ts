@@ -5,8 +5,9 @@ import { basename, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { isatty } from 'node:tty';
 import { asList, asObject, asString, isObject, valueAt, type JsonObject } from '../kube/json.js';
-import { messageOf, UserError } from '../text/errors.js';
+import { messageOf } from '../text/errors.js';
 import { printable, quote } from '../text/escape.js';
+import { CredentialsError } from './api-error.js';
 import { fileOf, textOf, type KubeconfigEntry } from './kubeconfig.js';
 
 interface PluginCredential {
@@ -101,7 +102,7 @@ export class ExecPlugin {
       const hint = textOf(this.exec, 'installHint')?.trim().replace(/\s+/g, ' ') ?? 'Install it, or correct its path.';
       const reason =
         (error as NodeJS.ErrnoException).code === 'ENOENT' ? `it was not found. ${hint}` : messageOf(error);
-      throw new UserError(printable(`the kubeconfig's credential plugin ${quote(command)} failed: ${reason}`));
+      throw new CredentialsError(printable(`the kubeconfig's credential plugin ${quote(command)} failed: ${reason}`));
     }
   }
 }

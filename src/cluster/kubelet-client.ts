@@ -6,9 +6,9 @@ import type { JsonObject } from '../kube/json.js';
 import { readSummary, type Summary } from '../kube/summary.js';
 import { messageOf } from '../text/errors.js';
 import { printable } from '../text/escape.js';
-import { ApiError } from './api-error.js';
+import { ApiError, BadKubeletReply } from './api-error.js';
 import type { Connection } from './connection.js';
-import { readJson } from './reply.js';
+import { failureOf, readKubeletReply } from './reply.js';
 import { NODES, pathOf } from './resources.js';
 
 interface KubeletAddress {
@@ -33,13 +33,11 @@ export class KubeletError extends Error {
   }
 }
 
-// A full node's summary has about a megabyte.
-const LARGEST_REPLY_BYTES = 32 * 1024 * 1024;
 // A kubelet closes a connection that has been idle for 90 seconds.
 const IDLE_CONNECTION_MS = 80_000;
 
 function reasonFor(error: unknown): KubeletFailure {
-  if (error instanceof SyntaxError) return 'bad-reply';
+  if (error instanceof BadKubeletReply) return 'bad-reply';
   // The API server's proxy answers 5xx for a kubelet that it cannot reach.
   if (!(error instanceof ApiError) || error.status === 0 || error.status > 500) return 'unreachable';
   return error.status === 401 || error.status === 403 ? 'forbidden' : 'bad-reply';
@@ -74,9 +72,14 @@ export class KubeletClient {
     const timer = setTimeout(() => deadline.abort(), this.timeoutMs);
     const { signal } = deadline;
     try {
-      if (this.access.via === 'direct') return await readJson(await this.open(node, path, this.access, signal));
-      const url = `${pathOf(NODES, undefined, node.name)}/proxy/${path}`;
-      return await this.connection.call(url, { signal, timeoutMs: 2 * this.timeoutMs });
+      if (this.access.via === 'proxy') {
+        const url = `${pathOf(NODES, undefined, node.name)}/proxy/${path}`;
+        return await this.connection.call(url, { signal, timeoutMs: 2 * this.timeoutMs });
+      }
+      const response = await this.open(node, path, this.access, signal);
+      const failure = await failureOf(response);
+      if (failure !== undefined) throw failure;
+      return await readKubeletReply(response);
     } catch (error) {
       if (signal.aborted) throw new KubeletError('timeout', `no answer within ${this.timeoutMs / 1000} s`);
       throw error instanceof KubeletError ? error : new KubeletError(reasonFor(error), messageOf(error));
@@ -128,15 +131,7 @@ export class KubeletClient {
 
 function send(options: RequestOptions): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
-    const request = get(options, (response) => {
-      const { socket } = response;
-      const limit = socket.bytesRead + LARGEST_REPLY_BYTES;
-      const guard = (): void => {
-        if (socket.bytesRead > limit) response.destroy(new KubeletError('bad-reply', 'the reply is over 32 MiB'));
-      };
-      socket.on('data', guard);
-      resolve(response.on('close', () => socket.off('data', guard)));
-    });
+    const request = get(options, resolve);
     request.on('error', (error: NodeJS.ErrnoException) => {
       const { socket } = request;
       const refused = options.rejectUnauthorized === true && socket instanceof TLSSocket && socket.authorizationError;

@@ -1,14 +1,19 @@
 import type { IncomingMessage } from 'node:http';
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
+import { jsonSize } from '../kube/json-size.js';
 import { asObject, asString, valueAt, type JsonObject } from '../kube/json.js';
 import { printable, truncate } from '../text/escape.js';
-import { ApiError } from './api-error.js';
+import { ApiError, BadKubeletReply } from './api-error.js';
 
 // Each chunk is a trip to the thread pool, and the default of 16 kB makes hundreds for a page of pods.
 const GUNZIP_CHUNK_BYTES = 256 * 1024;
 // A proxy that asks for hours must not blind a watch for that long.
 const LONGEST_RETRY_AFTER_MS = 60_000;
+// Only the start of an error's message is shown.
+const LARGEST_ERROR_BYTES = 256 * 1024;
+// The summary of a node with 250 pods has about 1 MiB, 12,000 objects and 80,000 keys and values.
+const KUBELET_LIMITS = { mebibytes: 16, objects: 50_000, keysAndValues: 500_000 };
 
 function bodyOf(response: IncomingMessage): Readable {
   if (response.headers['content-encoding'] !== 'gzip') return response;
@@ -16,7 +21,7 @@ function bodyOf(response: IncomingMessage): Readable {
   return pipeline(response, createGunzip({ chunkSize: GUNZIP_CHUNK_BYTES }), () => undefined);
 }
 
-/** Undefined, and the rest is dropped, once there are more than `maxBytes`. */
+/** Returns undefined, and stops reading, if the body has more than `maxBytes` once it is decompressed. */
 export async function readBytes(response: IncomingMessage, maxBytes = Infinity): Promise<Buffer | undefined> {
   const chunks: Buffer[] = [];
   let length = 0;
@@ -48,7 +53,7 @@ function retryAfterMs({ statusCode = 0, headers }: IncomingMessage): number | un
 export async function failureOf(response: IncomingMessage): Promise<ApiError | undefined> {
   const status = response.statusCode ?? 0;
   if (status >= 200 && status < 300) return undefined;
-  const text = (await readBytes(response))?.toString() ?? '';
+  const text = (await readBytes(response, LARGEST_ERROR_BYTES))?.toString() ?? '';
   let reply: unknown;
   try {
     reply = JSON.parse(text);
@@ -59,11 +64,22 @@ export async function failureOf(response: IncomingMessage): Promise<ApiError | u
   return new ApiError(status, printable(truncate(message, 500)), reply, retryAfterMs(response));
 }
 
-/** Throws an ApiError for a status other than 2xx. */
-export async function readJson(response: IncomingMessage): Promise<JsonObject> {
-  const failure = await failureOf(response);
-  if (failure !== undefined) throw failure;
-  return parseObject(await readBytes(response));
+/** A node may be faulty or taken over, so its reply is measured before it is parsed. */
+export async function readKubeletReply(response: IncomingMessage): Promise<JsonObject> {
+  const { mebibytes, objects, keysAndValues } = KUBELET_LIMITS;
+  const json = await readBytes(response, mebibytes * 1024 * 1024);
+  if (json === undefined) throw new BadKubeletReply(`the kubelet's reply is larger than ${mebibytes} MiB`);
+  const size = jsonSize(json);
+  if (size.objects > objects || size.keysAndValues > keysAndValues) {
+    throw new BadKubeletReply(
+      `the kubelet's reply holds more than ${objects} JSON objects, or more than ${keysAndValues} keys and values`,
+    );
+  }
+  try {
+    return parseObject(json);
+  } catch {
+    throw new BadKubeletReply("the kubelet's reply is not valid JSON");
+  }
 }
 
 /** The objects of a stream that has one on each line, as a watch does. */

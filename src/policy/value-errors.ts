@@ -1,6 +1,5 @@
-import { asString, ownValue, valueAt } from '../kube/json.js';
+import { asString, ownValue } from '../kube/json.js';
 import { LARGEST_INT64, parseQuantity, suggestQuantity } from '../kube/parse-quantity.js';
-import { readable } from '../kube/resources.js';
 import { follow, parseTemplatePath } from '../kube/template-path.js';
 import { parseVersion } from '../kube/version.js';
 import { isBuiltIn } from '../kube/workloads.js';
@@ -9,6 +8,7 @@ import { quote } from '../text/escape.js';
 import { endOfDate } from './exemption.js';
 import { PolicyError } from './policy-error.js';
 import { SMALLEST_PLAUSIBLE_SIZE } from './settings.js';
+import { unmetMinimums } from './unmet-minimums.js';
 
 /** Why a value cannot be used, and what to write. Undefined if it can. */
 type ValueCheck = (written: string) => string | undefined;
@@ -76,16 +76,6 @@ function builtInKinds(document: unknown): PolicyError[] {
     return isBuiltIn({ group, kind })
       ? [new PolicyError([...path, 'kind'], `${kind} is built in; remove this entry`)]
       : [];
-  });
-}
-
-function unmetMinimums(document: unknown): PolicyError[] {
-  const layers = [{ value: document, path: [] }, ...valuesAt(document, 'overrides[*]')];
-  return layers.flatMap(({ value, path }) => {
-    const [least, most] = ['minimum', 'maximum'].map((key) => parseQuantity(valueAt(value, [key, 'podDiskRequest'])));
-    if (most === undefined || least?.exceeds(most) !== true) return [];
-    const reason = `${readable(least)} is above the maximum of ${readable(most)}, so no pod could pass; lower it`;
-    return [new PolicyError([...path, 'minimum', 'podDiskRequest'], reason)];
   });
 }
 

@@ -1,16 +1,16 @@
 import type { Logger } from 'pino';
 import { Policy } from '../policy/policy.js';
-import { messageOf, UserError } from '../text/errors.js';
+import { messageOf } from '../text/errors.js';
 import { snapshotOf, watchFiles } from './watch-files.js';
 
 interface ReloadCounter {
   policyReloaded(result: 'success' | 'failure'): void;
 }
 
-/** Undefined if the file is empty. The reader brings in ajv, so it is loaded only when there is a file. */
-async function read(file: string): Promise<Policy | undefined> {
-  const { readPolicyFile } = await import('../manifest/policy/file.js');
-  return readPolicyFile(file);
+/** The reader brings in ajv, so it is loaded only when there is a file. */
+async function read(file: string): Promise<Policy> {
+  const { loadPolicyFile } = await import('../manifest/policy/file.js');
+  return loadPolicyFile(file);
 }
 
 /** The last good content of the policy file. */
@@ -26,8 +26,8 @@ export class LivePolicy {
     if (file === undefined) return new LivePolicy(new Policy(), file, '');
     const loaded = await snapshotOf([file]);
     const policy = await read(file);
-    if (policy === undefined) log.warn({ file }, 'the policy file is empty; using the built-in policy');
-    return new LivePolicy(policy ?? new Policy(), file, loaded);
+    log.debug({ file, mode: policy.mode }, 'policy loaded');
+    return new LivePolicy(policy, file, loaded);
   }
 
   follow(log: Logger, counter: ReloadCounter, stop: AbortSignal): void {
@@ -35,12 +35,9 @@ export class LivePolicy {
     if (file === undefined) return;
     const reload = async (): Promise<void> => {
       try {
-        const policy = await read(file);
-        // A failed write or a slip in a template leaves a file empty far more often than anyone means to.
-        if (policy === undefined) throw new UserError('the file is empty; write {} to use the built-in policy');
-        this.current = policy;
+        this.current = await read(file);
         counter.policyReloaded('success');
-        log.info({ file, mode: policy.mode }, 'policy reloaded');
+        log.info({ file, mode: this.current.mode }, 'policy reloaded');
       } catch (error) {
         counter.policyReloaded('failure');
         log.error({ file, reason: messageOf(error) }, 'the policy file is bad; keeping the last good policy');

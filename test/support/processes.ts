@@ -8,6 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ROOT } from './programs.js';
 
 export const CLI = join(ROOT, 'dist/cli.js');
+const RECORDER = join(ROOT, 'test/support/cluster/record-refusals.cjs');
 
 export interface Result {
   status: number | null;
@@ -40,7 +41,9 @@ export function scratchFolder(): string {
 
 function launch(command: string, args: string[], { env, cwd }: RunOptions) {
   // Nothing that we start may fall back on the machine's own kubeconfig.
-  const child = spawn(command, args, { cwd, env: { ...process.env, KUBECONFIG: '/dev/null', ...env } });
+  const variables: NodeJS.ProcessEnv = { ...process.env, KUBECONFIG: '/dev/null', ...env };
+  if (variables.REFUSALS_FILE) variables.NODE_OPTIONS = `${variables.NODE_OPTIONS ?? ''} --require="${RECORDER}"`;
+  const child = spawn(command, args, { cwd, env: variables });
   children.add(child);
   child.on('exit', () => children.delete(child));
   child.stdin.on('error', () => {});

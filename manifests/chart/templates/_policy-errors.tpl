@@ -34,13 +34,6 @@ A property test holds them to the parser.
     {{- include "ephemeral-guard.sizeError" (list (print $path "." $bound "." $name) $size true) -}}
   {{- end -}}
 {{- end -}}
-{{- $least := ($settings.minimum).podDiskRequest -}}
-{{- $most := ($settings.maximum).podDiskRequest -}}
-{{- with include "ephemeral-guard.bytes" $most -}}
-  {{- if gt (include "ephemeral-guard.bytes" $least | float64) (float64 .) -}}
-    {{- printf "%s.minimum.podDiskRequest: %v is above the maximum of %v, so no pod could pass; lower it\n" $path $least $most -}}
-  {{- end -}}
-{{- end -}}
 {{- with $settings.defaults -}}
   {{- $path = print $path ".defaults" -}}
   {{- include "ephemeral-guard.sizeError" (list (print $path ".diskRequest") .diskRequest false) -}}
@@ -53,12 +46,66 @@ A property test holds them to the parser.
 {{- end -}}
 {{- end }}
 
+{{/* Whether an override applies to every namespace of a name pattern and a selector. Takes those three. */}}
+{{- define "ephemeral-guard.covers" -}}
+{{- $override := index . 0 -}}
+{{- $pattern := index . 1 -}}
+{{- $selector := index . 2 | default dict -}}
+{{- $covers := false -}}
+{{- range $override.namespaces | default (list "*") -}}
+  {{- $covers = or $covers (eq . $pattern) (and (contains "*" .) (regexMatch (printf "^%s$" (regexQuoteMeta . | replace `\*` ".*")) $pattern)) -}}
+{{- end -}}
+{{- range $key, $value := ($override.namespaceSelector).matchLabels -}}
+  {{- $covers = and $covers (deepEqual $value (dig "matchLabels" $key nil $selector)) -}}
+{{- end -}}
+{{- range ($override.namespaceSelector).matchExpressions -}}
+  {{- $covers = and $covers (has . ($selector.matchExpressions | default list)) -}}
+{{- end -}}
+{{- if $covers }}true{{ end -}}
+{{- end }}
+
+{{/* A minimum above the maximum, once the overrides are merged as in src/policy/unmet-minimums.ts. Takes the policy. */}}
+{{- define "ephemeral-guard.unmetMinimums" -}}
+{{- $layers := prepend (.overrides | default list) . -}}
+{{- $hasMinimum := false -}}
+{{- range $layers }}{{ $hasMinimum = or $hasMinimum .minimum }}{{ end -}}
+{{- $errors := list -}}
+{{- range $layer := and $hasMinimum $layers | default list -}}
+  {{- range $pattern := $layer.namespaces | default (list "*") -}}
+    {{- $values := dict "rules.minimum-size" "error" "rules.maximum-size" "error" -}}
+    {{- $paths := dict -}}
+    {{- range $index, $other := $layers -}}
+      {{- if include "ephemeral-guard.covers" (list $other $pattern $layer.namespaceSelector) -}}
+        {{- $path := eq $index 0 | ternary "policy" (printf "policy.overrides[%d]" (sub $index 1)) -}}
+        {{- range $section := list "rules" "minimum" "maximum" -}}
+          {{- range $name, $value := get $other $section | default dict -}}
+            {{- $_ := set $values (print $section "." $name) $value -}}
+            {{- $_ = set $paths (print $section "." $name) (print $path "." $section "." $name) -}}
+          {{- end -}}
+        {{- end -}}
+      {{- end -}}
+    {{- end -}}
+    {{- $most := get $values "maximum.podDiskRequest" -}}
+    {{- $mostBytes := include "ephemeral-guard.bytes" $most -}}
+    {{- if and $mostBytes (eq (get $values "rules.minimum-size") "error") (eq (get $values "rules.maximum-size") "error") -}}
+      {{- range $key := list "minimum.podDiskRequest" "minimum.containerDiskRequest" -}}
+        {{- if gt (get $values $key | include "ephemeral-guard.bytes" | float64) (float64 $mostBytes) -}}
+          {{- $errors = printf "%s: %v is above the %v of %s, so no pod could pass where both apply; change one of them\n" (get $paths $key) (get $values $key) $most (get $paths "maximum.podDiskRequest") | append $errors -}}
+        {{- end -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- uniq $errors | join "" -}}
+{{- end }}
+
 {{/* Takes the policy. */}}
 {{- define "ephemeral-guard.policyErrors" -}}
 {{- include "ephemeral-guard.settingsErrors" (list "policy" .) -}}
 {{- range $index, $override := .overrides -}}
   {{- include "ephemeral-guard.settingsErrors" (list (printf "policy.overrides[%d]" $index) $override) -}}
 {{- end -}}
+{{- include "ephemeral-guard.unmetMinimums" . -}}
 
 {{- with .kubelet -}}
   {{- include "ephemeral-guard.sizeError" (list "policy.kubelet.logBudget" .logBudget true) -}}
@@ -68,9 +115,10 @@ A property test holds them to the parser.
 {{- end -}}
 
 {{- if hasKey (.usage | default dict) "window" -}}
-  {{- $window := include "ephemeral-guard.milliseconds" .usage.window | int64 -}}
+  {{- $written := include "ephemeral-guard.written" .usage.window -}}
+  {{- $window := include "ephemeral-guard.milliseconds" $written | int64 -}}
   {{- if or (lt $window 60000) (gt $window (mul 400 86400000)) -}}
-    {{- printf "policy.usage.window: %q is not a time from 1m to 400d; write it as 35d\n" .usage.window -}}
+    {{- printf "policy.usage.window: %q is not a time from 1m to 400d; write it as 35d\n" $written -}}
   {{- end -}}
 {{- end -}}
 

@@ -1,4 +1,5 @@
 import { formatPath, isObject, ownValue, valueAt, type FieldPath } from '../../kube/json.js';
+import type { PolicyError } from '../../policy/policy-error.js';
 import { Policy } from '../../policy/policy.js';
 import { valueErrors } from '../../policy/value-errors.js';
 import { UserError } from '../../text/errors.js';
@@ -9,7 +10,7 @@ import { readFile } from '../files.js';
 import { byPosition, formatPlace, Source, type InputError, type Place } from '../source.js';
 import { Kind } from '../yaml/outline.js';
 import { splitDocuments } from '../yaml/split.js';
-import { schemaErrors } from './schema-errors.js';
+import { NeedsQuotes, schemaErrors, type SpellingOf } from './schema-errors.js';
 
 interface Complaint {
   readonly place: Place;
@@ -98,17 +99,40 @@ function unwrapped(document: Document): { document: Document | undefined; root: 
   return { document, root: VALUES_PATHS.find((path) => valueAt(value, path) !== undefined) ?? [] };
 }
 
-/** Undefined if the text holds no policy at all. */
-function readPolicy(source: Source): Policy | undefined {
+function errorsIn(content: unknown, spelling: SpellingOf): PolicyError[] {
+  const misshapen = schemaErrors(content, spelling);
+  const reported = new Set(misshapen.map(({ field }) => formatPath(field)));
+  return [...misshapen, ...valueErrors(content).filter(({ field }) => !reported.has(formatPath(field)))];
+}
+
+/** Quotes are no fix for `window: 35`, which also lacks a unit. Such a value gets the error that it would have in quotes. */
+function pastTheQuotes(errors: PolicyError[], content: unknown, spelling: SpellingOf): PolicyError[] {
+  const unquoted = errors.filter((error) => error instanceof NeedsQuotes);
+  if (unquoted.length === 0) return errors;
+  const quoted = structuredClone(content);
+  for (const { field } of unquoted) {
+    Object.assign(valueAt(quoted, field.slice(0, -1)) as object, { [field.at(-1) ?? '']: spelling(field) });
+  }
+  const remaining = new Map(errorsIn(quoted, spelling).map((error) => [formatPath(error.field), error]));
+  return errors.map((error) => (error instanceof NeedsQuotes && remaining.get(formatPath(error.field))) || error);
+}
+
+function readPolicy(source: Source): Policy {
   const outer = onlyDocument(source);
   const { document, root = [] } = outer === undefined ? {} : unwrapped(outer);
   const written = tidied(valueAt(document?.value, root), []);
-  if (document === undefined || written == null) return undefined;
+  // A failed write or a slip in a template leaves a policy empty far more often than anyone means to.
+  if (document === undefined || written == null) {
+    refuse([
+      {
+        place: { file: source.file, position: undefined },
+        text: 'the policy is empty; write {} to use the built-in one',
+      },
+    ]);
+  }
   const content = root.length > 0 && isObject(written) ? { ...CHART_DEFAULTS, ...written } : written;
-
-  const misshapen = schemaErrors(content, (field) => document.spelling([...root, ...field]));
-  const reported = new Set(misshapen.map(({ field }) => formatPath(field)));
-  const errors = [...misshapen, ...valueErrors(content).filter(({ field }) => !reported.has(formatPath(field)))];
+  const spelling: SpellingOf = (field) => document.spelling([...root, ...field]);
+  const errors = pastTheQuotes(errorsIn(content, spelling), content, spelling);
   const complaints = errors.map(({ field, reason, message }): Complaint => ({
     place: document.locate([...root, ...field]),
     text: field.length === 0 ? reason : message,
@@ -120,19 +144,14 @@ function readPolicy(source: Source): Policy | undefined {
 
 /** Reads a policy from YAML or JSON. `file` names the text in the UserError that a bad one throws. */
 export function parsePolicy(text: string, file = 'policy'): Policy {
-  return readPolicy(new Source(file, text.replace(/^\ufeff/, ''))) ?? new Policy();
+  return readPolicy(new Source(file, text.replace(/^\ufeff/, '')));
 }
 
-/** As `loadPolicyFile`, but undefined for a file that is empty or has only comments. */
-export function readPolicyFile(file: string): Promise<Policy | undefined> {
+/** Reads a policy file. It rejects with a UserError that gives the file, line, column and cause of each error. */
+export function loadPolicyFile(file: string): Promise<Policy> {
   return new Promise((resolve) => {
     const source = readFile(file);
     if (!(source instanceof Source)) refuse([{ place: source, text: `cannot load the policy: ${source.message}` }]);
     resolve(readPolicy(source));
   });
-}
-
-/** Reads a policy file. It rejects with a UserError that gives the file, line, column and cause of each error. */
-export async function loadPolicyFile(file: string): Promise<Policy> {
-  return (await readPolicyFile(file)) ?? new Policy();
 }

@@ -8,7 +8,10 @@ import { nearest } from '../../text/suggest.js';
 import { listOf } from '../../text/words.js';
 
 /** A scalar as the file spells it, which may not be how it was read: `off`, `1.30`. */
-type SpellingOf = (field: FieldPath) => string;
+export type SpellingOf = (field: FieldPath) => string;
+
+/** Text is wanted here, and YAML reads the value as a number or a boolean. */
+export class NeedsQuotes extends PolicyError {}
 
 const TYPE_NAMES: Readonly<Record<string, string>> = {
   object: 'a map of "key: value" lines',
@@ -88,11 +91,14 @@ function blank(field: FieldPath): string {
     : 'has no value; give it one, or remove the key if the exemption is to hold without it';
 }
 
+function needsQuotes(error: DefinedError): boolean {
+  const types = error.keyword === 'type' ? [error.params.type].flat() : [];
+  return types.includes('string') && !types.includes('number') && typeof error.data !== 'object';
+}
+
 function wrongType(types: readonly string[], value: unknown, written: string): string {
   const isScalar = !isObject(value) && !Array.isArray(value);
   if (types.includes('string') && types.includes('number')) return 'must be a size, such as 500Mi';
-  if (types.includes('string') && isScalar)
-    return `YAML reads this as a ${typeof value}; write ${quote(written)}, in quotes`;
   return `must be ${TYPE_NAMES[types[0] ?? ''] ?? listOf(types, 'or')}${isScalar ? `, not ${quote(written)}` : ''}`;
 }
 
@@ -145,6 +151,12 @@ export function schemaErrors(content: unknown, spelling: SpellingOf): PolicyErro
   );
   return errors.map((error) => {
     const field = fieldOf(error);
+    if (needsQuotes(error)) {
+      return new NeedsQuotes(
+        field,
+        `YAML reads this as a ${typeof error.data}; write ${quote(spelling(field))}, in quotes`,
+      );
+    }
     if (error.keyword !== 'additionalProperties') return new PolicyError(field, reasonOf(error, field, spelling));
     const key = error.params.additionalProperty;
     return new PolicyError([...field, key], unknownKey(field, key, keysOf(error.parentSchema)));

@@ -7,13 +7,16 @@ import { helm } from '../../support/chart/chart.js';
 import { fuzzRuns } from '../../support/fuzz.js';
 import { lacks } from '../../support/programs.js';
 
-function parserAccepts(policy: object): boolean {
+function parserErrors(policy: object): string {
   try {
-    return Boolean(parsePolicy(JSON.stringify(policy)));
-  } catch {
-    return false;
+    parsePolicy(JSON.stringify(policy));
+    return '';
+  } catch (error) {
+    return (error as Error).message;
   }
 }
+
+const parserAccepts = (policy: object) => parserErrors(policy) === '';
 
 async function helmErrors(policy: object): Promise<string> {
   const { status, stderr } = await helm('template', { policy });
@@ -93,16 +96,39 @@ describe.skipIf(lacks('helm'))('Helm refuses exactly what the policy parser refu
     ]);
   });
 
-  test('in a minimum above the maximum', () => {
-    const some = [null, 0, '1G', '1Gi', '1000Mi', '1024Mi', 1_073_741_824, '2e9', '7Ei'];
-    const entries = some.flatMap((least) =>
-      some.map((most) => ({
-        namespaces: ['a'],
-        minimum: { podDiskRequest: least },
-        maximum: { podDiskRequest: most },
-      })),
+  test('in a minimum above the maximum, however the overrides merge', async () => {
+    const size = fc.constantFrom(null, 0, '1G', '1Gi', '1024Mi', 1_073_741_824, '2e9');
+    const some = <Fields extends Record<string, fc.Arbitrary<unknown>>>(fields: Fields) =>
+      fc.record(fields, { requiredKeys: [] });
+    const settings = some({
+      minimum: some({ podDiskRequest: size, containerDiskRequest: size }),
+      maximum: some({ podDiskRequest: size }),
+      rules: some({ 'minimum-size': oneOf('error', 'error', 'warning') }),
+    });
+    const selectors = [
+      { matchLabels: { a: '' } },
+      { matchLabels: { a: '', b: 'c' } },
+      { matchExpressions: [{ key: 'a', operator: 'Exists' }] },
+      { matchLabels: { a: '' }, matchExpressions: [{ operator: 'Exists', key: 'a' }] },
+    ];
+    const scope = fc.record(
+      {
+        namespaces: fc.subarray(['a', 'a-b', 'a-*', '*-b', 'a.b', '*'], { minLength: 1, maxLength: 2 }),
+        namespaceSelector: fc.constantFrom(...selectors),
+      },
+      { requiredKeys: ['namespaces'] },
     );
-    return expectAgreement('overrides', entries);
+    const override = fc.tuple(scope, settings).map((parts) => Object.assign({}, ...parts));
+    const conflicts = (errors: string) =>
+      errors.replaceAll('policy.', '').match(/\S+(?=: \S+ is above|, so no)/g) ?? [];
+    let refused = 0;
+    for (const [top, overrides] of sample(fc.tuple(settings, fc.array(override, { minLength: 4 })), 40)) {
+      const policy = { ...top, overrides };
+      const expected = conflicts(parserErrors(policy)).sort();
+      expect(conflicts(await helmErrors(policy)).sort(), JSON.stringify(policy)).toEqual(expected);
+      if (expected.length > 0) refused++;
+    }
+    expect(refused).toBeGreaterThan(0);
   });
 
   test.each<object>([
@@ -123,6 +149,9 @@ describe.skipIf(lacks('helm'))('Helm refuses exactly what the policy parser refu
   test('and names the field, the value and the fix', async () => {
     expect(await helmErrors({ defaults: { diskRequest: '88MB' } })).toContain(
       'policy.defaults.diskRequest: "88MB" is not a quantity; write a number and a unit, such as 500Mi',
+    );
+    expect(await helmErrors({ usage: { window: 35 } })).toContain(
+      'policy.usage.window: "35" is not a time from 1m to 400d; write it as 35d',
     );
   });
 });

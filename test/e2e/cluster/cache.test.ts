@@ -1,3 +1,4 @@
+import { cpSync, renameSync, rmSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Cache, type CacheOptions } from '../../../src/cluster/cache.js';
 import { Connection, METADATA_ONLY } from '../../../src/cluster/connection.js';
@@ -12,10 +13,15 @@ const connect = (path: string) => new Connection({ from: 'file', path });
 
 /** Runs a cache until the test ends. */
 function follow(kubeconfig: string, options: Pick<CacheOptions, 'path'> & Partial<CacheOptions>) {
-  const seen = { objects: new Map<string, any>(), lists: 0, failures: [] as (string | undefined)[] };
+  const seen = {
+    objects: new Map<string, any>(),
+    lists: 0,
+    removed: [] as string[],
+    failures: [] as (string | undefined)[],
+  };
   const store = {
     put: (object: any) => seen.objects.set(object.metadata.name, object),
-    remove: (object: any) => seen.objects.delete(object.metadata.name),
+    remove: ({ metadata }: any) => (seen.removed.push(metadata.name), seen.objects.delete(metadata.name)),
     rebuild() {
       const next = new Map<string, any>();
       const commit = () => Object.assign(seen, { objects: next, lists: seen.lists + 1 });
@@ -125,6 +131,52 @@ describe.skipIf(lacks(...CONTROL_PLANE))('with a real API server', () => {
     expect(seen.objects.get('shop').kind).toBe('PartialObjectMetadata');
   });
 
+  describe('after the connection was lost for a while', () => {
+    const CONFIG_MAPS = '/api/v1/namespaces/shop/configmaps';
+    const create = (name: string) => plane.apiOk('POST', CONFIG_MAPS, { metadata: { name } });
+
+    /** Runs `meanwhile` while a cache of ConfigMaps cannot reach the API server, and waits for the cache to be back. */
+    async function outage(meanwhile: (cache: Cache) => unknown) {
+      const port = Number(new URL(plane.url).port);
+      const proxy = await TcpProxy.start(port);
+      onTestFinished(() => proxy.stop());
+      const kubeconfig = plane.kubeconfigFor('admin', { server: `https://127.0.0.1:${proxy.port}` });
+      const { cache, seen } = follow(kubeconfig, { path: CONFIG_MAPS });
+      await eventually(() => seen.lists === 1);
+      proxy.backends = [];
+      proxy.disconnect();
+      await eventually(() => seen.failures.length === 1);
+      await meanwhile(cache);
+      proxy.backends = [port];
+      await eventually(() => seen.failures.length === 2);
+      return seen;
+    }
+
+    test('the watch resumes, and delivers an object that came and went in between', async () => {
+      const seen = await outage(async () => {
+        await create('brief');
+        await plane.apiOk('DELETE', `${CONFIG_MAPS}/brief`);
+      });
+      await eventually(() => seen.removed.includes('brief'));
+      expect(seen.lists).toBe(1);
+    });
+
+    test('the cache lists again if that was over five minutes', async () => {
+      expect((await outage((cache) => (cache.confirmedAt! -= 301_000))).lists).toBe(2);
+    });
+
+    test('the cache lists again if etcd was restored from a backup', async () => {
+      const backup = plane.file('backup');
+      await plane.withEtcdStopped((data) => cpSync(data, backup, { recursive: true }));
+      for (let index = 0; index < 200; index++) await create(`lost-${index}`);
+      const seen = await outage(async () => {
+        await plane.withEtcdStopped((data) => (rmSync(data, { recursive: true }), renameSync(backup, data)));
+        await create('restored');
+      });
+      expect([...seen.objects.keys()]).toEqual(['restored']);
+    });
+  });
+
   test('an optional resource is empty until its definition comes, and after it has gone', async () => {
     const path = '/apis/example.com/v1/widgets';
     const { cache, seen } = follow(plane.kubeconfig, { path, optional: true });
@@ -156,4 +208,13 @@ test('the pause between tries does not grow while nothing answers', async () => 
   // A pause that doubled up to 5 s would need more than the minute that this waits.
   await eventually(() => tries > 30);
   expect(seen.failures).toHaveLength(1);
+});
+
+test('a watch that fails on an event is followed by a list, and does not meet that event again', async () => {
+  const kubeconfig = await standInApiServer(({ url }, response) => {
+    if (url!.includes('watch=true')) response.end('{"type": "ERROR", "object": {"code": 504}}\n');
+    else response.end('{"items": [], "metadata": {"resourceVersion": "7"}}');
+  });
+  const { seen } = follow(kubeconfig, { path: '/things' });
+  await eventually(() => seen.lists > 1);
 });

@@ -24,16 +24,13 @@ describe('a policy file', () => {
       await eventually(async () => (await failures()) === index + 1);
       expect(await isDenied(webhook)).toBe(true);
     }
-    expect(webhook.logs.find(({ level }) => level === 'error').reason).toContain('the file is empty; write {}');
+    expect(webhook.logs.find(({ level }) => level === 'error').reason).toContain('the policy is empty; write {}');
     await webhook.changePolicy('{}');
     expect(await isDenied(webhook)).toBe(false);
   });
 
-  it('that is empty at start-up draws a warning', async () => {
-    expect((await start({ policy: '' })).logs[0]).toMatchObject({
-      level: 'warn',
-      msg: expect.stringContaining('empty'),
-    });
+  it('that is empty at start-up is an error', async () => {
+    await expect(start({ policy: '' })).rejects.toThrow(/error: .*policy.yaml: the policy is empty; write \{\}/);
   });
 });
 

@@ -21,6 +21,8 @@ export class ControlPlane {
   ca!: string;
   private port!: number;
   private etcdUrl!: string;
+  private etcdFlags!: string[];
+  private etcd!: Daemon;
   private apiServer!: Daemon;
   private readonly daemons: Daemon[] = [];
   private readonly tokens = new Map<string, string>();
@@ -40,17 +42,16 @@ export class ControlPlane {
     this.url = `https://127.0.0.1:${port}`;
     this.etcdUrl = `http://127.0.0.1:${clientPort}`;
     const peerUrl = `http://127.0.0.1:${peerPort}`;
-    this.daemons.push(
-      new Daemon(program('etcd'), [
-        `--data-dir=${this.file('etcd')}`,
-        `--listen-client-urls=${this.etcdUrl}`,
-        `--advertise-client-urls=${this.etcdUrl}`,
-        `--listen-peer-urls=${peerUrl}`,
-        `--initial-advertise-peer-urls=${peerUrl}`,
-        `--initial-cluster=default=${peerUrl}`,
-        '--unsafe-no-fsync',
-      ]),
-    );
+    this.etcdFlags = [
+      `--data-dir=${this.file('etcd')}`,
+      `--listen-client-urls=${this.etcdUrl}`,
+      `--advertise-client-urls=${this.etcdUrl}`,
+      `--listen-peer-urls=${peerUrl}`,
+      `--initial-advertise-peer-urls=${peerUrl}`,
+      `--initial-cluster=default=${peerUrl}`,
+      '--unsafe-no-fsync',
+    ];
+    this.etcd = new Daemon(program('etcd'), this.etcdFlags);
 
     const users = Object.entries({ admin: ['system:masters'], ...this.options.users });
     for (const [name] of users) this.tokens.set(name, randomUUID());
@@ -91,6 +92,15 @@ export class ControlPlane {
 
   async stopApiServer() {
     await this.apiServer.stop();
+  }
+
+  /** Stops the API server and etcd, calls `change` with etcd's data folder, and starts both again. */
+  async withEtcdStopped(change: (dataFolder: string) => void) {
+    await this.stopApiServer();
+    await this.etcd.stop('SIGTERM');
+    change(this.file('etcd'));
+    this.etcd = new Daemon(program('etcd'), this.etcdFlags);
+    await this.startApiServer();
   }
 
   /** Starts kube-scheduler or kube-controller-manager against this API server, listening on nothing. */
@@ -156,6 +166,6 @@ export class ControlPlane {
 
   async stop() {
     this.agent.destroy();
-    await Promise.all([this.apiServer, ...this.daemons].map((daemon) => daemon.stop()));
+    await Promise.all([this.apiServer, this.etcd, ...this.daemons].map((daemon) => daemon.stop()));
   }
 }

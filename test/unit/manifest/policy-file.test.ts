@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { Ajv } from 'ajv';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { loadPolicyFile, parsePolicy } from '../../../src/manifest/policy/file.js';
 import { POLICY_SCHEMA as schema } from '../../../src/policy/schema.js';
 import { UserError } from '../../../src/text/errors.js';
@@ -21,6 +21,12 @@ test.each([
   ['mode: strict', '1:1: mode: "strict" is not allowed; write enforce, warn, audit or disabled'],
   ['mode:', '1:1: mode: has no value; give it one, or remove it'],
   ['kubelet:\n  version: 1.30', '2:3: kubelet.version: YAML reads this as a number; write "1.30", in quotes'],
+  ['usage: {window: 35}', '1:9: usage.window: "35" is not a time from 1m to 400d; write it as 35d'],
+  ['usage: {headroom: 20}', '1:9: usage.headroom: "20" is not valid; write a percentage from 0% to 1000%, such as 20%'],
+  ['kubelet: {version: 34}', '1:11: kubelet.version: "34" is not a Kubernetes version; write it as "1.34"'],
+  ['helpUrl: no', '1:1: helpUrl: "no" is not valid; write an http or https address with no spaces'],
+  [`${EXEMPTION}  expires: 20270630`, '4:3: exemptions[0].expires: "20270630" is not a date; write it as YYYY-MM-DD'],
+  ['excludedNamespaces: [2024]', '1:22: excludedNamespaces[0]: YAML reads this as a number; write "2024", in quotes'],
   ['defaults: {diskRequest: 1GB}', '1:12: defaults.diskRequest: "1GB" is not a quantity; write 1G'],
   ['defaults: {memoryShare: 50}', '1:12: defaults.memoryShare: must be <= 1, not 50'],
   ['excludedNamespaces:\n# - kube-system', '1:1: excludedNamespaces: has no value; write [] for none, or remove it for kube-system'],
@@ -44,8 +50,7 @@ test.each([
 });
 
 test.each([
-  ['', {}],
-  ['# nothing yet\n---\n', {}],
+  ['{}', {}],
   ['---\nrules:\n  # job-ttl: error\nexemptions:\nkubelet:\ndefaults:\n  sizeLimits:\n', { defaults: {} }],
   [
     `${OVERRIDE}  rules:\n  maximum: {podDiskLimit: }`,
@@ -59,6 +64,49 @@ test.each([
   ],
 ])('%j is read', (text, document) => {
   expect(parsePolicy(text).document).toEqual(document);
+});
+
+test.each(['', '\ufeff# nothing yet\r\n---\r\n', 'null', 'policy:\n', 'kind: ConfigMap\ndata: {policy.yaml: ""}'])(
+  'the empty policy %j is refused',
+  async (text) => {
+    const message = 'p.yaml: the policy is empty; write {} to use the built-in one';
+    expect(() => parsePolicy(text, 'p.yaml')).toThrow(new UserError(message));
+    await expect(loadPolicyFile(join(folderWith({ 'p.yaml': text }), 'p.yaml'))).rejects.toThrow(message);
+  },
+);
+
+describe('a minimum above the maximum', () => {
+  const LEAST = { minimum: { podDiskRequest: '2Gi' } };
+  const MOST = { maximum: { podDiskRequest: '1Gi' } };
+  const NO_LEAST = { minimum: { podDiskRequest: null } };
+  const named = (pattern: string, settings: object) => ({ namespaces: [pattern], ...settings });
+  const labelled = (matchLabels: object, settings: object) => ({ namespaceSelector: { matchLabels }, ...settings });
+  const load = (policy: object) => () => parsePolicy(JSON.stringify(policy));
+
+  // prettier-ignore
+  test.each([
+    [{ ...LEAST, overrides: [named('ci', MOST)] }, 'minimum.podDiskRequest', 'overrides[0].'],
+    [{ ...MOST, overrides: [named('ci', LEAST)] }, 'overrides[0].minimum.podDiskRequest', ''],
+    [{ ...MOST, minimum: { containerDiskRequest: '2Gi' }, overrides: [named('ci', {})] }, 'minimum.containerDiskRequest', ''],
+    [{ overrides: [named('ci-a', MOST), named('ci-*', LEAST)] }, 'overrides[1].minimum.podDiskRequest', 'overrides[0].'],
+    [{ overrides: [labelled({ a: '1' }, LEAST), labelled({ a: '1', b: '2' }, MOST)] }, 'overrides[0].minimum.podDiskRequest', 'overrides[1].'],
+    [{ ...LEAST, overrides: [named('ci-a', NO_LEAST), named('ci-*', MOST)] }, 'minimum.podDiskRequest', 'overrides[1].'],
+  ])('is one error in %j', (policy, minimum, layer) => {
+    const error = `${minimum}: 2Gi is above the 1Gi of ${layer}maximum.podDiskRequest, so no pod could pass`;
+    expect(load(policy)).toThrow(`: ${error}`);
+    expect(load(policy)).not.toThrow('\n');
+  });
+
+  test.each([
+    { overrides: [named('a', LEAST), named('b', MOST)] },
+    { overrides: [labelled({ a: '1' }, LEAST), labelled({ a: '2' }, MOST)] },
+    { ...LEAST, overrides: [named('ci', { ...MOST, ...NO_LEAST })] },
+    { ...LEAST, overrides: [named('ci', { ...MOST, rules: { 'minimum-size': 'disabled' } })] },
+    { ...LEAST, overrides: [named('ci-a', MOST), named('ci-*', NO_LEAST)] },
+    { ...LEAST, overrides: [labelled({ a: '1' }, NO_LEAST), labelled({ a: '1', b: '2' }, MOST)] },
+  ])('is no error where the two never deny together, as in %j', (policy) => {
+    expect(load(policy)).not.toThrow();
+  });
 });
 
 test('a file may be UTF-16, and a missing one is named', async () => {
@@ -94,7 +142,7 @@ customWorkloads: [{group: a.b, kind: A, resource: as, templates: ["spec..x"]}]`;
     p:6:50: exemptions[0].workloads[0]: "web" is not valid; write a kind and a name, such as Deployment/web or CronJob/*
     p:7:83: exemptions[1].namespaceSelector.matchExpressions[0].values: Exists and DoesNotExist take no values; remove them
     p:8:14: overrides[0].namespaceSelector: is empty, so it would match every namespace; add a label, or write namespaces: ["*"]
-    p:8:47: overrides[0].minimum.podDiskRequest: 2Gi is above the maximum of 1Gi, so no pod could pass; lower it
+    p:8:47: overrides[0].minimum.podDiskRequest: 2Gi is above the 1Gi of overrides[0].maximum.podDiskRequest, so no pod could pass where both apply; change one of them
     p:9:67: customWorkloads[0].templates[0]: "spec..x" is not a template path; write keys joined by dots, with [*] for a list and .* for a map]
   `);
 });
