@@ -1,9 +1,18 @@
 import { hasStatus } from './api-error.js';
 import type { Connection } from './connection.js';
 
-interface PodEvent {
+/** What an Event is about. */
+export interface InvolvedObject {
+  readonly kind: 'Pod' | 'Node';
+  /** Undefined for a Node, whose Events the API server takes only in `default`. */
+  readonly namespace: string | undefined;
   readonly name: string;
-  readonly pod: { readonly namespace: string; readonly name: string; readonly uid: string };
+  readonly uid: string;
+}
+
+interface WarningEvent {
+  readonly name: string;
+  readonly target: InvolvedObject;
   readonly reason: string;
   readonly message: string;
   readonly time: number;
@@ -12,12 +21,18 @@ interface PodEvent {
 const COMPONENT = 'ephemeral-guard-monitor';
 
 /** Posts a Warning. False if an Event of that name exists already. */
-export async function postWarning(connection: Connection, event: PodEvent): Promise<boolean> {
-  const { name, pod, reason, message } = event;
+export async function postWarning(connection: Pick<Connection, 'call'>, event: WarningEvent): Promise<boolean> {
+  const { name, target, reason, message } = event;
   const time = new Date(event.time).toISOString();
   const body = {
     metadata: { name },
-    involvedObject: { apiVersion: 'v1', kind: 'Pod', ...pod },
+    involvedObject: {
+      apiVersion: 'v1',
+      kind: target.kind,
+      namespace: target.namespace,
+      name: target.name,
+      uid: target.uid,
+    },
     type: 'Warning',
     reason,
     message,
@@ -28,7 +43,7 @@ export async function postWarning(connection: Connection, event: PodEvent): Prom
     count: 1,
   };
   try {
-    const path = `/api/v1/namespaces/${encodeURIComponent(pod.namespace)}/events`;
+    const path = `/api/v1/namespaces/${encodeURIComponent(target.namespace ?? 'default')}/events`;
     await connection.call(path, { method: 'POST', body, timeoutMs: 10_000 });
     return true;
   } catch (error) {

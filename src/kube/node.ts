@@ -18,6 +18,8 @@ export interface Node {
   readonly conditions: ReadonlyMap<string, string>;
   readonly cordoned: boolean;
   readonly kubeletVersion: string | undefined;
+  /** Such as `containerd://1.7.2`. */
+  readonly runtime?: string | undefined;
 }
 
 export const POD_COUNT = 'pods';
@@ -47,6 +49,7 @@ export function readNode(object: JsonObject): Node {
     conditions: new Map(conditions.map((entry) => [asString(entry.type) ?? '', asString(entry.status) ?? 'Unknown'])),
     cordoned: valueAt(object, ['spec', 'unschedulable']) === true,
     kubeletVersion: version === '' ? undefined : version,
+    runtime: asString(valueAt(status, ['nodeInfo', 'containerRuntimeVersion'])),
   };
 }
 

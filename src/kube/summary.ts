@@ -7,6 +7,9 @@ export interface Filesystem {
   readonly availableBytes: bigint;
   readonly inodes: bigint | undefined;
   readonly inodesFree: bigint | undefined;
+  /** Of nodefs, all that is in use. Of imagefs, only what the container runtime counts as its own. */
+  readonly usedBytes?: bigint | undefined;
+  readonly inodesUsed?: bigint | undefined;
 }
 
 /** Where images and writable layers are: both on nodefs, both on imagefs, or only the images on imagefs. */
@@ -15,6 +18,7 @@ export type DiskLayout = 'single' | 'image-disk' | 'split-image';
 interface ContainerStats {
   readonly layer: bigint | undefined;
   readonly logs: bigint | undefined;
+  readonly layerInodes?: bigint | undefined;
 }
 
 /** Bytes in use. What the kubelet gave no value for is undefined or absent: some storage drivers report no layers. */
@@ -25,6 +29,8 @@ export interface PodStats {
   readonly volumes: ReadonlyMap<string, bigint>;
   /** The kubelet's own total, which it holds against the pod's limit. */
   readonly total: bigint | undefined;
+  /** How many files and folders make up the total. */
+  readonly inodes?: bigint | undefined;
 }
 
 /** What we use of a kubelet's `/stats/summary`. */
@@ -56,12 +62,29 @@ function readFilesystem(stats: unknown): Filesystem | undefined {
   const capacityBytes = countAt(stats, 'capacityBytes');
   const availableBytes = countAt(stats, 'availableBytes');
   if (capacityBytes === undefined || capacityBytes === 0n || availableBytes === undefined) return undefined;
-  return { capacityBytes, availableBytes, inodes: countAt(stats, 'inodes'), inodesFree: countAt(stats, 'inodesFree') };
+  return {
+    capacityBytes,
+    availableBytes,
+    usedBytes: usedBy(stats, capacityBytes),
+    inodes: countAt(stats, 'inodes'),
+    inodesFree: countAt(stats, 'inodesFree'),
+    inodesUsed: countAt(stats, 'inodesUsed'),
+  };
 }
 
-/** The reply names no devices, and free space is read at different moments, so only the sizes can tell. */
+/** Whether two amounts are within 1% of `whole` of each other. */
+function isAlike(first: bigint | undefined, second: bigint | undefined, whole = 0n): boolean {
+  return first === undefined || second === undefined || atLeast(first - second, second - first) * 100n <= whole;
+}
+
+/** The reply names no devices, so only the figures can tell. What is free may be read a moment apart. */
 function isSameDevice(first: Filesystem | undefined, second: Filesystem | undefined): boolean {
-  return first === undefined || second === undefined || first.capacityBytes === second.capacityBytes;
+  if (first === undefined || second === undefined) return true;
+  return (
+    first.capacityBytes === second.capacityBytes &&
+    isAlike(first.availableBytes, second.availableBytes, first.capacityBytes) &&
+    isAlike(first.inodesFree, second.inodesFree, first.inodes)
+  );
 }
 
 function byName<Value>(list: unknown, read: (entry: JsonObject) => Value | undefined): Map<string, Value> {
@@ -79,9 +102,11 @@ function readPodStats(pod: JsonObject, disks: bigint | undefined): PodStats {
     containers: byName(pod.containers, (container) => ({
       layer: usedBy(container.rootfs, disks),
       logs: usedBy(container.logs, disks),
+      layerInodes: countAt(container, 'rootfs', 'inodesUsed'),
     })),
     volumes: byName(pod.volume, (volume) => usedBy(volume, disks && atLeast(disks, countAt(volume, 'capacityBytes')))),
     total: usedBy(pod['ephemeral-storage'], disks),
+    inodes: countAt(pod, 'ephemeral-storage', 'inodesUsed'),
   };
 }
 

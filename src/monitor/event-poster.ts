@@ -2,69 +2,140 @@ import { createHash } from 'node:crypto';
 import type { Logger } from 'pino';
 import { ApiError, hasStatus } from '../cluster/api-error.js';
 import type { Connection } from '../cluster/connection.js';
-import { postWarning } from '../cluster/events.js';
-import type { Warning } from './warnings.js';
-import type { WatchedPod } from './watched-pod.js';
+import { postWarning, type InvolvedObject } from '../cluster/events.js';
 
+export const WARNING_REASONS = [
+  'NearEvictionLimit',
+  'FirstInEvictionOrder',
+  'NearDiskPressure',
+  'LearnedRequestUnschedulable',
+] as const;
 export const EVENT_RESULTS = ['posted', 'dropped', 'failure'] as const;
 export type EventResult = (typeof EVENT_RESULTS)[number];
+
+export interface WarningTarget extends InvolvedObject {
+  readonly created: number;
+}
+
+/** What becomes an Event. */
+export interface Warning {
+  readonly target: WarningTarget;
+  readonly reason: (typeof WARNING_REASONS)[number];
+  /** 1 is a risk that is not growing, 2 is harm that is on its way, and 3 is harm that has come. */
+  readonly level: 1 | 2 | 3;
+  /** Milliseconds until the harm, where that is known. */
+  readonly timeLeft?: number | undefined;
+  readonly message: string;
+}
+
+/** The last Event of one reason on one object. */
+interface Posted {
+  readonly level: number;
+  readonly at: number;
+  /** How many Events came before it for a danger that passed and came back. */
+  readonly relapses: number;
+  /** When a warning above level 1 last held. */
+  urgentAt: number;
+}
 
 const HOUR_MS = 3_600_000;
 const MINUTE_MS = 60_000;
 const MOST_A_MINUTE = 100;
 /** So that one namespace cannot use up the others' share. */
 const MOST_A_MINUTE_IN_A_NAMESPACE = 20;
-const LONGEST_POD_NAME = 200;
+/** How much of each budget a level may use, which keeps the rest for worse news later in the minute. */
+const BUDGET_SHARES = { 1: 0.5, 2: 0.9, 3: 1 } as const;
+/** A danger that was gone for this long is news when it comes back. */
+const CALM_MS = 2 * MINUTE_MS;
+/** Warnings wait this long, so that those from many nodes can be put in order. */
+const GATHERING_MS = 200;
+const LONGEST_OBJECT_NAME = 200;
 
-/** The same for an hour of the pod's life, so the API server refuses a repeat by a second or a restarted monitor. */
-function eventName({ pod, reason }: Warning, now: number): string {
-  const hour = Math.max(0, Math.floor((now - pod.created) / HOUR_MS));
-  const hash = createHash('sha256').update(`${pod.uid} ${reason} ${hour}`).digest('hex');
-  return `${pod.name.slice(0, LONGEST_POD_NAME).replace(/[.-]+$/, '')}.${hash.slice(0, 16)}`;
+/** The same for an hour of the object's life, so the API server refuses a repeat by a second or a restarted monitor. */
+function eventName({ target, reason, level }: Warning, relapses: number, now: number): string {
+  const hour = Math.max(0, Math.floor((now - target.created) / HOUR_MS));
+  const hash = createHash('sha256').update(`${target.uid} ${reason} ${hour} ${level} ${relapses}`).digest('hex');
+  return `${target.name.slice(0, LONGEST_OBJECT_NAME).replace(/[.-]+$/, '')}.${hash.slice(0, 16)}`;
 }
 
-/** Posts warnings as Events, within limits. One that is dropped or fails comes again with the next sample, if it holds. */
+const byUrgency = (first: Warning, second: Warning): number =>
+  second.level - first.level || (first.timeLeft ?? Number.MAX_VALUE) - (second.timeLeft ?? Number.MAX_VALUE);
+
+/**
+ * Posts warnings as Events: once an hour, and again when things get worse. Offer a warning for as long as it holds,
+ * since one that is dropped or fails is not kept.
+ */
 export class EventPoster {
-  private readonly postedAt = new WeakMap<WatchedPod, Partial<Record<Warning['reason'], number>>>();
-  private readonly thisMinute = { endsAt: 0, total: 0, byNamespace: new Map<string, number>() };
+  private readonly posted = new Map<string, Posted>();
+  private readonly waiting = new Map<string, { warning: Warning; relapses: number; now: number }>();
+  private readonly thisMinute = { endsAt: 0, total: 0, byNamespace: new Map<string | undefined, number>() };
+  private sending: Promise<unknown> = Promise.resolve();
   private failing = false;
 
   constructor(
-    private readonly connection: Connection,
+    private readonly connection: Pick<Connection, 'call'>,
     private readonly onResult: (reason: Warning['reason'], result: EventResult) => void,
-    private readonly log: Logger,
+    private readonly log: Pick<Logger, 'warn'>,
   ) {}
 
+  /** Resolves once the warning has been dealt with. */
   async post(warning: Warning, now: number): Promise<void> {
-    const { pod, reason, message } = warning;
-    const { namespace } = pod.workload;
-    const times = this.postedAt.get(pod) ?? {};
-    if (now - (times[reason] ?? -Infinity) < HOUR_MS) return;
-    if (!this.takeTurn(namespace, now)) {
+    const { target, reason, level } = warning;
+    const key = `${target.uid} ${reason}`;
+    const last = this.posted.get(key);
+    let relapses = 0;
+    if (last !== undefined && now - last.at < HOUR_MS) {
+      const isRelapse = level > 1 && last.level > 1 && now - last.urgentAt >= CALM_MS;
+      if (level > 1 && !isRelapse) last.urgentAt = now;
+      if (level <= last.level && !isRelapse) return;
+      relapses = last.relapses + Number(isRelapse);
+    }
+    if (this.waiting.size === 0) {
+      this.sending = new Promise((resolve) => setTimeout(resolve, GATHERING_MS)).then(() => this.sendWaiting());
+    }
+    this.waiting.set(key, { warning, relapses, now });
+    await this.sending;
+  }
+
+  private sendWaiting(): Promise<unknown> {
+    const due = [...this.waiting].sort(([, first], [, second]) => byUrgency(first.warning, second.warning));
+    this.waiting.clear();
+    return Promise.all(due.map(([key, { warning, relapses, now }]) => this.send(key, warning, relapses, now)));
+  }
+
+  private async send(key: string, warning: Warning, relapses: number, now: number): Promise<void> {
+    const { target, reason, level, message } = warning;
+    if (!this.takeTurn(warning, now)) {
       this.onResult(reason, 'dropped');
       return;
     }
-    this.postedAt.set(pod, Object.assign(times, { [reason]: now }));
+    const before = this.posted.get(key);
+    this.posted.set(key, { level, at: now, relapses, urgentAt: now });
     try {
-      const target = { namespace, name: pod.name, uid: pod.uid };
-      const event = { name: eventName(warning, now), pod: target, reason, message, time: now };
+      const event = { name: eventName(warning, relapses, now), target, reason, message, time: now };
       if (await postWarning(this.connection, event)) this.onResult(reason, 'posted');
       this.failing = false;
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
-      times[reason] = -Infinity;
+      if (before === undefined) this.posted.delete(key);
+      else this.posted.set(key, before);
       this.onResult(reason, 'failure');
       const remedy = hasStatus(error, 403) ? 'allow the monitor to create events' : undefined;
+      const { namespace } = target;
       if (!this.failing) this.log.warn({ namespace, reason: error.message, remedy }, 'cannot post Events; retrying');
       this.failing = true;
     }
   }
 
-  private takeTurn(namespace: string, now: number): boolean {
+  private takeTurn({ target: { namespace }, level }: Warning, now: number): boolean {
     const minute = this.thisMinute;
-    if (now >= minute.endsAt) Object.assign(minute, { endsAt: now + MINUTE_MS, total: 0, byNamespace: new Map() });
+    if (now >= minute.endsAt) {
+      Object.assign(minute, { endsAt: now + MINUTE_MS, total: 0, byNamespace: new Map() });
+      for (const [key, { at }] of this.posted) if (now - at >= HOUR_MS) this.posted.delete(key);
+    }
     const inNamespace = minute.byNamespace.get(namespace) ?? 0;
-    if (minute.total >= MOST_A_MINUTE || inNamespace >= MOST_A_MINUTE_IN_A_NAMESPACE) return false;
+    const share = BUDGET_SHARES[level];
+    if (minute.total >= MOST_A_MINUTE * share || inNamespace >= MOST_A_MINUTE_IN_A_NAMESPACE * share) return false;
     minute.total++;
     minute.byNamespace.set(namespace, inNamespace + 1);
     return true;

@@ -3,11 +3,10 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import type { Cache } from '../cluster/cache.js';
 import { droppedLogLines } from '../service/log.js';
-import { EVENT_RESULTS, type EventResult } from './event-poster.js';
+import { EVENT_RESULTS, WARNING_REASONS, type EventResult, type Warning } from './event-poster.js';
 import { OwnMetrics, PREFIX, type MetricDescription } from './own-metrics.js';
 import { FAMILIES, seriesText, type SeriesSources } from './series.js';
 import { WRITE_RESULTS, type WriteResult } from './usage-writer.js';
-import { WARNING_REASONS, type Warning } from './warnings.js';
 
 interface MonitorState extends SeriesSources {
   caches(): readonly Pick<Cache, 'resource' | 'confirmedAt'>[];

@@ -6,17 +6,9 @@ import type { Summary } from '../kube/summary.js';
 import { quote } from '../text/escape.js';
 import { roundedBytes } from '../text/sizes.js';
 import { sizeFor, writtenSize } from '../usage/sizing.js';
+import type { Warning } from './event-poster.js';
 import type { WatchedNode } from './watched-node.js';
 import type { Standing, WatchedPod } from './watched-pod.js';
-
-export const WARNING_REASONS = ['NearEvictionLimit', 'FirstInEvictionOrder'] as const;
-
-/** What becomes an Event on a pod. */
-export interface Warning {
-  readonly pod: WatchedPod;
-  readonly reason: (typeof WARNING_REASONS)[number];
-  readonly message: string;
-}
 
 const HORIZON_MS = 10 * 60_000;
 /** A node is close to disk pressure with less than this share of the disk left before the threshold. */
@@ -56,7 +48,14 @@ export function limitWarning(
   const [fullest] = standings
     .filter(({ check, forecast }) => isNear(check) || forecast.isOnCourse(now, HORIZON_MS))
     .sort((first, second) => second.share - first.share);
-  return fullest && { pod, reason: 'NearEvictionLimit', message: limitMessage(fullest, now, headroomPerMille) };
+  return (
+    fullest && {
+      target: pod.target,
+      level: 2,
+      reason: 'NearEvictionLimit',
+      message: limitMessage(fullest, now, headroomPerMille),
+    }
+  );
 }
 
 interface NodeSample {
@@ -112,6 +111,6 @@ export function pressureWarnings(
     .map(({ pod, used }, place) => {
       const order = `This pod is ${PLACES[place] ?? ''} of ${candidates.length} in the eviction order.`;
       const advice = pressureAdvice(pod.shape, used, proposalFor(pod) ?? used);
-      return { pod, reason: 'FirstInEvictionOrder', message: `${outlook} ${order} ${advice}` };
+      return { target: pod.target, level: 2, reason: 'FirstInEvictionOrder', message: `${outlook} ${order} ${advice}` };
     });
 }

@@ -6,6 +6,7 @@ import { FollowedPod } from '../usage/followed-pod.js';
 import { Forecast } from '../usage/forecast.js';
 import type { PodShape } from '../usage/pod-shape.js';
 import { shareOf } from '../usage/record.js';
+import type { WarningTarget } from './event-poster.js';
 import type { WatchedWorkload } from './workload.js';
 
 /** How a pod stands against a limit that evicts. */
@@ -40,6 +41,10 @@ export class WatchedPod extends FollowedPod {
   ) {
     super(uidOf(object), identityOf(object).name, shape, creationTimeOf(object), now);
     this.statsUid = staticPodUid(object) ?? this.uid;
+  }
+
+  get target(): WarningTarget {
+    return { kind: 'Pod', namespace: this.workload.namespace, name: this.name, uid: this.uid, created: this.created };
   }
 
   /** Undefined also for a pod that is still being set up, which is listed with nothing in it. */

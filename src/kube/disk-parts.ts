@@ -1,0 +1,95 @@
+import { atLeast, atMost } from './bytes.js';
+import { asList, asObject, asString, isObject, valueAt, type JsonObject } from './json.js';
+import type { DiskLayout, Filesystem, PodStats, Summary } from './summary.js';
+
+export const PART_NAMES = ['pods', 'images', 'other', 'free'] as const;
+export type PartName = (typeof PART_NAMES)[number];
+
+/** Bytes or inodes. The four parts add up to the capacity. `other` is hostPath volumes and the system. */
+export type DiskParts = Readonly<Record<PartName | 'capacity', bigint>>;
+
+export interface NodeDisk {
+  /** A node with one disk has only `nodefs`. */
+  readonly filesystem: 'nodefs' | 'imagefs';
+  readonly bytes: DiskParts;
+  /** The bytes of `other` that hold nothing: the filesystem keeps them for root. */
+  readonly reserved: bigint;
+  /** Undefined on a filesystem that reports none. */
+  readonly inodes: DiskParts | undefined;
+}
+
+type Unit = 'bytes' | 'inodes';
+
+function layersOf({ containers }: PodStats, unit: Unit): bigint {
+  let sum = 0n;
+  for (const { layer, layerInodes } of containers.values()) sum += (unit === 'bytes' ? layer : layerInodes) ?? 0n;
+  return sum;
+}
+
+const holdsLayers = (filesystem: NodeDisk['filesystem'], layout: DiskLayout): boolean =>
+  layout === 'single' || filesystem === (layout === 'image-disk' ? 'imagefs' : 'nodefs');
+
+/** What a pod has on the disk that holds `filesystem`. */
+export function podUseOn(stats: PodStats, filesystem: NodeDisk['filesystem'], layout: DiskLayout, unit: Unit): bigint {
+  const layers = layersOf(stats, unit);
+  const rest = atLeast(((unit === 'bytes' ? stats.total : stats.inodes) ?? 0n) - layers, 0n);
+  return (holdsLayers(filesystem, layout) ? layers : 0n) + (layout === 'single' || filesystem === 'nodefs' ? rest : 0n);
+}
+
+/** Pods and images are measured later than free space, so each gets at most what is left to explain. */
+function partsOf(capacity: bigint, available: bigint, ofPods: bigint, ofImages: bigint): DiskParts {
+  const free = atMost(available, capacity);
+  const pods = atMost(ofPods, capacity - free);
+  const images = atMost(atLeast(ofImages, 0n), capacity - free - pods);
+  return { capacity, pods, images, other: capacity - free - pods - images, free };
+}
+
+/** Each of a node's disks. `runtime` is the node's, as in `Node`: all but CRI-O count writable layers with their images. */
+export function nodeDisks({ nodeFs, imageFs, layout, pods }: Summary, runtime = ''): NodeDisk[] {
+  const sum = (of: (stats: PodStats) => bigint): bigint => [...pods.values()].reduce((all, one) => all + of(one), 0n);
+  const imagesHoldLayers = layout !== 'split-image' && !runtime.startsWith('cri-o');
+  const disk = (filesystem: NodeDisk['filesystem'], stats: Filesystem): NodeDisk => {
+    const parts = (unit: Unit, capacity: bigint, free: bigint): DiskParts => {
+      const counted = (unit === 'bytes' ? imageFs?.usedBytes : imageFs?.inodesUsed) ?? 0n;
+      const images = counted - (imagesHoldLayers ? sum((pod) => layersOf(pod, unit)) : 0n);
+      const ofPods = sum((pod) => podUseOn(pod, filesystem, layout, unit));
+      return partsOf(capacity, free, ofPods, layout === 'single' || filesystem === 'imagefs' ? images : 0n);
+    };
+    const { capacityBytes, availableBytes, usedBytes, inodes = 0n, inodesFree } = stats;
+    const bytes = parts('bytes', capacityBytes, availableBytes);
+    const unused = stats === nodeFs && usedBytes !== undefined ? capacityBytes - bytes.free - usedBytes : 0n;
+    return {
+      filesystem,
+      bytes,
+      reserved: atMost(atLeast(unused, 0n), bytes.other),
+      inodes: inodes === 0n || inodesFree === undefined ? undefined : parts('inodes', inodes, inodesFree),
+    };
+  };
+  if (layout !== 'single' && nodeFs && imageFs) return [disk('nodefs', nodeFs), disk('imagefs', imageFs)];
+  const only = nodeFs ?? imageFs;
+  return only === undefined ? [] : [disk('nodefs', only)];
+}
+
+/** The disk that a signal of `filesystem` is about. */
+export const diskOf = (disks: readonly NodeDisk[], filesystem: NodeDisk['filesystem']): NodeDisk | undefined =>
+  disks.find((disk) => disk.filesystem === filesystem) ?? disks[0];
+
+/** A socket or a device takes no space, and these trees are not on a disk. */
+const NO_STORAGE_TYPES = new Set(['Socket', 'CharDevice', 'BlockDevice']);
+const NO_STORAGE_PATHS = /^\/(?:proc|sys|dev|run|var\/run)(?:\/|$)/;
+
+/** The host's paths that a Pod can write to. The kubelet charges what is written there to no pod. */
+export function writableHostPaths(pod: JsonObject): string[] {
+  const spec = asObject(pod.spec) ?? {};
+  const paths = asList(spec.volumes).flatMap((volume) => {
+    const path = asString(valueAt(volume, ['hostPath', 'path']));
+    const type = asString(valueAt(volume, ['hostPath', 'type'])) ?? '';
+    if (path === undefined || NO_STORAGE_TYPES.has(type) || NO_STORAGE_PATHS.test(path)) return [];
+    const isWritten = [spec.containers, spec.initContainers, spec.ephemeralContainers]
+      .flatMap(asList)
+      .flatMap((container) => asList(valueAt(container, ['volumeMounts'])))
+      .some((mount) => isObject(mount) && mount.name === valueAt(volume, ['name']) && mount.readOnly !== true);
+    return isWritten ? [path] : [];
+  });
+  return [...new Set(paths)];
+}
