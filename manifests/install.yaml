@@ -14,7 +14,7 @@ metadata:
   namespace: "ephemeral-guard"
   labels:
     app.kubernetes.io/name: ephemeral-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   hard:
     # Far above the replicas, since pods that are stuck terminating on a lost node count too.
@@ -30,7 +30,7 @@ metadata:
   namespace: "ephemeral-guard"
   labels:
     app.kubernetes.io/name: ephemeral-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   # A replica that is not ready serves nobody, and must not hold up a drain.
@@ -42,11 +42,20 @@ spec:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
+  name: ephemeral-guard-monitor
+  namespace: "ephemeral-guard"
+  labels:
+    app.kubernetes.io/name: ephemeral-guard-monitor
+    app.kubernetes.io/version: "0.2.0"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
   name: ephemeral-guard
   namespace: "ephemeral-guard"
   labels:
     app.kubernetes.io/name: ephemeral-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # The replicas fill it. It is shipped empty because RBAC cannot limit `create` to one name.
 apiVersion: v1
@@ -56,7 +65,7 @@ metadata:
   namespace: "ephemeral-guard"
   labels:
     app.kubernetes.io/name: ephemeral-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 type: Opaque
 ---
 apiVersion: v1
@@ -66,12 +75,320 @@ metadata:
   namespace: "ephemeral-guard"
   labels:
     app.kubernetes.io/name: ephemeral-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 data:
   policy.yaml: |
     excludedNamespaces:
     - kube-system
     mode: disabled
+---
+# The monitor writes its report for "ephemeral-guard status" here.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: ephemeral-guard-status
+  namespace: "ephemeral-guard"
+  labels:
+    app.kubernetes.io/name: ephemeral-guard-monitor
+    app.kubernetes.io/version: "0.2.0"
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: ephemeralusages.usage.ephemeral-guard
+  labels:
+    app.kubernetes.io/name: ephemeral-guard-monitor
+  # Deleting the definition would delete all history, so Helm, Argo CD and Flux leave it when the monitor goes.
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: usage.ephemeral-guard
+  scope: Namespaced
+  names:
+    kind: EphemeralUsage
+    listKind: EphemeralUsageList
+    plural: ephemeralusages
+    singular: ephemeralusage
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Workload, type: string, jsonPath: .spec.workload}
+        - {name: Peak, type: string, jsonPath: .status.peak}
+        - {name: Request, type: string, jsonPath: .status.request}
+        - {name: Nearest limit, type: string, jsonPath: .status.nearestLimit}
+        - {name: Proposed, type: string, jsonPath: .status.proposal.request}
+        - {name: Evictions, type: integer, jsonPath: .status.evictions}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Note, type: string, jsonPath: '.status.notes[0]', priority: 1}
+      schema:
+        openAPIV3Schema:
+          description: The disk use of one workload, as the ephemeral-guard monitor measured it. Delete it to start again.
+          type: object
+          required: [spec]
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              description: What is measured.
+              type: object
+              required: [workload]
+              properties:
+                workload:
+                  description: A kind and name such as Deployment/web, or KEY=VALUE for pods that are grouped by a label.
+                  type: string
+                  maxLength: 400
+            status:
+              description: What the monitor measured within the policy's usage.window.
+              type: object
+              properties:
+                peak:
+                  description: The most disk that one pod has used, rounded.
+                  type: string
+                  maxLength: 64
+                request:
+                  description: The ephemeral-storage request of the newest pod.
+                  type: string
+                  maxLength: 64
+                nearestLimit:
+                  description: The limit or sizeLimit that the workload has come closest to, and how close.
+                  type: string
+                  maxLength: 200
+                evictions:
+                  description: How many of its pods were evicted for disk use.
+                  type: integer
+                  minimum: 0
+                proposal:
+                  description: The requests that the workload needs. Absent when it is withheld; the notes say why.
+                  type: object
+                  properties:
+                    request:
+                      description: The request for a whole pod.
+                      type: string
+                      maxLength: 64
+                    containers:
+                      description: The request for each container, by name.
+                      type: object
+                      maxProperties: 32
+                      additionalProperties: {type: string, maxLength: 64}
+                    headroomPerMille:
+                      description: What was added to the peaks, in thousandths.
+                      type: integer
+                      minimum: 0
+                    fitsEveryNode:
+                      description: For a DaemonSet, whether each node that it runs on has this much disk unrequested.
+                      type: boolean
+                withheldProposal:
+                  description: The proposal, while pods are not given it.
+                  type: object
+                  properties:
+                    request:
+                      description: The request for a whole pod.
+                      type: string
+                      maxLength: 64
+                    containers:
+                      description: The request for each container, by name.
+                      type: object
+                      maxProperties: 32
+                      additionalProperties: {type: string, maxLength: 64}
+                    headroomPerMille:
+                      description: What was added to the peaks, in thousandths.
+                      type: integer
+                      minimum: 0
+                    fitsEveryNode:
+                      description: For a DaemonSet, whether each node that it runs on has this much disk unrequested.
+                      type: boolean
+                leakSuspected:
+                  description: Whether a pod's use looks as if it grows without bound.
+                  type: boolean
+                notes:
+                  description: Why the proposal is capped or withheld, and which pods it leaves out.
+                  type: array
+                  maxItems: 8
+                  items: {type: string, maxLength: 500}
+                jumps:
+                  description: The highest occasions on which a pod used over twice what is believed. A second one is believed.
+                  type: array
+                  maxItems: 8
+                  items:
+                    type: object
+                    properties:
+                      uid: {type: string, maxLength: 64}
+                      pod: {type: string, maxLength: 253}
+                      start: {type: string, format: date-time}
+                      end: {type: string, format: date-time}
+                      chargedBytes:
+                        type: object
+                        maxProperties: 32
+                        additionalProperties: {type: integer, format: int64, minimum: 0}
+                      ended: {type: boolean}
+                      leak: {type: boolean}
+                      growth:
+                        type: object
+                        properties:
+                          highBytes: {type: integer, format: int64, minimum: 0}
+                          rises: {type: integer, format: int64, minimum: 0}
+                          since: {type: string, format: date-time}
+                          roseAt: {type: string, format: date-time}
+                          pauseMilliseconds: {type: integer, format: int64, minimum: 0}
+                          pauseBytes: {type: integer, format: int64, minimum: 0}
+                rise:
+                  description: How the use of most pods has risen above what is believed. It is believed once it levels off.
+                  type: object
+                  properties:
+                    highBytes: {type: integer, format: int64, minimum: 0}
+                    rises: {type: integer, format: int64, minimum: 0}
+                    since: {type: string, format: date-time}
+                    roseAt: {type: string, format: date-time}
+                    pauseMilliseconds: {type: integer, format: int64, minimum: 0}
+                    pauseBytes: {type: integer, format: int64, minimum: 0}
+                buckets:
+                  description: The peaks of each period, oldest first. A bucket is dropped when its start leaves the window.
+                  type: array
+                  maxItems: 20
+                  items:
+                    type: object
+                    properties:
+                      start:
+                        description: When the period starts.
+                        type: string
+                        format: date-time
+                      firstSample:
+                        description: When the workload was first measured in the period.
+                        type: string
+                        format: date-time
+                      lastSample:
+                        description: The last measurement before the bucket was written.
+                        type: string
+                        format: date-time
+                      podBytes:
+                        description: The most disk that one pod used.
+                        type: integer
+                        format: int64
+                        minimum: 0
+                      containerBytes:
+                        description: The peak of each container's writable layer and logs, by name.
+                        type: object
+                        maxProperties: 32
+                        additionalProperties: {type: integer, format: int64, minimum: 0}
+                      volumeBytes:
+                        description: The peak of each emptyDir, on disk or in memory, by name.
+                        type: object
+                        maxProperties: 32
+                        additionalProperties: {type: integer, format: int64, minimum: 0}
+                      chargedBytes:
+                        description: What the proposal rests on, for each container. It is the believed use, and up to as much again.
+                        type: object
+                        maxProperties: 32
+                        additionalProperties: {type: integer, format: int64, minimum: 0}
+                      believedBytes:
+                        description: The use of each container that is known to be normal. Absent where that equals chargedBytes.
+                        type: object
+                        maxProperties: 32
+                        additionalProperties: {type: integer, format: int64, minimum: 0}
+                      unrotatedLogBytes:
+                        description: The most logs that one container held, where that was far more than rotation should keep.
+                        type: integer
+                        format: int64
+                        minimum: 0
+                      runs:
+                        description: How many runs had ended so far. Absent from the tenth on, and for pods that never end.
+                        type: integer
+                        minimum: 0
+                      smallestNodeBytes:
+                        description: The allocatable disk of the smallest node that the workload ran on.
+                        type: integer
+                        format: int64
+                        minimum: 0
+                      evictionCount:
+                        description: How many pods were evicted for disk use.
+                        type: integer
+                        minimum: 0
+                      evictions:
+                        description: The latest of those evictions.
+                        type: array
+                        maxItems: 8
+                        items:
+                          type: object
+                          properties:
+                            uid:
+                              description: The pod's UID.
+                              type: string
+                              maxLength: 64
+                            time:
+                              description: When it was evicted.
+                              type: string
+                              format: date-time
+                            cause:
+                              description: The kind of limit that it passed, or node-pressure.
+                              type: string
+                              enum: [pod, container, emptyDir, node-pressure]
+                            name:
+                              description: The container or volume whose limit it passed.
+                              type: string
+                              maxLength: 253
+                            limitBytes:
+                              description: That limit.
+                              type: integer
+                              format: int64
+                              minimum: 0
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ephemeral-guard-monitor
+  labels:
+    app.kubernetes.io/name: ephemeral-guard-monitor
+    app.kubernetes.io/version: "0.2.0"
+rules:
+  - apiGroups: [""]
+    resources: [pods, nodes, resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [nodes/stats, nodes/configz]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch, create]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
+  - apiGroups: [usage.ephemeral-guard]
+    resources: [ephemeralusages, diskincidents]
+    verbs: [get, list, watch, create, update, delete]
+---
+# Kubernetes adds this to the built-in view role, and through it to edit and admin.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ephemeral-guard-usage-view
+  labels:
+    app.kubernetes.io/name: ephemeral-guard-monitor
+    app.kubernetes.io/version: "0.2.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [usage.ephemeral-guard]
+    resources: [ephemeralusages]
+    verbs: [get, list, watch]
+---
+# A team can reset a workload's history, but cannot write one.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ephemeral-guard-usage-reset
+  labels:
+    app.kubernetes.io/name: ephemeral-guard-monitor
+    app.kubernetes.io/version: "0.2.0"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [usage.ephemeral-guard]
+    resources: [ephemeralusages]
+    verbs: [delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -79,16 +396,19 @@ metadata:
   name: ephemeral-guard
   labels:
     app.kubernetes.io/name: ephemeral-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
   - apiGroups: [""]
-    resources: [limitranges]
+    resources: [limitranges, resourcequotas]
     verbs: [list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
+    verbs: [list, watch]
+  - apiGroups: [usage.ephemeral-guard]
+    resources: [ephemeralusages]
     verbs: [list, watch]
   # To keep caBundle right.
   - apiGroups: [admissionregistration.k8s.io]
@@ -99,13 +419,39 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  name: ephemeral-guard-monitor
+  labels:
+    app.kubernetes.io/name: ephemeral-guard-monitor
+    app.kubernetes.io/version: "0.2.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ephemeral-guard-monitor}
+subjects:
+  - {kind: ServiceAccount, name: ephemeral-guard-monitor, namespace: "ephemeral-guard"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
   name: ephemeral-guard
   labels:
     app.kubernetes.io/name: ephemeral-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ephemeral-guard}
 subjects:
   - {kind: ServiceAccount, name: ephemeral-guard, namespace: "ephemeral-guard"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: ephemeral-guard-monitor
+  namespace: "ephemeral-guard"
+  labels:
+    app.kubernetes.io/name: ephemeral-guard-monitor
+    app.kubernetes.io/version: "0.2.0"
+rules:
+  # A server-side apply names the object, so even `create` can be limited to one name.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [ephemeral-guard-status]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -114,7 +460,7 @@ metadata:
   namespace: "ephemeral-guard"
   labels:
     app.kubernetes.io/name: ephemeral-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [secrets]
@@ -124,14 +470,40 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
+  name: ephemeral-guard-monitor
+  namespace: "ephemeral-guard"
+  labels:
+    app.kubernetes.io/name: ephemeral-guard-monitor
+    app.kubernetes.io/version: "0.2.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ephemeral-guard-monitor}
+subjects:
+  - {kind: ServiceAccount, name: ephemeral-guard-monitor, namespace: "ephemeral-guard"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
   name: ephemeral-guard
   namespace: "ephemeral-guard"
   labels:
     app.kubernetes.io/name: ephemeral-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ephemeral-guard}
 subjects:
   - {kind: ServiceAccount, name: ephemeral-guard, namespace: "ephemeral-guard"}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: ephemeral-guard-monitor
+  namespace: "ephemeral-guard"
+  labels:
+    app.kubernetes.io/name: ephemeral-guard-monitor
+    app.kubernetes.io/version: "0.2.0"
+spec:
+  selector:
+    app.kubernetes.io/name: ephemeral-guard-monitor
+  ports:
+    - {name: metrics, port: 8081, targetPort: metrics, protocol: TCP}
 ---
 apiVersion: v1
 kind: Service
@@ -140,7 +512,7 @@ metadata:
   namespace: "ephemeral-guard"
   labels:
     app.kubernetes.io/name: ephemeral-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: ephemeral-guard
@@ -155,7 +527,7 @@ metadata:
   namespace: "ephemeral-guard"
   labels:
     app.kubernetes.io/name: ephemeral-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   strategy:
@@ -167,7 +539,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: ephemeral-guard
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
         istio.io/dataplane-mode: none
         kuma.io/sidecar-injection: disabled
         sidecar.istio.io/inject: "false"
@@ -220,17 +592,18 @@ spec:
             - --certificate-lifetime=90d
             - --ca-lifetime=1825d
             - --ca-overlap=10m
+            - --watch-usage
           ports:
             - {name: https, containerPort: 8443, protocol: TCP}
             - {name: metrics, containerPort: 8081, protocol: TCP}
-          image: "ephemeral-guard:0.1.0"
+          image: "ephemeral-guard:0.2.0"
           imagePullPolicy: IfNotPresent
           env:
             - {name: NODE_OPTIONS, value: "--max-old-space-size=256 --max-semi-space-size=4 --v8-pool-size=1"}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 2
-            timeoutSeconds: 2
+            timeoutSeconds: 5
             failureThreshold: 150
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
@@ -261,13 +634,99 @@ spec:
         - name: config
           configMap: {name: ephemeral-guard}
 ---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: ephemeral-guard-monitor
+  namespace: "ephemeral-guard"
+  labels:
+    app.kubernetes.io/name: ephemeral-guard-monitor
+    app.kubernetes.io/version: "0.2.0"
+spec:
+  # Nothing waits for the monitor, so one is enough. Two at once during a rollout lose nothing.
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: ephemeral-guard-monitor
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: ephemeral-guard-monitor
+        app.kubernetes.io/version: 0.2.0
+        istio.io/dataplane-mode: none
+        kuma.io/sidecar-injection: disabled
+        sidecar.istio.io/inject: "false"
+      annotations:
+        consul.hashicorp.com/connect-inject: "false"
+        linkerd.io/inject: disabled
+    spec:
+      serviceAccountName: ephemeral-guard-monitor
+      # The webhook's Service would set EPHEMERAL_GUARD_PORT, which is also the variable for --port.
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      # No runAsUser: the image has a numeric one, and OpenShift assigns its own.
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: monitor
+          args:
+            - monitor
+            - --in-cluster
+            - "--host=::"
+            - --metrics-port=8081
+            - --log-level=info
+            - --policy=/etc/ephemeral-guard/config/policy.yaml
+            - --interval=30s
+            - --kubelet-access=direct
+          ports:
+            - {name: metrics, containerPort: 8081, protocol: TCP}
+          image: "ephemeral-guard:0.2.0"
+          imagePullPolicy: IfNotPresent
+          env:
+            - {name: NODE_OPTIONS, value: "--max-old-space-size=384"}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 150
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          # Patient, because restarting a busy process only adds to the work.
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              ephemeral-storage: 128Mi
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              ephemeral-storage: 64Mi
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: config, mountPath: /etc/ephemeral-guard/config, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: ephemeral-guard}
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: ephemeral-guard
   labels:
     app.kubernetes.io/name: ephemeral-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     argocd.argoproj.io/sync-wave: "1"
 webhooks:
@@ -305,7 +764,7 @@ metadata:
   name: ephemeral-guard
   labels:
     app.kubernetes.io/name: ephemeral-guard
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     argocd.argoproj.io/sync-wave: "1"
 # No request matches two of these, and only the first can fail closed.

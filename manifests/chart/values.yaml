@@ -75,7 +75,7 @@ resources:
     ephemeral-storage: 128Mi
 # The webhook's NODE_OPTIONS. Leave 350Mi of the memory limit for the child process that checks large objects.
 nodeOptions: --max-old-space-size=256 --max-semi-space-size=4 --v8-pool-size=1
-# How long a readiness or liveness probe of the webhook or the monitor may take. Raise it on very slow nodes.
+# How long a probe of the webhook or the monitor may take. Raise it on very slow nodes.
 probeTimeoutSeconds: 5
 
 # The webhook's priority class.
@@ -99,9 +99,9 @@ podAnnotations: {}
 extraArgs: []
 
 monitor:
-  # Installs the monitor and the EphemeralUsage CRD, and has the webhook use what it measures (docs/monitor.md).
-  # Turning it off again keeps the CRD and the history.
-  enabled: false
+  # Installs the monitor and its CRDs, and has the webhook use what it measures (docs/monitor.md). Turning it off keeps
+  # the CRDs and the history.
+  enabled: true
   # The time between two reads of a node.
   interval: 30s
   # direct calls each kubelet, and needs nodes/stats and nodes/configz. proxy goes through the API server, and needs

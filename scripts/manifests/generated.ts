@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { dump, load } from 'js-yaml';
 import { CHART, helmTemplate, NAMESPACE } from '../../test/support/chart/chart.js';
 import { ROOT } from '../../test/support/programs.js';
 import { DASHBOARD } from './dashboard.js';
@@ -18,17 +17,18 @@ metadata:
     pod-security.kubernetes.io/enforce: restricted
 `;
 
-async function renderInstall(values: object): Promise<string> {
-  const documents = (await helmTemplate(values)).split(/^---\n# Source: .*\n/m).slice(1);
+async function renderInstall(): Promise<string> {
+  const documents = (await helmTemplate()).split(/^---\n# Source: .*\n/m).slice(1);
   // Helm versions differ in their order and blank lines. The webhooks go last, once there is something to call.
   const isWebhooks = (document: string) => /^kind: \w+WebhookConfiguration$/m.test(document);
   const ordered = [...documents.filter((one) => !isWebhooks(one)), ...documents.filter(isWebhooks).sort()];
   return [PREAMBLE, ...ordered].map((document) => `${document.trim()}\n`).join('---\n');
 }
 
-function monitorDefaults(): string {
-  const { monitor } = load(readFileSync(join(CHART, 'values.yaml'), 'utf8')) as { monitor: object };
-  return `${NOTICE}\n${dump(monitor)}`;
+/** package.json is the one source of the version. The chart's appVersion is also the image's tag. */
+function chartMetadata(): string {
+  const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8')) as { version: string };
+  return readFileSync(join(CHART, 'Chart.yaml'), 'utf8').replace(/^(version|appVersion): .*/gm, `$1: ${version}`);
 }
 
 const json = (value: object) => `${JSON.stringify(value, null, 2)}\n`;
@@ -36,8 +36,7 @@ const json = (value: object) => `${JSON.stringify(value, null, 2)}\n`;
 /** Each generated file and what it should hold. The chart's own are first, because Helm reads them to render the rest. */
 export const GENERATED: Record<string, () => string | Promise<string>> = {
   [join(CHART, 'values.schema.json')]: () => json(VALUES_SCHEMA),
-  [join(CHART, 'monitor-defaults.yaml')]: monitorDefaults,
+  [join(CHART, 'Chart.yaml')]: chartMetadata,
   [join(CHART, 'dashboard.json')]: () => json(DASHBOARD),
-  [join(ROOT, 'manifests/install.yaml')]: () => renderInstall({}),
-  [join(ROOT, 'manifests/install-with-monitor.yaml')]: () => renderInstall({ monitor: { enabled: true } }),
+  [join(ROOT, 'manifests/install.yaml')]: renderInstall,
 };

@@ -110,7 +110,10 @@ export const VALUES_SCHEMA = {
       enabled: flag,
       global: anyObject,
     },
-    ['image', 'policy', 'certificates', 'replicas', 'logLevel', 'port', 'metricsPort', 'priorityClassName'],
+    [
+      ...['image', 'policy', 'certificates', 'replicas', 'logLevel', 'port', 'metricsPort', 'priorityClassName'],
+      ...['failurePolicy', 'timeoutSeconds', 'probeTimeoutSeconds', 'monitor'],
+    ],
   ),
   definitions,
 };

@@ -84,7 +84,7 @@ test("a program written against the library's types still compiles", async () =>
 });
 
 test('chart values, installed objects, webhooks and alerts', () => {
-  const objects: any[] = loadAll(read('manifests/install-with-monitor.yaml')).filter(Boolean);
+  const objects: any[] = loadAll(read('manifests/install.yaml')).filter(Boolean);
   const inSchema = keyPaths(JSON.parse(read('manifests/chart/values.schema.json')).properties)
     .map((path) => path.replaceAll('.properties.', '.'))
     .filter(

@@ -53,17 +53,17 @@ env:
 startupProbe:
   httpGet: {path: /healthz, port: metrics}
   periodSeconds: 2
-  timeoutSeconds: 2
+  timeoutSeconds: {{ $root.Values.probeTimeoutSeconds }}
   failureThreshold: 150
 readinessProbe:
   httpGet: {path: /readyz, port: metrics}
   periodSeconds: 5
-  timeoutSeconds: {{ $root.Values.probeTimeoutSeconds | default 5 }}
+  timeoutSeconds: {{ $root.Values.probeTimeoutSeconds }}
 # Patient, because restarting a busy process only adds to the work.
 livenessProbe:
   httpGet: {path: /healthz, port: metrics}
   periodSeconds: 10
-  timeoutSeconds: {{ $root.Values.probeTimeoutSeconds | default 5 }}
+  timeoutSeconds: {{ $root.Values.probeTimeoutSeconds }}
   failureThreshold: 6
 resources:
   {{- toYaml $values.resources | nindent 2 }}

@@ -26,7 +26,7 @@ caBundle is left out where something else writes it, so that no apply owns, wipe
 {{- $root := index . 0 -}}
 admissionReviewVersions: [v1]
 sideEffects: None
-timeoutSeconds: {{ $root.Values.timeoutSeconds | default 3 }}
+timeoutSeconds: {{ $root.Values.timeoutSeconds }}
 clientConfig:
   service:
     name: ephemeral-guard

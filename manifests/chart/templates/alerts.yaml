@@ -9,7 +9,7 @@ metadata:
 spec:
   groups:
     {{- (.Files.Get "alerts.yaml" | fromYaml).groups | toYaml | nindent 4 }}
-    {{- if (.Values.monitor).enabled }}
+    {{- if .Values.monitor.enabled }}
     {{- (.Files.Get "monitor-alerts.yaml" | fromYaml).groups | toYaml | nindent 4 }}
     {{- end }}
 {{- end }}

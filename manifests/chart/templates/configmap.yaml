@@ -8,6 +8,6 @@ data:
   {{- with .Values.certificates.clientCA }}
   client-ca.crt: {{ quote . }}
   {{- end }}
-  {{- with and (.Values.monitor).enabled .Values.monitor.kubeletCA }}
+  {{- with and .Values.monitor.enabled .Values.monitor.kubeletCA }}
   kubelet-ca.crt: {{ quote . }}
   {{- end }}

@@ -59,7 +59,7 @@ spec:
             {{- if $certificates.clientCA }}
             - --client-ca=/etc/ephemeral-guard/config/client-ca.crt
             {{- end }}
-            {{- if (.Values.monitor).enabled }}
+            {{- if .Values.monitor.enabled }}
             - --watch-usage
             {{- end }}
             {{- range .Values.extraArgs }}

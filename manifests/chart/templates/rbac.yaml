@@ -15,12 +15,12 @@ rules:
     resources: [namespaces]
     verbs: [get, list, watch]
   - apiGroups: [""]
-    resources: [limitranges]
+    resources: [limitranges, resourcequotas]
     verbs: [list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [list, watch]
-  {{- if (.Values.monitor).enabled }}
+  {{- if .Values.monitor.enabled }}
   - apiGroups: [usage.ephemeral-guard]
     resources: [ephemeralusages]
     verbs: [list, watch]

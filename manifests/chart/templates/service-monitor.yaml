@@ -1,5 +1,5 @@
 {{- if .Values.serviceMonitor.enabled -}}
-{{- range $name := (.Values.monitor).enabled | default false | ternary (list "ephemeral-guard" "ephemeral-guard-monitor") (list "ephemeral-guard") }}
+{{- range $name := .Values.monitor.enabled | ternary (list "ephemeral-guard" "ephemeral-guard-monitor") (list "ephemeral-guard") }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor

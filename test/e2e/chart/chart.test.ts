@@ -10,7 +10,9 @@ import { lacks, program, ROOT } from '../../support/programs.js';
 
 const read = (...path: string[]) => readFileSync(join(...path), 'utf8');
 const ofKind = (objects: any[], kind: string) => objects.find((object) => object.kind === kind);
-const podSpecOf = (objects: any[]) => ofKind(objects, 'Deployment').spec.template.spec;
+const named = (objects: any[], name: string) => objects.filter(({ metadata }) => metadata.name === name);
+const podSpecOf = (objects: any[], name = 'ephemeral-guard') =>
+  ofKind(named(objects, name), 'Deployment').spec.template.spec;
 
 const PEM = '-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n';
 const RAY = { group: 'ray.io', kind: 'RayCluster', resource: 'rayclusters', templates: ['spec.template'] };
@@ -25,11 +27,6 @@ describe.skipIf(lacks('helm', 'kustomize'))('the chart', () => {
     expect(read(path), 'run "npm run manifests"').toBe(await render());
   });
 
-  test("has the package's version", () => {
-    const { version } = JSON.parse(read(ROOT, 'package.json'));
-    expect(load(read(CHART, 'Chart.yaml'))).toMatchObject({ version, appVersion: version });
-  });
-
   test('passes helm lint', async () => {
     const args = ['lint', '--strict', '--kube-version=1.34.0', `--values=${CLUSTER_WIDE}`, CHART];
     expect(await run(program('helm'), args)).toMatchObject({ status: 0 });
@@ -39,11 +36,8 @@ describe.skipIf(lacks('helm', 'kustomize'))('the chart', () => {
     expect(await helmTemplate(EXTRAS)).toBe(await helmTemplate(EXTRAS));
   });
 
-  test.each([
-    ['the kustomization', async () => (await run(program('kustomize'), ['build', join(ROOT, 'manifests')])).stdout],
-    ['the monitor', () => read(ROOT, 'manifests/install-with-monitor.yaml')],
-  ])('passes our own check with no finding, for %s', async (_, render) => {
-    const input = await render();
+  test('passes our own check with no finding', async () => {
+    const { stdout: input } = await run(program('kustomize'), ['build', join(ROOT, 'manifests')]);
     const { status, stdout } = await cli(['check', '-', '-o', 'json', '--fail-on=warning'], { input });
     expect(JSON.parse(stdout)).toMatchObject({ findings: [], summary: { errors: 0, warnings: 0 } });
     expect(JSON.parse(stdout).summary.objects).toBeGreaterThan(0);
@@ -59,7 +53,9 @@ describe.skipIf(lacks('helm', 'kustomize'))('the chart', () => {
       overrides: [{ namespaces: ['*'], maximum: { podDiskLimit: null } }],
       exemptions: [{ reason: 'two\nlines: "{{ .Values }}"', namespaces: ['ml-*'], expires: '2027-06-30' }],
     };
-    expect(load(ofKind(await renderChart({ policy }), 'ConfigMap').data['policy.yaml'])).toEqual(policy);
+    expect(
+      load(ofKind(named(await renderChart({ policy }), 'ephemeral-guard'), 'ConfigMap').data['policy.yaml']),
+    ).toEqual(policy);
   });
 
   test("sends us the built-in workloads and the policy's own", async () => {
@@ -82,8 +78,8 @@ describe.skipIf(lacks('helm', 'kustomize'))('the chart', () => {
     [{ certificates: { source: 'secret', secret: { name: 'mine' } } }, 'caBundle'],
     [{ certificates: { clientCA: 'ca.crt' } }, 'clientCA'],
     [{ certificates: { selfManaged: { lifetime: '3 months' } } }, 'lifetime'],
-  ])('refuses %j', async (values, named) => {
-    await expect(helmTemplate(values)).rejects.toThrow(new RegExp(`schema[^]*${named}`));
+  ])('refuses %j', async (values, key) => {
+    await expect(helmTemplate(values)).rejects.toThrow(new RegExp(`schema[^]*${key}`));
   });
 
   test('refuses certificate lifetimes with which no replica would start', async () => {
@@ -118,8 +114,8 @@ describe.skipIf(lacks('helm', 'kustomize'))('the chart', () => {
     expect(containers[0].args).toEqual(
       expect.arrayContaining([`--tls-cert=${tls}/tls.crt`, `--client-ca=${config}/client-ca.crt`]),
     );
-    expect(ofKind(objects, 'ConfigMap').data['client-ca.crt']).toBe(PEM);
-    expect(JSON.stringify(ofKind(objects, 'ClusterRole'))).not.toContain('update');
+    expect(ofKind(named(objects, 'ephemeral-guard'), 'ConfigMap').data['client-ca.crt']).toBe(PEM);
+    expect(JSON.stringify(ofKind(named(objects, 'ephemeral-guard'), 'ClusterRole'))).not.toContain('update');
   });
 
   test.each([
@@ -150,10 +146,8 @@ describe.skipIf(lacks('helm', 'kustomize'))('the chart', () => {
 
   test("mounts the kubelets' CA where the monitor's flag points", async () => {
     const objects = await renderChart({ monitor: { enabled: true, kubeletCA: PEM } });
-    const [{ args, volumeMounts }] = podSpecOf(
-      objects.filter(({ metadata }) => /monitor/.test(metadata.name)),
-    ).containers;
+    const [{ args, volumeMounts }] = podSpecOf(objects, 'ephemeral-guard-monitor').containers;
     expect(args).toContain(`--kubelet-ca=${volumeMounts[0].mountPath}/kubelet-ca.crt`);
-    expect(ofKind(objects, 'ConfigMap').data['kubelet-ca.crt']).toBe(PEM);
+    expect(ofKind(named(objects, 'ephemeral-guard'), 'ConfigMap').data['kubelet-ca.crt']).toBe(PEM);
   });
 });

@@ -131,8 +131,10 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('an install', () => {
     const permissions = () => permissionsOf(plane, 'ephemeral-guard');
 
     const READS = [
+      'ephemeralusages.usage.ephemeral-guard [] [] [list watch]',
       'limitranges [] [] [list watch]',
       'namespaces [] [] [get list watch]',
+      'resourcequotas [] [] [list watch]',
       'runtimeclasses.node.k8s.io [] [] [list watch]',
     ];
 

@@ -1,19 +1,13 @@
-import { readFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { loadAll } from 'js-yaml';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import {
-  helmUninstall,
-  helmUpgradeOk,
-  localReleasedChart,
-  permissionsOf,
-  RELEASED_INSTALL,
-} from '../../support/chart/chart-install.js';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { helmUninstall, helmUpgradeOk, localReleasedChart, permissionsOf } from '../../support/chart/chart-install.js';
 import { CHART, NAMESPACE, renderChart } from '../../support/chart/chart.js';
 import { ControlPlane } from '../../support/cluster/control-plane.js';
 import { barePod, createPod } from '../../support/cluster/pod-traffic.js';
-import { eventually } from '../../support/processes.js';
+import { eventually, scratchFolder } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks, ROOT } from '../../support/programs.js';
+import { Replica } from '../../support/webhook/replica.js';
 
 const MONITOR = 'ephemeral-guard-monitor';
 const USAGES = '/apis/usage.ephemeral-guard/v1alpha1/namespaces/shop/ephemeralusages';
@@ -49,25 +43,10 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm', 'kube-controller-manager'))('the
   const get = async (kind: string, name = MONITOR) =>
     JSON.parse(await plane.kubectlOk(['get', kind, name, '-n', NAMESPACE, '-o=json']));
 
-  test('is off by default, which leaves the objects and permissions of 0.1.0', async () => {
-    const released = loadAll(readFileSync(RELEASED_INSTALL, 'utf8')).slice(1) as any[];
-    const outline = (objects: any[]) =>
-      new Set(
-        objects.map(({ kind, metadata, rules, subjects, webhooks }) => [
-          kind,
-          metadata.name,
-          rules,
-          subjects,
-          webhooks,
-        ]),
-      );
-    expect(outline(await renderChart())).toEqual(outline(released));
-  });
-
-  test('is turned on by an upgrade from 0.1.0, with its defaults even under --reuse-values', async () => {
+  test('is turned on by an upgrade from 0.1.0', async () => {
     await helmUpgradeOk(plane, localReleasedChart());
-    await helmUpgradeOk(plane, CHART, { monitor: { enabled: true } }, ['--reuse-values']);
-    const rendered = await renderChart({ monitor: { enabled: true } });
+    await helmUpgradeOk(plane, CHART, {}, ['--reset-then-reuse-values']);
+    const rendered = await renderChart();
     const expected = rendered.find(({ kind, metadata }) => kind === 'Deployment' && metadata.name === MONITOR);
     expect(await get('deployment')).toMatchObject(expected);
     expect((await get('deployment', 'ephemeral-guard')).spec.template.spec.containers[0].args).toContain(
@@ -105,7 +84,10 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm', 'kube-controller-manager'))('the
 
   const READS_AND_WRITES = [
     'ephemeralusages.usage.ephemeral-guard [] [] [get list watch create update delete]',
-    'events [] [] [create]',
+    'configmaps [] [ephemeral-guard-status] [create patch]',
+    'diskincidents.usage.ephemeral-guard [] [] [get list watch create update delete]',
+    'events [] [] [list watch create]',
+    'jobs.batch [] [] [list watch]',
     'nodes [] [] [list watch]',
     'pods [] [] [list watch]',
     'resourcequotas [] [] [list watch]',
@@ -151,31 +133,38 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm', 'kube-controller-manager'))('the
       ]);
 
     await helmUpgradeOk(plane, CHART, { monitor: { enabled: false } });
-    expect(await left()).toMatch(/^customresourcedefinition\S+\n$/);
+    expect(await left()).toMatch(/^(customresourcedefinition\S+\n)+$/);
     await helmUpgradeOk(plane, CHART, { monitor: { enabled: true } });
     await helmUninstall(plane);
     await helmUpgradeOk(plane, CHART, { monitor: { enabled: true } });
     expect((await plane.apiOk('GET', USAGES)).items).toEqual(before);
   });
 
-  test('is installed by kubectl, and removed by the documented command without its history', async () => {
+  test('is installed by kubectl, and removed as documented without its history', async () => {
     await helmUninstall(plane);
-    await plane.kubectlOk(['apply', '-f', join(ROOT, 'manifests/install-with-monitor.yaml')]);
+    const manifests = scratchFolder();
+    cpSync(join(ROOT, 'manifests'), manifests, { recursive: true });
+    await plane.kubectlOk(['apply', '-k', manifests]);
     await get('deployment');
+
+    const kustomization = join(manifests, 'kustomization.yaml');
+    writeFileSync(kustomization, readFileSync(kustomization, 'utf8').replace(/^# (components:| {2}- without)/gm, '$1'));
     const [, command] = /^kubectl (delete .*ephemeral-guard-monitor)$/m.exec(
       readFileSync(join(ROOT, 'docs/install.md'), 'utf8'),
     )!;
     await plane.kubectlOk(command!.split(' '));
-    const again = await plane.kubectlOk([
-      'apply',
-      '--dry-run=server',
-      '-f',
-      join(ROOT, 'manifests/install-with-monitor.yaml'),
-    ]);
-    const ours = again.split('\n').filter((line) => /monitor|usage/.test(line));
-    expect(ours.filter((line) => !line.includes(' created'))).toEqual([
-      expect.stringMatching(/^customresourcedefinition/),
-    ]);
+    expect(await plane.kubectlOk(['apply', '-k', manifests])).not.toContain(' created');
+
+    const all = await plane.kubectlOk(['apply', '--dry-run=server', '-k', join(ROOT, 'manifests')]);
+    const left = all.split('\n').filter((line) => /monitor|usage/.test(line) && !line.includes(' created'));
+    expect(left.filter((line) => !line.startsWith('customresourcedefinition'))).toEqual([]);
     expect((await plane.apiOk('GET', USAGES)).items).toHaveLength(1);
+  });
+
+  test('leaves the webhook Ready with learning on and no monitor or CRD', async () => {
+    await plane.kubectlOk(['delete', 'crd', 'ephemeralusages.usage.ephemeral-guard']);
+    const replica = await Replica.start(plane);
+    onTestFinished(async () => void (await replica.daemon.stop()));
+    expect((await replica.get('/readyz')).text).toMatch(/^ok\n.*ephemeralusages: not read yet/s);
   });
 });

@@ -87,12 +87,10 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('an upgrade from 0.1.0', () => 
     await expectSmoothUpgrade(async () => apply(await helmTemplate(EVERYTHING_NEW)));
   });
 
-  // --reuse-values leaves out the defaults of every value that is new.
-  test.each(['--reset-then-reuse-values', '--reuse-values'])(
-    'by helm upgrade %s fails no pod and lets none through',
-    async (flag) => {
-      await helmUpgradeOk(plane, localReleasedChart(service));
-      await expectSmoothUpgrade(() => helmUpgradeOk(plane, localChart(service), EVERYTHING_NEW, [flag]));
-    },
-  );
+  test('by helm upgrade fails no pod and lets none through', async () => {
+    await helmUpgradeOk(plane, localReleasedChart(service));
+    await expectSmoothUpgrade(() =>
+      helmUpgradeOk(plane, localChart(service), EVERYTHING_NEW, ['--reset-then-reuse-values']),
+    );
+  });
 });

@@ -7,19 +7,20 @@ import { CLI, Daemon, eventually, freePorts, scratchFolder } from '../processes.
 import { ROOT } from '../programs.js';
 
 export const USAGES = '/apis/usage.ephemeral-guard/v1alpha1';
-const INSTALL = loadAll(readFileSync(join(ROOT, 'manifests/install-with-monitor.yaml'), 'utf8')) as any[];
+const INSTALL = loadAll(readFileSync(join(ROOT, 'manifests/install.yaml'), 'utf8')) as any[];
 const ACCOUNT = 'ephemeral-guard-monitor';
 
-/** Applies the shipped CRD, and waits until it is served. */
+/** Applies the shipped CRDs, and waits until they are served. */
 export async function installCrd(plane: ControlPlane) {
-  const crd = INSTALL.find((object) => object?.kind === 'CustomResourceDefinition');
-  await plane.apiOk('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', crd);
-  await eventually(async () => (await plane.api('GET', `${USAGES}/ephemeralusages`)).status === 200);
+  for (const crd of INSTALL.filter((object) => object?.kind === 'CustomResourceDefinition')) {
+    await plane.apiOk('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', crd);
+    await eventually(async () => (await plane.api('GET', `${USAGES}/${crd.spec.names.plural}`)).status === 200);
+  }
 }
 
 /** Applies the monitor's shipped ServiceAccount and RBAC, and returns a kubeconfig for that account. */
 export async function installAccount(plane: ControlPlane, server = plane.url): Promise<string> {
-  const kinds = ['ServiceAccount', 'ClusterRole', 'ClusterRoleBinding'];
+  const kinds = ['ServiceAccount', 'ClusterRole', 'ClusterRoleBinding', 'Role', 'RoleBinding'];
   const items = INSTALL.filter((object) => kinds.includes(object?.kind) && object.metadata.name === ACCOUNT);
   const { namespace } = items.find(({ kind }) => kind === 'ServiceAccount').metadata;
   await plane.api('POST', '/api/v1/namespaces', { metadata: { name: namespace } });

@@ -8,19 +8,15 @@ app.kubernetes.io/name: ephemeral-guard-monitor
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 
-{{- define "ephemeral-guard.monitor.metadata" -}}
-name: ephemeral-guard-monitor
-namespace: {{ include "ephemeral-guard.namespace" . | quote }}
+{{/* The metadata of a namespaced object. Takes the root context and the name. */}}
+{{- define "ephemeral-guard.monitor.metadataOf" -}}
+{{- $root := index . 0 -}}
+name: {{ index . 1 }}
+namespace: {{ include "ephemeral-guard.namespace" $root | quote }}
 labels:
-  {{- include "ephemeral-guard.monitor.labels" . | nindent 2 }}
+  {{- include "ephemeral-guard.monitor.labels" $root | nindent 2 }}
 {{- end }}
 
-{{/*
-The value "monitor", as YAML. "helm upgrade --reuse-values" from a release that had no monitor leaves out its
-defaults, so they are read from a copy.
-*/}}
-{{- define "ephemeral-guard.monitor.values" -}}
-{{- $defaults := .Files.Get "monitor-defaults.yaml" | fromYaml -}}
-{{- $isComplete := and (hasKey .Values.monitor "kubeletPorts") (hasKey .Values.monitor "extraArgs") -}}
-{{- mergeOverwrite (ternary (dict) $defaults $isComplete) .Values.monitor | toYaml }}
+{{- define "ephemeral-guard.monitor.metadata" -}}
+{{ include "ephemeral-guard.monitor.metadataOf" (list . "ephemeral-guard-monitor") }}
 {{- end }}

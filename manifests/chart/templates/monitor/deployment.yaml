@@ -1,5 +1,5 @@
-{{- if (.Values.monitor).enabled -}}
-{{- $monitor := include "ephemeral-guard.monitor.values" . | fromYaml -}}
+{{- if .Values.monitor.enabled -}}
+{{- $monitor := .Values.monitor -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:

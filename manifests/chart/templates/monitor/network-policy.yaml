@@ -1,5 +1,5 @@
-{{- if and (.Values.monitor).enabled .Values.networkPolicy.enabled -}}
-{{- $monitor := include "ephemeral-guard.monitor.values" . | fromYaml -}}
+{{- if and .Values.monitor.enabled .Values.networkPolicy.enabled -}}
+{{- $monitor := .Values.monitor -}}
 {{- $kubeletPorts := eq $monitor.kubeletAccess "direct" | ternary $monitor.kubeletPorts list -}}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

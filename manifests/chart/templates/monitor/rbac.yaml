@@ -1,5 +1,5 @@
-{{- if (.Values.monitor).enabled -}}
-{{- $monitor := include "ephemeral-guard.monitor.values" . | fromYaml -}}
+{{- if .Values.monitor.enabled -}}
+{{- $monitor := .Values.monitor -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -20,9 +20,12 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [list, watch, create]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
   - apiGroups: [usage.ephemeral-guard]
-    resources: [ephemeralusages]
+    resources: [ephemeralusages, diskincidents]
     verbs: [get, list, watch, create, update, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -32,6 +35,25 @@ metadata:
   labels:
     {{- include "ephemeral-guard.monitor.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ephemeral-guard-monitor}
+subjects:
+  - {kind: ServiceAccount, name: ephemeral-guard-monitor, namespace: {{ include "ephemeral-guard.namespace" . | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "ephemeral-guard.monitor.metadata" . | nindent 2 }}
+rules:
+  # A server-side apply names the object, so even `create` can be limited to one name.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [ephemeral-guard-status]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "ephemeral-guard.monitor.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ephemeral-guard-monitor}
 subjects:
   - {kind: ServiceAccount, name: ephemeral-guard-monitor, namespace: {{ include "ephemeral-guard.namespace" . | quote }}}
 ---

@@ -1,4 +1,4 @@
-{{- if (.Values.monitor).enabled -}}
+{{- if .Values.monitor.enabled -}}
 apiVersion: v1
 kind: Service
 metadata:
