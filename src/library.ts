@@ -1,7 +1,9 @@
 import { explainPod, type Footprint } from './commands/explain/footprint.js';
+import { withAutopilotLimits } from './kube/autopilot.js';
 import { identityOf } from './kube/identity.js';
 import { formatPath, isObject, type JsonObject } from './kube/json.js';
 import type { CoreResource } from './kube/resources.js';
+import { isDaemon } from './kube/workloads.js';
 import { ClusterState } from './policy/cluster-state.js';
 import type { PatchOperation } from './policy/defaults/patch.js';
 import { dryRun, type DryRun } from './policy/dry-run.js';
@@ -114,7 +116,7 @@ export function footprints(object: object, options: Options = {}): Footprint[] {
   requireSound(admission);
   const { evaluation, context } = admission;
   const named = { ...evaluation.identity, namespace: context.namespace.name };
-  return evaluation.pods.map((pod) => explainPod(named, pod, { kubeletMinor: versionIn(context).minor }));
+  return evaluation.pods.map((pod) => explainPod(named, { footprint: withAutopilotLimits(pod.footprint, isDaemon(named)) }, { kubeletMinor: versionIn(context).minor }));
 }
 
 /** The JSON Patch that adds the policy's defaults, enabled or not. Throws a UserError if the object is invalid. */

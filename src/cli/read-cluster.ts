@@ -1,5 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { ClusterReader } from '../cluster/reader.js';
+import { AUTOPILOT_API_GROUP } from '../kube/autopilot.js';
 import type { Policy } from '../policy/policy.js';
 import { gapsText } from '../report/gaps.js';
 import type { Provenance } from '../report/provenance.js';
@@ -70,7 +71,8 @@ export async function readCluster<Result>(
       file: flags.policy,
       installedIn: installed?.namespace ?? (await findInstall(reader)),
     };
-    return await read(reader, progress, { policy: installed?.policy ?? local, provenance });
+    const policy = installed?.policy ?? local;
+    return await read(reader, progress, { policy: reader.hasGroup(AUTOPILOT_API_GROUP) ? policy.onAutopilot() : policy, provenance });
   } finally {
     progress.clear();
   }

@@ -9,7 +9,7 @@ import { hasStatus } from './api-error.js';
 import { Cache, type Store } from './cache.js';
 import { METADATA_ONLY, type Connection } from './connection.js';
 import { readVersion } from './read-state.js';
-import { LIMIT_RANGES, NAMESPACES, pathOf, RUNTIME_CLASSES, type ApiResource } from './resources.js';
+import { LIMIT_RANGES, NAMESPACES, pathOf, RESOURCE_QUOTAS, RUNTIME_CLASSES, type ApiResource } from './resources.js';
 
 // Leaves a second of the webhook's three for the verdict to get back.
 const LIVE_READ_TIMEOUT_MS = 2000;
@@ -58,7 +58,8 @@ export class CachedCluster {
   readonly state: ClusterState;
   /** Those that admission cannot do without. */
   readonly required: readonly Cache[];
-  readonly usage: Cache | undefined;
+  /** Those that learned requests need: the EphemeralUsages, and the ResourceQuotas that could refuse such a request. */
+  readonly learning: readonly Cache[];
   private readonly usageWait = { startedAt: 0, lastPageAt: 0, isRefused: false };
   private readonly liveReads = new Map<string, Promise<void>>();
 
@@ -67,7 +68,7 @@ export class CachedCluster {
     { watchUsage, now, onContact }: CachedClusterOptions,
   ) {
     this.state = new ClusterState(now);
-    const { namespaces, limitRanges, runtimeClasses, usage } = this.state;
+    const { namespaces, limitRanges, runtimeClasses, usage, quotas } = this.state;
     const cache = (kind: ApiResource, store: Store, accept?: string): Cache =>
       new Cache(connection, {
         resource: kind.resource,
@@ -76,8 +77,8 @@ export class CachedCluster {
         accept,
         onPage: () => this.onPage(),
         onContact: (failure, error) => {
-          if (kind === EPHEMERAL_USAGES && (hasStatus(error, 403) || hasStatus(error, 404)))
-            this.usageWait.isRefused = true;
+          const isForLearning = kind === EPHEMERAL_USAGES || kind === RESOURCE_QUOTAS;
+          if (isForLearning && (hasStatus(error, 403) || hasStatus(error, 404))) this.usageWait.isRefused = true;
           onContact(kind.resource, failure, error);
         },
       });
@@ -86,17 +87,19 @@ export class CachedCluster {
       cache(LIMIT_RANGES, capped(limitRanges, MOST_LIMIT_RANGES)),
       cache(RUNTIME_CLASSES, runtimeClasses),
     ];
-    this.usage = watchUsage ? cache(EPHEMERAL_USAGES, capped(usage, MOST_USAGE_OBJECTS)) : undefined;
+    const quotaCache = cache(RESOURCE_QUOTAS, quotas);
+    this.learning = watchUsage ? [cache(EPHEMERAL_USAGES, capped(usage, MOST_USAGE_OBJECTS)), quotaCache] : [];
+    this.state.knowsQuotas = () => quotaCache.confirmedAt !== undefined;
   }
 
   get caches(): readonly Cache[] {
-    return this.usage === undefined ? this.required : [...this.required, this.usage];
+    return [...this.required, ...this.learning];
   }
 
-  /** True until the first list of EphemeralUsages is in, is refused, has stalled or has taken too long. */
+  /** True until what learning needs is in, is refused, has stalled or has taken too long. */
   get awaitsUsage(): boolean {
     const { startedAt, lastPageAt, isRefused } = this.usageWait;
-    if (this.usage === undefined || this.usage.confirmedAt !== undefined || isRefused) return false;
+    if (isRefused || this.learning.every(({ confirmedAt }) => confirmedAt !== undefined)) return false;
     return performance.now() < Math.min(lastPageAt + USAGE_STALL_MS, startedAt + LONGEST_USAGE_WAIT_MS);
   }
 

@@ -50,7 +50,8 @@ export async function readState(
   state.version = version;
   // Few pods name a RuntimeClass, so a list that fails is a gap only once a pod does.
   runtimeClasses.onMiss = noteClassGap;
-  if (effects.quotas !== undefined || usage.size > 0) state.knowsQuotas = noteQuotaGap();
+  const knowsQuotas = (effects.quotas === undefined && usage.size === 0) || noteQuotaGap();
+  state.knowsQuotas = () => knowsQuotas;
   return state;
 }
 

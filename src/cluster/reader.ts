@@ -166,6 +166,10 @@ export class ClusterReader {
     return undefined;
   }
 
+  hasGroup(group: string): boolean {
+    return this.groups.some(({ name }) => name === group);
+  }
+
   private discover(groupVersion: string): Promise<JsonObject | undefined> {
     const reply =
       this.discovered.get(groupVersion) ??

@@ -19,7 +19,10 @@ export interface EvictionCheck extends EvictionLimit {
   readonly exceeded: boolean;
 }
 
-/** Bytes in use, by name. A container's use is its writable layer plus its logs. */
+/** Whether a node keeps images and writable layers on the kubelet's own disk. */
+export type ImageFilesystem = 'shared' | 'separate';
+
+/** Bytes in use, by name. A container's use is its writable layer. */
 export interface WhatIfUse {
   readonly containers: ReadonlyMap<string, bigint>;
   readonly emptyDirs: ReadonlyMap<string, bigint>;
@@ -95,7 +98,7 @@ function messageFor({ scope, name = '', limit }: EvictionCheck): string {
 }
 
 /** What the kubelet does to a pod that tries to write this much. */
-export function playUsage(footprint: PodFootprint, usage: WhatIfUse, kubelet: KubernetesVersion): WhatIfResult {
+export function playUsage(footprint: PodFootprint, usage: WhatIfUse, kubelet: KubernetesVersion, imageFilesystem: ImageFilesystem = 'shared'): WhatIfResult {
   const held = new Map<string, bigint>();
   let podBytes = 0n;
   for (const volume of footprint.pod.emptyDirs) {
@@ -108,7 +111,7 @@ export function playUsage(footprint: PodFootprint, usage: WhatIfUse, kubelet: Ku
   const checks = checkLimits(evictionLimits(footprint, kubelet), {
     emptyDir: (name) => held.get(name),
     pod: () => (podBytes > SMALLEST_POD_BYTES ? podBytes : SMALLEST_POD_BYTES),
-    container: (name) => usage.containers.get(name) ?? 0n,
+    container: (name) => (imageFilesystem === 'shared' ? (usage.containers.get(name) ?? 0n) : 0n),
   });
   const first = checks.find(({ exceeded }) => exceeded);
   return { evicted: first !== undefined, message: first && messageFor(first), checks };

@@ -49,6 +49,8 @@ export interface Pod {
   readonly runtimeClassName: string | undefined;
   /** Whether it names its node, and so skips the scheduler. */
   readonly isBound: boolean;
+  /** Whether it runs on GKE Autopilot, where a disk request is also the limit. */
+  readonly isOnAutopilot?: boolean;
   readonly priority: number | undefined;
   readonly priorityClassName: string | undefined;
   readonly tolerations: readonly Toleration[];

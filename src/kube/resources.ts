@@ -13,7 +13,7 @@ export const CORE_RESOURCES: readonly CoreResource[] = [DISK, MEMORY, CPU];
 export const isCoreResource = (name: string): name is CoreResource => name === DISK || name === MEMORY || name === CPU;
 
 /** Who put a value there. `containers` is a pod-level request that the API server sums from the containers. */
-export type Origin = 'written' | 'limit' | 'containers' | 'limit-range' | 'overhead' | 'defaults';
+export type Origin = 'written' | 'limit' | 'containers' | 'limit-range' | 'overhead' | 'defaults' | 'autopilot';
 
 /** One value in a pod. Each is an object of its own, so findings that rest on the same value can be told by identity. */
 export interface Amount {

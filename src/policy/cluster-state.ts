@@ -32,7 +32,7 @@ export class ClusterState {
   readonly limitRanges = new ObjectTable(readLimitRange, 'namespace');
   readonly quotas = new ObjectTable(readDiskQuotas, 'namespace');
   /** False while the ResourceQuotas could not be listed. Nothing is learned then, since it could get a pod denied. */
-  knowsQuotas = true;
+  knowsQuotas = (): boolean => true;
   readonly usage = new ObjectTable((object) => {
     const record = readUsageObject(object, this.clock());
     return record && compactUsage(record);
@@ -77,7 +77,7 @@ export class ClusterState {
       runtimeClasses,
       version,
       usage: this.usageIn(name),
-      quotas: this.knowsQuotas ? this.quotasIn(name) : undefined,
+      quotas: this.knowsQuotas() ? this.quotasIn(name) : undefined,
     };
   }
 }

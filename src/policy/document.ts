@@ -1,3 +1,4 @@
+import type { ImageFilesystem } from '../kube/eviction.js';
 import type { LabelSelector } from '../kube/label-selector.js';
 import type { WorkloadKind } from '../kube/workloads.js';
 import type { Mode } from './modes.js';
@@ -68,7 +69,8 @@ export interface PolicyDocument extends SettingsDocument {
   readonly workloads?: 'warn' | 'deny';
   readonly excludedNamespaces?: readonly string[];
   readonly defaults?: DefaultsDocument & { readonly enabled?: boolean };
-  readonly kubelet?: { readonly version?: string; readonly logBudget?: Size };
+  readonly platform?: 'standard' | 'gke-autopilot';
+  readonly kubelet?: { readonly version?: string; readonly logBudget?: Size; readonly imageFilesystem?: ImageFilesystem };
   readonly usage?: { readonly groupByLabels?: readonly string[]; readonly window?: string; readonly headroom?: string };
   readonly overrides?: readonly (NamespaceScope & SettingsDocument)[];
   readonly exemptions?: readonly ExemptionDocument[];

@@ -1,7 +1,7 @@
 import type { PodFootprint } from '../kube/footprint.js';
 import { formatPath, type FieldPath } from '../kube/json.js';
 import { isContainer } from '../kube/pod.js';
-import { readable, type Amount, type CoreResource } from '../kube/resources.js';
+import { DISK, readable, type Amount, type CoreResource } from '../kube/resources.js';
 import { quote } from '../text/escape.js';
 import type { PodUse } from './pod-use.js';
 import type { NamespacePolicy } from './policy.js';
@@ -111,6 +111,14 @@ function findingsOf(results: readonly RuleResult[], all: readonly RuleResult[]):
   return findings;
 }
 
+/** Autopilot lowers a limit to the request, so advice to raise the limit alone would change nothing. */
+function forAutopilot(finding: RuleFinding): RuleFinding {
+  const { rule, resource, field, fix } = finding;
+  const isAboutLimit = field.includes('limits') || /^emptydir-.*-limit$/.test(rule);
+  if (resource !== DISK || !isAboutLimit || rule === 'maximum-size') return finding;
+  return { ...finding, fix: `${fix}; on GKE Autopilot, give each request the same value as its limit` };
+}
+
 /** Runs the rules on one pod, then applies exemptions, then drops what a finding of another rule already explains. */
 export function runRules(
   footprint: PodFootprint,
@@ -132,5 +140,7 @@ export function runRules(
     if (left.length < violations.length) hidden.push({ rule, severity, violations: violations.filter(isExempt) });
   }
   const exempted = hidden.length === 0 ? [] : findingsOf(hidden, [...kept, ...hidden]);
-  return { footprint, workload, use, findings: findingsOf(kept, kept), exempted };
+  const findings = findingsOf(kept, kept);
+  const isOnAutopilot = footprint.pod.isOnAutopilot === true;
+  return { footprint, workload, use, findings: isOnAutopilot ? findings.map(forAutopilot) : findings, exempted };
 }

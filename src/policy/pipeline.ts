@@ -1,3 +1,4 @@
+import { showsAutopilot } from '../kube/autopilot.js';
 import { withoutClaimedVolumes } from '../kube/claim-templates.js';
 import { asCreated } from '../kube/defaulting.js';
 import { PodFootprint } from '../kube/footprint.js';
@@ -77,11 +78,13 @@ function podUnderReview(
   // field only after mutation, so the mutator cannot tell, and takes it as written.
   const keepsPodLevel = version.keepsPodLevelResources || (stage !== 'file' && isBuiltIn(identity));
   const written = readPod(keepsPodLevel || spec.resources == null ? spec : { ...spec, resources: null }, path);
-  const pod = asCreated(
+  const created = asCreated(
     withoutClaimedVolumes(written, identity, object),
     stage === 'admitted' ? undefined : namespace,
     version,
   );
+  const isOnAutopilot = policy.document.platform === 'gke-autopilot' || showsAutopilot(object, metadata, spec);
+  const pod = isOnAutopilot ? { ...created, isOnAutopilot } : created;
 
   const labels = asObject(metadata)?.labels;
   let name: string | undefined;

@@ -2,7 +2,7 @@ import { atMost, floorBytes } from '../kube/bytes.js';
 import { asString, valueAt } from '../kube/json.js';
 import { parseQuantity } from '../kube/parse-quantity.js';
 import type { Pod } from '../kube/pod.js';
-import { quotaOnRequests, type DiskQuota } from '../kube/quota.js';
+import type { DiskQuota } from '../kube/quota.js';
 import type { MeasuredUse } from '../usage/measured-use.js';
 import { totalOf, type Sizes } from '../usage/peaks.js';
 import { requestsFor } from '../usage/renames.js';
@@ -27,13 +27,15 @@ export class PodUse {
   readonly total: bigint;
   /** The workload's one proposal, by the names of this pod's long-running containers. */
   readonly proposed: Sizes;
+  /** Whether the proposal may be given to the pod. A larger request could get it denied by a quota. */
+  readonly mayBeGiven: boolean;
 
   constructor(
-    { containers, emptyDirs }: Pod,
+    { containers, emptyDirs, isOnAutopilot = false }: Pod,
     readonly measured: MeasuredUse,
     private readonly context: UseContext,
   ) {
-    const { peaks, requests, proposal } = measured;
+    const { peaks, requests, proposal, isWithheld = false } = measured;
     const diskVolumes = emptyDirs
       .filter(({ medium, name }) => medium === 'disk' && peaks.volumes.has(name))
       .map(({ name }) => name);
@@ -42,13 +44,8 @@ export class PodUse {
     // The parts may have peaked at different times.
     this.total = atMost(totalOf(this.charged), peaks.pod);
     this.proposed = requestsFor(containers, requests, proposal?.request);
-  }
-
-  /** Whether the proposal may be given to pods. A larger request could get a pod denied by a quota. */
-  get mayBeGiven(): boolean {
-    const { quotas } = this.context;
-    const { proposal, isWithheld = false } = this.measured;
-    return proposal !== undefined && !isWithheld && quotas !== undefined && quotaOnRequests(quotas) === undefined;
+    const isCounted = context.quotas?.some(({ side }) => side === 'requests' || isOnAutopilot) ?? true;
+    this.mayBeGiven = proposal !== undefined && !isWithheld && !isCounted;
   }
 
   /** The pod's own cap, as it is written and in bytes. One that is not a size gives no bytes, and turns learning off. */

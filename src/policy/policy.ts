@@ -1,3 +1,4 @@
+import type { ImageFilesystem } from '../kube/eviction.js';
 import { quantity } from '../kube/parse-quantity.js';
 import type { Quantity } from '../kube/quantity.js';
 import { DEFAULT_VERSION, parseVersion, type KubernetesVersion } from '../kube/version.js';
@@ -19,6 +20,7 @@ interface KubeletSettings {
   /** The 34 of 1.34. */
   readonly minor: number;
   readonly logBudget: Quantity;
+  readonly imageFilesystem: ImageFilesystem;
 }
 
 export interface UsageSettings {
@@ -61,7 +63,8 @@ export class Policy {
     const version = parseVersion(kubelet.version ?? '') ?? DEFAULT_VERSION;
     this.mode = document.mode ?? 'warn';
     this.workloads = document.workloads ?? 'warn';
-    this.kubelet = { version, minor: version.minor, logBudget: quantity(kubelet.logBudget ?? '50Mi') };
+    const { logBudget = '50Mi', imageFilesystem = 'shared' } = kubelet;
+    this.kubelet = { version, minor: version.minor, logBudget: quantity(logBudget), imageFilesystem };
     this.usage = {
       groupByLabels: usage.groupByLabels ?? [],
       // Longer than a month, so that monthly jobs are remembered.
@@ -72,6 +75,11 @@ export class Policy {
     this.exemptions = exemptions.map((exemption, index) => new Exemption(exemption, index));
     this.excludedNamespaces = new Set(document.excludedNamespaces ?? ['kube-system']);
     this.overrides = overrides.map((layer) => ({ matchesNamespace: namespaceMatcher(layer), layer }));
+  }
+
+  /** The same for a cluster that looks like GKE Autopilot, unless the document names its platform. */
+  onAutopilot(): Policy {
+    return new Policy({ platform: 'gke-autopilot', ...this.document });
   }
 
   excludes(namespace: string): boolean {

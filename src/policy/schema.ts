@@ -122,9 +122,19 @@ const PROPERTIES = {
     enabled: flag('Whether a namespace with no ephemeral-guard/defaults label gets defaults. Built in: false.'),
     ...DEFAULTS,
   }),
+  platform: {
+    description:
+      'With gke-autopilot, a disk request is also the limit, and a container with none gets 1Gi. The chart and the commands that read a cluster detect it. Built in: standard.',
+    enum: ['standard', 'gke-autopilot'],
+  },
   kubelet: keys({
     version: text('The Kubernetes version, in quotes, for commands that read no cluster. Built in: "1.34".'),
     logBudget: size('containerLogMaxFiles times containerLogMaxSize on your nodes. Built in: 50Mi.'),
+    imageFilesystem: {
+      description:
+        "Whether images and writable layers share the kubelet's disk, for commands that read no node. Built in: shared.",
+      enum: ['shared', 'separate'],
+    },
   }),
   usage: keys({
     groupByLabels: list(

@@ -1,5 +1,6 @@
+import { AUTOPILOT_REQUEST } from '../kube/autopilot.js';
 import { quantity } from '../kube/parse-quantity.js';
-import type { Medium } from '../kube/pod.js';
+import type { Medium, Pod } from '../kube/pod.js';
 import type { Quantity } from '../kube/quantity.js';
 import { glob, type Matcher } from '../text/glob.js';
 import type { MaximumName, MinimumName, SettingsDocument, Size, SizeLimitDocument } from './document.js';
@@ -42,6 +43,10 @@ export interface Settings {
   /** What log rotation may keep for one container. */
   readonly logBudget: Quantity;
 }
+
+/** The request for a container that has none. On Autopilot a lower one would lower what the container may write. */
+export const defaultRequestIn = ({ isOnAutopilot = false }: Pod, { defaults }: Settings): Quantity =>
+  isOnAutopilot && AUTOPILOT_REQUEST.exceeds(defaults.diskRequest) ? AUTOPILOT_REQUEST : defaults.diskRequest;
 
 function readSizeLimit({ name = '*', medium, size }: SizeLimitDocument): SizeLimitDefault {
   return {

@@ -1,6 +1,6 @@
 import { cpuSettings } from '../../kube/cgroup.js';
 import { rankedRequest } from '../../kube/eviction-order.js';
-import { evictionLimits, playUsage, type EvictionCheck, type WhatIfUse } from '../../kube/eviction.js';
+import { evictionLimits, playUsage, type EvictionCheck, type ImageFilesystem, type WhatIfResult, type WhatIfUse } from '../../kube/eviction.js';
 import type { PodFootprint } from '../../kube/footprint.js';
 import type { Identity } from '../../kube/identity.js';
 import { formatPath } from '../../kube/json.js';
@@ -10,7 +10,7 @@ import { Quantity } from '../../kube/quantity.js';
 import type { Amount, CoreResource, Origin, Requirements, ResourceList } from '../../kube/resources.js';
 import { tmpfsWrites, type TmpfsWrite } from '../../kube/tmpfs-writes.js';
 import { podTotals, type Total } from '../../kube/totals.js';
-import { kubernetesVersion, type KubernetesVersion } from '../../kube/version.js';
+import { kubernetesVersion } from '../../kube/version.js';
 import type { EvaluatedPod } from '../../policy/findings.js';
 
 /** A quantity in canonical form, and who put it there. */
@@ -109,6 +109,7 @@ interface ExplainOptions {
   readonly kubeletMinor: number;
   /** A what-if: the bytes that the pod tries to write. */
   readonly usage?: WhatIfUse | undefined;
+  readonly imageFilesystem?: ImageFilesystem;
 }
 
 const text = (quantity: Quantity | undefined): string | null => quantity?.canonical() ?? null;
@@ -165,8 +166,7 @@ function explainCpu(pod: Pod): Footprint['cpu'] {
   );
 }
 
-function explainOutcome(footprint: PodFootprint, usage: WhatIfUse, kubelet: KubernetesVersion): ExplainedOutcome {
-  const { evicted, message, checks } = playUsage(footprint, usage, kubelet);
+function explainOutcome(footprint: PodFootprint, usage: WhatIfUse, { evicted, message, checks }: WhatIfResult): ExplainedOutcome {
   return {
     evicted,
     message: message ?? null,
@@ -187,7 +187,7 @@ function explainOutcome(footprint: PodFootprint, usage: WhatIfUse, kubelet: Kube
 export function explainPod(
   { kind, namespace, name }: Pick<Identity, 'kind' | 'namespace' | 'name'>,
   { footprint }: Pick<EvaluatedPod, 'footprint'>,
-  { kubeletMinor, usage }: ExplainOptions,
+  { kubeletMinor, usage, imageFilesystem }: ExplainOptions,
 ): Footprint {
   const { pod } = footprint;
   const kubelet = kubernetesVersion(kubeletMinor);
@@ -221,6 +221,6 @@ export function explainPod(
     })),
     podLevel: pod.podLevel === undefined ? null : explainRequirements(pod.podLevel),
     totals: explainTotals(footprint),
-    ...(usage !== undefined && { outcome: explainOutcome(footprint, usage, kubelet) }),
+    ...(usage !== undefined && { outcome: explainOutcome(footprint, usage, playUsage(footprint, usage, kubelet, imageFilesystem)) }),
   };
 }

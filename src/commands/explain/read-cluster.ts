@@ -4,11 +4,13 @@ import { readNamespaces, readState, readUsage, readVersion } from '../../cluster
 import type { ClusterReader } from '../../cluster/reader.js';
 import { fullName, NODES, PODS } from '../../cluster/resources.js';
 import { resourceOf } from '../../cluster/workloads.js';
+import type { ImageFilesystem } from '../../kube/eviction.js';
 import { uidOf } from '../../kube/identity.js';
 import { asObject, asString, valueAt, type JsonObject } from '../../kube/json.js';
 import { hasFinished, readLabels, readNode } from '../../kube/node.js';
 import { POD_KIND, type ObjectReference } from '../../kube/object-reference.js';
 import { measurePod, readPlacedPod, type MeasuredPod, type PlacedPod } from '../../kube/placed-pod.js';
+import type { DiskLayout } from '../../kube/summary.js';
 import { parseVersion, type KubernetesVersion } from '../../kube/version.js';
 import { usageKey, usageKeyOfPod } from '../../kube/workload-name.js';
 import { ClusterState } from '../../policy/cluster-state.js';
@@ -33,6 +35,7 @@ interface LiveObject extends LivePods {
   readonly evaluation: Evaluation;
   /** The oldest of the kubelets that run its pods, or else the API server's. */
   readonly kubelet: KubernetesVersion;
+  readonly imageFilesystem: ImageFilesystem;
 }
 
 interface FoundPod extends PlacedPod {
@@ -75,13 +78,13 @@ async function measureOn(
   node: string,
   pods: readonly FoundPod[],
   { assumed, history }: { assumed: KubernetesVersion; history: UsageRecord | undefined },
-): Promise<{ measured: MeasuredPod[]; kubelet: KubernetesVersion }> {
+): Promise<{ measured: MeasuredPod[]; kubelet: KubernetesVersion; layout: DiskLayout | undefined }> {
   const running = pods.filter((pod) => pod.node === node && !pod.finished);
   const object = await reader.get(NODES, node, { effect: undefined });
   const kubelet = parseVersion((typeof object === 'object' ? readNode(object).kubeletVersion : '') ?? '') ?? assumed;
   const effect = history === undefined ? 'the use of the pods there is not shown' : undefined;
   const summary = node !== '' && running.length > 0 ? await fetchSummary(reader, node, effect) : undefined;
-  return { measured: running.map((pod) => measurePod(pod, summary, kubelet)), kubelet };
+  return { measured: running.map((pod) => measurePod(pod, summary, kubelet)), kubelet, layout: summary?.layout };
 }
 
 function evictionsAmong(pods: readonly FoundPod[]): PastEviction[] {
@@ -135,9 +138,11 @@ export async function readLiveObject(
   const assumed = versionIn(context);
   const names = new Set(pods.map(({ node }) => node));
   const nodes = await Promise.all(Array.from(names, (node) => measureOn(reader, node, pods, { assumed, history })));
+  const layout = nodes.find((node) => node.layout !== undefined)?.layout;
   return {
     object,
     evaluation,
+    imageFilesystem: layout === undefined ? policy.kubelet.imageFilesystem : layout === 'single' ? 'shared' : 'separate',
     stored: history,
     restart: restartCommand(evaluation.identity, reader.connection.kubectlFlags),
     kubelet: nodes.map(({ kubelet }) => kubelet).sort((first, second) => first.minor - second.minor)[0] ?? assumed,

@@ -6,12 +6,13 @@ import type { Use } from '../../cli/flags/sizes.js';
 import { readCluster, reportGaps, type ReadingFlags } from '../../cli/read-cluster.js';
 import { printInputErrors, readManifests } from '../../cli/read-manifests.js';
 import type { Gap } from '../../cluster/gap.js';
+import { withAutopilotLimits } from '../../kube/autopilot.js';
 import { withActualResources } from '../../kube/cgroup.js';
 import { PodFootprint } from '../../kube/footprint.js';
 import { staticPodUid } from '../../kube/identity.js';
-import { asList, asString, formatPath, isObject, valueAt, type JsonObject } from '../../kube/json.js';
+import { asList, asObject, asString, formatPath, isObject, valueAt, type JsonObject } from '../../kube/json.js';
 import type { ObjectReference } from '../../kube/object-reference.js';
-import { isStoredPod } from '../../kube/workloads.js';
+import { isDaemon, isStoredPod } from '../../kube/workloads.js';
 import { withStoredOrigins } from '../../policy/defaults/stored-origins.js';
 import type { Evaluation } from '../../policy/pipeline.js';
 import type { Policy } from '../../policy/policy.js';
@@ -33,7 +34,7 @@ export interface ExplainFlags extends ManifestFlags, ReadingFlags {
   readonly output: 'text' | 'json';
 }
 
-type Common = Pick<ExplainSubject, 'source' | 'kubelet' | 'live'> & { readonly namespace: string };
+type Common = Pick<ExplainSubject, 'source' | 'kubelet' | 'imageFilesystem' | 'live'> & { readonly namespace: string };
 
 function asStored({ pod }: PodFootprint, object: JsonObject): PodFootprint {
   const isMirror = staticPodUid(object) !== undefined;
@@ -49,15 +50,17 @@ function subjectsOf(
 ): ExplainSubject[] {
   const stored = isStoredPod(identity, object);
   return pods.map((evaluated) => {
-    const footprint = stored ? asStored(evaluated.footprint, object) : evaluated.footprint;
+    const footprint = stored ? asStored(evaluated.footprint, object) : withAutopilotLimits(evaluated.footprint, isDaemon(identity));
     const { path, emptyDirs } = footprint.pod;
-    const volumes = asList(valueAt(object, [...path, 'volumes'])).filter(isObject);
+    const spec = asObject(valueAt(object, path)) ?? {};
+    const volumes = asList(spec.volumes).filter(isObject);
     return {
       ...common,
       identity: { ...identity, namespace },
       footprint,
       source: pods.length === 1 ? source : `${source}, ${formatPath(path)}`,
       stored,
+      spec,
       otherVolumes: volumes
         .map(({ name }) => asString(name) ?? '')
         .filter((name) => !emptyDirs.some((each) => each.name === name)),
@@ -73,7 +76,8 @@ async function fromFiles(
   const subjects: ExplainSubject[] = [];
   if (paths.length === 0) return { subjects, failed: false };
   const manifests = await readManifests(paths, flags, policy, ({ object, evaluation, namespace, file }) => {
-    const common = { namespace, source: `From ${printable(file)}`, kubelet: policy.kubelet.version };
+    const { version: kubelet, imageFilesystem } = policy.kubelet;
+    const common = { namespace, source: `From ${printable(file)}`, kubelet, imageFilesystem };
     subjects.push(...subjectsOf(object, evaluation, common));
   });
   printInputErrors(manifests);
@@ -98,7 +102,8 @@ async function fromCluster(references: readonly ObjectReference[], flags: Explai
         forcesDefaults: flags.defaults === true,
       });
       if (live === undefined) continue;
-      const common = { namespace, live, source: 'From the cluster', kubelet: live.kubelet };
+      const { kubelet, imageFilesystem } = live;
+      const common = { namespace, live, source: 'From the cluster', kubelet, imageFilesystem };
       subjects.push(...subjectsOf(live.object, live.evaluation, common));
     }
     return { subjects, gaps: reader.gaps, provenance };

@@ -1,6 +1,7 @@
-import type { WhatIfUse } from '../../kube/eviction.js';
+import type { ImageFilesystem, WhatIfUse } from '../../kube/eviction.js';
 import type { PodFootprint } from '../../kube/footprint.js';
 import type { Identity } from '../../kube/identity.js';
+import type { JsonObject } from '../../kube/json.js';
 import type { KubernetesVersion } from '../../kube/version.js';
 import type { LivePods } from './live-workload.js';
 
@@ -14,6 +15,10 @@ export interface ExplainSubject {
   /** A Pod that has been through admission, which shows the origin of only some values. */
   readonly stored: boolean;
   readonly kubelet: KubernetesVersion;
+  /** Its node's, or else the policy's. */
+  readonly imageFilesystem: ImageFilesystem;
+  /** The pod spec as it is written. */
+  readonly spec: JsonObject;
   /** The names of its volumes that are not emptyDirs. */
   readonly otherVolumes: readonly string[];
   readonly live?: LivePods;

@@ -113,8 +113,9 @@ function proposalOf(
 }
 
 function measuredProposal(slot: Slot, measurements: readonly Measurement[]): ProposedValue | undefined {
-  const { subject, amount } = slot;
-  const current = amount?.origin === 'defaults' ? undefined : amount;
+  const { footprint, subject, amount } = slot;
+  // On Autopilot, a request below the default would lower the limit.
+  const current = amount?.origin === 'defaults' && footprint.pod.isOnAutopilot !== true ? undefined : amount;
   const size = measurements
     .flatMap((each) => (isContainer(subject) ? each.requests : each.sizeLimits).get(subject.name) ?? [])
     .reduce((largest, each) => (each.exceeds(largest) ? each : largest), Quantity.ZERO);

@@ -1,3 +1,4 @@
+import { AUTOPILOT_REQUEST } from '../../kube/autopilot.js';
 import { atLeast, atMost, floorBytes } from '../../kube/bytes.js';
 import type { DiskBounds } from '../../kube/limit-range.js';
 import { isLongRunning, type Container, type Pod } from '../../kube/pod.js';
@@ -23,9 +24,9 @@ export interface ContainerSizes {
 export const raisedLimit = ({ currentLimit, limit }: ContainerSizes): bigint | undefined =>
   limit === currentLimit ? undefined : limit;
 
-function startingPoint(container: Container, template: Pod | undefined): ContainerSizes {
+function startingPoint(container: Container, pod: Pod, template: Pod | undefined): ContainerSizes {
   const written = template?.containers.find(({ name }) => name === container.name);
-  const current = container.requests.get(DISK)?.quantity.units;
+  const current = (container.requests.get(DISK)?.quantity ?? (pod.isOnAutopilot === true ? AUTOPILOT_REQUEST : undefined))?.units;
   const limit = floorBytes(container.limits.get(DISK)?.quantity);
   let kept: ContainerSizes['kept'];
   if (template !== undefined && written === undefined) kept = 'injected';
@@ -107,7 +108,7 @@ export function sizeContainers(
   bounds: DiskBounds,
   basis: SizingBasis,
 ): ContainerSizes[] {
-  const all = pod.containers.map((container) => startingPoint(container, template));
+  const all = pod.containers.map((container) => startingPoint(container, pod, template));
   const needOf = ({ container }: ContainerSizes): bigint => basis.requests.get(container.name) ?? 0n;
   const takers = all
     .filter(({ kept, container }) => kept === undefined && isLongRunning(container))
@@ -121,9 +122,12 @@ export function sizeContainers(
       taker.request = atLeast(taker.request, atMost(roundUpSize(taker.request + shortfall), taker.limit ?? most));
   }
 
+  // There the limit is the request, whichever is written.
+  if (pod.isOnAutopilot === true) for (const taker of takers) taker.request = atLeast(taker.request, raisedLimit(taker));
+
   const total = longRunningTotal(all);
   eachInit(all, (init, beside) => {
-    if (init.kept === undefined) init.request = atMost(requestFor(init, bounds, basis), total - beside, init.limit);
+    if (init.kept === undefined && pod.isOnAutopilot !== true) init.request = atMost(requestFor(init, bounds, basis), total - beside, init.limit);
   });
   if (areGoodEnough(all, basis)) return all.map((each) => ({ ...each, request: each.current ?? 0n }));
   for (const taker of takers) {

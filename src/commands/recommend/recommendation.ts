@@ -136,7 +136,8 @@ export function recommend(usage: WorkloadUsage, state: WorkloadState, options: S
   const kubelet = parseVersion(node?.kubeletVersion ?? '') ?? versionIn(context);
   const settings = policy.in(namespace.name, namespace.labels);
   const minimum = atLeast(options.minimum, settings.minimum.containerDiskRequest?.units);
-  const current = withTemplate(usage.newestPod.footprint.pod, template);
+  const isOnAutopilot = policy.document.platform === 'gke-autopilot' || templates.some((each) => each.isOnAutopilot);
+  const current = withTemplate({ ...usage.newestPod.footprint.pod, isOnAutopilot }, template);
   const { headroomPerMille } = options;
   const basis = sizingBasis(
     usage,

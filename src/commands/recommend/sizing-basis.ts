@@ -37,6 +37,7 @@ function doubtOf(
   { now, windowMs }: Omit<Moment, 'intervalMs'>,
 ): string | undefined {
   const { measured, running, observedMs, leakSuspected } = usage;
+  if (pod.isOnAutopilot === true) return 'on GKE Autopilot the request is also the limit';
   if (leakSuspected) return 'it looks like a leak';
   if (running > 0 && hasStopped(measured.lastSample, now, windowMs)) {
     return `the history ended ${spanText(now - measured.lastSample)} ago`;

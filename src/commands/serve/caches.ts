@@ -9,9 +9,10 @@ import { UserError } from '../../text/errors.js';
 import { EPHEMERAL_USAGES } from '../../usage/format.js';
 import type { ServeFlags } from './flags.js';
 
-function usageFix(error: unknown): string | undefined {
-  if (hasStatus(error, 404)) return 'install the EphemeralUsage CRD with the monitor, or remove --watch-usage';
-  return hasStatus(error, 403) ? "let the webhook's service account list and watch ephemeralusages" : undefined;
+function fixFor(resource: string, error: unknown): string | undefined {
+  const isMissing = resource === EPHEMERAL_USAGES.resource && hasStatus(error, 404);
+  if (isMissing) return 'install the EphemeralUsage CRD with the monitor, or remove --watch-usage';
+  return hasStatus(error, 403) ? `let the webhook's service account list and watch ${resource}` : undefined;
 }
 
 export async function cachedClusterFor(
@@ -27,7 +28,7 @@ export async function cachedClusterFor(
   // It brings in the Kubernetes client.
   const { CachedCluster } = await import('../../cluster/cached-cluster.js');
   const onContact = (resource: string, reason: string | undefined, error: unknown): void => {
-    const fix = resource === EPHEMERAL_USAGES.resource ? usageFix(error) : undefined;
+    const fix = fixFor(resource, error);
     if (reason === undefined) log.info({ resource }, 'the cache is up to date again');
     else log.warn({ resource, reason, fix }, 'cannot refresh the cache; serving from what it holds, and retrying');
   };
@@ -35,7 +36,7 @@ export async function cachedClusterFor(
 }
 
 /** Pods must not wait for measured use, so a replica that cannot read it is ready all the same. */
-export function clusterReadiness({ required, usage, awaitsUsage }: CachedCluster): ReadinessCheck[] {
-  const checks = required.map(cacheReadiness);
-  return usage === undefined ? checks : [...checks, { ...cacheReadiness(usage), ready: !awaitsUsage }];
+export function clusterReadiness({ required, learning, awaitsUsage }: CachedCluster): ReadinessCheck[] {
+  const awaited = learning.map((cache) => ({ ...cacheReadiness(cache), ready: !awaitsUsage }));
+  return [...required.map(cacheReadiness), ...awaited];
 }

@@ -1,9 +1,10 @@
+import { AUTOPILOT_REQUEST } from '../../kube/autopilot.js';
 import { atMost, floorBytes, MEBIBYTE } from '../../kube/bytes.js';
 import type { PodFootprint } from '../../kube/footprint.js';
 import type { NamespaceLimits } from '../../kube/limit-range.js';
 import { isLongRunning, type Container } from '../../kube/pod.js';
 import { DISK } from '../../kube/resources.js';
-import { SMALLEST_PLAUSIBLE_SIZE, type Settings } from '../settings.js';
+import { defaultRequestIn, SMALLEST_PLAUSIBLE_SIZE, type Settings } from '../settings.js';
 
 /**
  * How to choose the requests. Where an init container sets the pod's request, `usual` can cause a new finding. Then
@@ -136,7 +137,7 @@ export function defaultRequests(footprint: PodFootprint, options: RequestOptions
   const ledger = new Ledger(containers);
   const overhead = footprint.pod.overhead.get(DISK)?.quantity.units ?? 0n;
   const caps = capsOf(footprint, options, overhead);
-  const wanted = settings.defaults.diskRequest.units;
+  const wanted = defaultRequestIn(footprint.pod, settings).units;
 
   const longRunning = needy.filter(isLongRunning);
   if (strategy === 'lean-on-init') {
@@ -158,5 +159,7 @@ export function defaultRequests(footprint: PodFootprint, options: RequestOptions
     if (receiver !== undefined && least > ledger.initPeak()) ledger.add(receiver, least - ledger.longRunning());
   }
   if (longRunning.length < needy.length) addInits(ledger, containers, new Set(needy), wanted);
-  return ledger.added;
+  if (footprint.pod.isOnAutopilot !== true) return ledger.added;
+  // A container that cannot have as much from us is left to Autopilot.
+  return new Map([...ledger.added].filter(([, bytes]) => bytes >= AUTOPILOT_REQUEST.units));
 }

@@ -1,3 +1,4 @@
+import { AUTOPILOT_MAXIMUM } from '../../kube/autopilot.js';
 import { atLeast, atMost, floorBytes, MEBIBYTE } from '../../kube/bytes.js';
 import { PodFootprint } from '../../kube/footprint.js';
 import type { NamespaceLimits } from '../../kube/limit-range.js';
@@ -13,7 +14,8 @@ import type { Settings } from '../settings.js';
 
 /** The most that the pod may request in all. Half of a maximum leaves room for a container that is injected after us. */
 function capOf(footprint: PodFootprint, use: PodUse, { defaults, maximum }: Settings, limits: NamespaceLimits): bigint {
-  const halves = [maximum.podDiskRequest, limits.disk.Pod.max].map((most) => most && most.units / 2n);
+  const platform = footprint.pod.isOnAutopilot === true ? AUTOPILOT_MAXIMUM : undefined;
+  const halves = [maximum.podDiskRequest, limits.disk.Pod.max, platform].map((most) => most && most.units / 2n);
   const own = use.maxLearned && (use.maxLearned.bytes ?? 0n);
   const bounds = [defaults.learned.maxPodDiskRequest, footprint.enforcedLimit(DISK)].map(floorBytes);
   return atMost(LARGEST_USE, own, ...bounds, ...halves);

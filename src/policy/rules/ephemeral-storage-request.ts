@@ -3,11 +3,12 @@ import { DISK, exact } from '../../kube/resources.js';
 import { roundedBytes } from '../../text/sizes.js';
 import { writtenSize } from '../../usage/sizing.js';
 import { defineRule, violationsOf, type RuleInput } from '../rule.js';
+import { defaultRequestIn } from '../settings.js';
 import { implausibleSize } from './implausible-size.js';
 
 /** A value to paste: from measured use, or else the policy's default. */
-function requestFor({ name }: Container, { use, settings }: RuleInput): string {
-  const { diskRequest } = settings.defaults;
+function requestFor({ name }: Container, { footprint, use, settings }: RuleInput): string {
+  const diskRequest = defaultRequestIn(footprint.pod, settings);
   const [used, proposed] = [use?.charged.get(name), use?.proposed.get(name) ?? 0n];
   const request = proposed > diskRequest.units ? writtenSize(proposed) : exact(diskRequest);
   return used === undefined ? `${request} or more` : `${request} (it has used ${roundedBytes(used)})`;

@@ -1,9 +1,9 @@
 import { describe, resourcePath } from '../../kube/pod.js';
-import { CORE_RESOURCES, exact, readable, readablePair } from '../../kube/resources.js';
+import { exact, readable, readablePair } from '../../kube/resources.js';
 import { defineRule, violationsOf } from '../rule.js';
 import { diskLimitBelowRequest } from './disk-limit-below-request.js';
 import { implausibleSize } from './implausible-size.js';
-import { liftOf, type Lift } from './init-lift.js';
+import { liftOf, lowerableIn, type Lift } from './init-lift.js';
 
 type Wording = [message: string, fix: string];
 
@@ -37,7 +37,7 @@ export const initDominatesLimit = defineRule({
   supersededBy: [implausibleSize, diskLimitBelowRequest],
 
   check({ footprint }) {
-    return violationsOf(CORE_RESOURCES, (resource) => {
+    return violationsOf(lowerableIn(footprint.pod), (resource) => {
       const total = footprint.total('limits', resource);
       const lift = liftOf(total, 'limits', resource);
       if (lift === undefined || footprint.enforcedLimit(resource) === undefined) return undefined;

@@ -1,9 +1,9 @@
 import { describe, isLongRunning, resourcePath } from '../../kube/pod.js';
-import { CORE_RESOURCES, exact, readablePair } from '../../kube/resources.js';
+import { exact, readablePair } from '../../kube/resources.js';
 import { defineRule, violationsOf } from '../rule.js';
 import { implausibleSize } from './implausible-size.js';
 import { initDominatesLimit } from './init-dominates-limit.js';
-import { liftOf } from './init-lift.js';
+import { liftOf, lowerableIn } from './init-lift.js';
 
 export const initDominatesRequest = defineRule({
   name: 'init-dominates-request',
@@ -15,7 +15,7 @@ export const initDominatesRequest = defineRule({
 
   check({ footprint }) {
     const { pod } = footprint;
-    return violationsOf(CORE_RESOURCES, (resource) => {
+    return violationsOf(lowerableIn(footprint.pod), (resource) => {
       const total = footprint.total('requests', resource);
       const lift = liftOf(total, 'requests', resource);
       if (lift === undefined || total.longRunning?.isZero !== false) return undefined;

@@ -1,6 +1,6 @@
-import type { Container } from '../../kube/pod.js';
+import type { Container, Pod } from '../../kube/pod.js';
 import { Quantity } from '../../kube/quantity.js';
-import type { Amount, Side } from '../../kube/resources.js';
+import { CORE_RESOURCES, DISK, type Amount, type CoreResource, type Side } from '../../kube/resources.js';
 import { sum, type Total } from '../../kube/totals.js';
 
 /** What a plain init container does to one of the pod's totals. */
@@ -24,3 +24,7 @@ export function liftOf(
   const from = sum(longRunning, overhead) ?? Quantity.ZERO;
   return { container: dominant, own, from, to: value, tie: own.quantity.minus(value.minus(from)) };
 }
+
+/** The resources of which an init container may be told to take less. On Autopilot, less disk is a lower limit. */
+export const lowerableIn = ({ isOnAutopilot = false }: Pod): readonly CoreResource[] =>
+  CORE_RESOURCES.filter((resource) => !isOnAutopilot || resource !== DISK);

@@ -23,6 +23,8 @@ const COUNTED: Readonly<Record<EvictionLimit['scope'], string>> = {
   container: "A container's limit counts its writable layer and logs, but no volume.",
 };
 
+const ONLY_LOGS = "With a separate image filesystem, a container's limit counts only its logs.";
+
 /** The pod's limit is the one that nobody wrote, so it gets a sentence. */
 function podLimitSentence(footprint: PodFootprint, value: Quantity): string {
   const { dominant, longRunning, overhead } = footprint.total('limits', DISK);
@@ -62,7 +64,7 @@ const setBy = (amount: Amount | undefined): string =>
 
 /** The limits that evict the pod, in the order that the kubelet checks them, each with its use in `checks`. */
 export function evictionLimitLines(
-  { footprint, kubelet }: ExplainSubject,
+  { footprint, kubelet, imageFilesystem }: ExplainSubject,
   checks: readonly EvictionCheck[],
   style: Style,
 ): string[] {
@@ -86,8 +88,9 @@ export function evictionLimitLines(
   });
   const unchecked = containers.filter((each) => nonZero(each.limits.get(DISK)) && !hasOwnLimitChecked(each, kubelet));
   const sentences = Array.from(new Map(limits.map(({ scope, limit }) => [scope, limit])), ([scope, limit]) =>
-    scope === 'pod' ? `${COUNTED.pod} ${podLimitSentence(footprint, limit)}` : COUNTED[scope],
+    scope === 'pod' ? `${COUNTED.pod} ${podLimitSentence(footprint, limit)}` : scope === 'container' && imageFilesystem === 'separate' ? ONLY_LOGS : COUNTED[scope],
   );
+  if (footprint.pod.isOnAutopilot === true) sentences.push("On GKE Autopilot a container's limit is its request, so raise the request to write more.");
   if (unchecked.length > 0) {
     sentences.push(
       `Kubelet 1.${kubelet.minor} does not enforce the container limit of ${firstFew(unchecked, 3, describe)}.`,
@@ -126,9 +129,11 @@ export function pressureLines({ footprint, kubelet, live, stored }: ExplainSubje
   const askers = dominant
     ? [dominant]
     : footprint.pod.containers.filter((each) => isLongRunning(each) && each.requests.has(DISK));
+  const isLearned = askers.some(({ requests }) => requests.get(DISK)?.isLearned);
+  const spelt = (request: Quantity): string => (isLearned ? writtenSize(request.units) : readable(request));
   const share = ({ name, requests }: Container): string => {
     const amount = requests.get(DISK);
-    return `${amount === undefined ? '' : readable(amount.quantity)} for ${cellName(name)} ${setBy(amount)}`.trim();
+    return `${amount === undefined ? '' : spelt(amount.quantity)} for ${cellName(name)} ${setBy(amount)}`.trim();
   };
   const shares =
     askers.length > 1 ? `: ${firstFew(askers, 4, share)}` : ` ${setBy(askers[0]?.requests.get(DISK))}`.trimEnd();
@@ -137,7 +142,7 @@ export function pressureLines({ footprint, kubelet, live, stored }: ExplainSubje
   const own =
     value === undefined || value.isZero
       ? `${subject} requests no disk, so it is always among them.`
-      : `${subject} requests ${readable(value)}${shares}${overhead === undefined ? '' : `, with ${readable(overhead)} of overhead`}.`;
+      : `${subject} requests ${spelt(value)}${shares}${overhead === undefined ? '' : `, with ${readable(overhead)} of overhead`}.`;
   const caveat = rankingCaveat(footprint, kubelet);
   return [
     style.bold("If the node's disk fills, pods that use more than their request are evicted first"),

@@ -14,12 +14,13 @@ import { evictionLimitLines, pressureLines, tmpfsLines } from './eviction-limits
 import { measuredLines, pastEvictionLines } from './live.js';
 import { containerLines, cpuLines, emptyDirLines } from './parts.js';
 import { totalLines } from './totals.js';
+import { uncountedLines } from './uncounted.js';
 import { verdictLines } from './verdict.js';
 
 /** What happened comes first, then the limits that decide it. `details` adds every value, with memory and CPU. */
 export function explainText(subject: ExplainSubject, details: boolean, style: Style): string {
   const { identity, footprint, source, kubelet, usage, live } = subject;
-  const outcome = usage && playUsage(footprint, usage, kubelet);
+  const outcome = usage && playUsage(footprint, usage, kubelet, subject.imageFilesystem);
   const measured = live && usage === undefined ? highestUse(live, evictionLimits(footprint, kubelet)) : undefined;
   return page([
     [
@@ -37,6 +38,7 @@ export function explainText(subject: ExplainSubject, details: boolean, style: St
           totalLines(footprint, style),
           containerLines(subject, style),
           emptyDirLines(subject, style),
+          uncountedLines(subject, style),
           cpuLines(subject, style),
         ]
       : []),
@@ -61,7 +63,7 @@ function historyJson({ buckets, proposal, leakSuspected = false, notes = [] }: U
 export function explainJson(subject: ExplainSubject): unknown {
   const { identity, kubelet, usage, live } = subject;
   return {
-    ...explainPod(identity, subject, { kubeletMinor: kubelet.minor, usage }),
+    ...explainPod(identity, subject, { kubeletMinor: kubelet.minor, usage, imageFilesystem: subject.imageFilesystem }),
     ...(live && {
       measured: live.pods.map(measuredPodJson),
       evictions: live.evictions,

@@ -23,6 +23,7 @@ const ORIGINS: Readonly<Record<Origin, string>> = {
   'limit-range': 'LimitRange',
   overhead: 'overhead',
   defaults: 'our defaults',
+  autopilot: 'set by GKE Autopilot',
 };
 
 export function originText({ origin, isLearned, raisedFrom }: Amount): string {

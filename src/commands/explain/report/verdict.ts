@@ -1,5 +1,5 @@
 import { rankedRequest } from '../../../kube/eviction-order.js';
-import type { EvictionCheck, WhatIfResult, WhatIfUse } from '../../../kube/eviction.js';
+import { playUsage, type EvictionCheck, type WhatIfResult, type WhatIfUse } from '../../../kube/eviction.js';
 import { describe, isCritical } from '../../../kube/pod.js';
 import { NANO, Quantity } from '../../../kube/quantity.js';
 import { readable } from '../../../kube/resources.js';
@@ -42,6 +42,18 @@ function survivalSentence({ footprint, kubelet }: ExplainSubject, { checks }: Wh
   return `${room} It is above ${which} ${readableBytes(request * NANO)}, so it is among the first to go if the node's disk fills.`;
 }
 
+/** Says which layout of the node's disks the answer is for, where the other gives another answer. */
+function layoutLines(subject: ExplainSubject, usage: WhatIfUse, { evicted }: WhatIfResult): string[] {
+  const { footprint, kubelet, imageFilesystem } = subject;
+  const other = imageFilesystem === 'shared' ? 'separate' : 'shared';
+  if (playUsage(footprint, usage, kubelet, other).evicted === evicted) return [];
+  const sentence =
+    imageFilesystem === 'shared'
+      ? "That is for a node with one disk. With a separate image filesystem, a container's own limit counts only its logs, and the pod stays."
+      : "That is for a node with a separate image filesystem, where a container's own limit counts only its logs. With one disk, the pod is evicted.";
+  return paragraph(`${sentence} For such nodes, set the policy's kubelet.imageFilesystem to ${other}.`, '  ');
+}
+
 /** The answer to a what-if, in the kubelet's own words where it evicts. */
 export function verdictLines(subject: ExplainSubject, usage: WhatIfUse, outcome: WhatIfResult, style: Style): string[] {
   const { footprint } = subject;
@@ -60,6 +72,7 @@ export function verdictLines(subject: ExplainSubject, usage: WhatIfUse, outcome:
       style.bold,
     ),
     ...verdict,
+    ...layoutLines(subject, usage, outcome),
     ...tmpfsWrites(footprint, usage.emptyDirs).flatMap((write) =>
       paragraph(tmpfsSentence(write), '  ').map((line) => (write.result === 'fits' ? line : style.red(line))),
     ),
