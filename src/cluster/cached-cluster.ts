@@ -9,7 +9,7 @@ import { hasStatus } from './api-error.js';
 import { Cache, type Store } from './cache.js';
 import { METADATA_ONLY, type Connection } from './connection.js';
 import { readVersion } from './read-state.js';
-import { LIMIT_RANGES, NAMESPACES, pathOf, RESOURCE_QUOTAS, RUNTIME_CLASSES, type ApiResource } from './resources.js';
+import { JOBS, LIMIT_RANGES, NAMESPACES, pathOf, RESOURCE_QUOTAS, RUNTIME_CLASSES, type ApiResource } from './resources.js';
 
 // Leaves a second of the webhook's three for the verdict to get back.
 const LIVE_READ_TIMEOUT_MS = 2000;
@@ -58,7 +58,7 @@ export class CachedCluster {
   readonly state: ClusterState;
   /** Those that admission cannot do without. */
   readonly required: readonly Cache[];
-  /** Those that learned requests need: the EphemeralUsages, and the ResourceQuotas that could refuse such a request. */
+  /** Those that learned requests need: the EphemeralUsages, the ResourceQuotas, and the Jobs that CronJobs own. */
   readonly learning: readonly Cache[];
   private readonly usageWait = { startedAt: 0, lastPageAt: 0, isRefused: false };
   private readonly liveReads = new Map<string, Promise<void>>();
@@ -68,7 +68,7 @@ export class CachedCluster {
     { watchUsage, now, onContact }: CachedClusterOptions,
   ) {
     this.state = new ClusterState(now);
-    const { namespaces, limitRanges, runtimeClasses, usage, quotas } = this.state;
+    const { namespaces, limitRanges, runtimeClasses, usage, quotas, manualRuns } = this.state;
     const cache = (kind: ApiResource, store: Store, accept?: string): Cache =>
       new Cache(connection, {
         resource: kind.resource,
@@ -77,7 +77,7 @@ export class CachedCluster {
         accept,
         onPage: () => this.onPage(),
         onContact: (failure, error) => {
-          const isForLearning = kind === EPHEMERAL_USAGES || kind === RESOURCE_QUOTAS;
+          const isForLearning = this.learning.some(({ resource }) => resource === kind.resource);
           if (isForLearning && (hasStatus(error, 403) || hasStatus(error, 404))) this.usageWait.isRefused = true;
           onContact(kind.resource, failure, error);
         },
@@ -88,7 +88,8 @@ export class CachedCluster {
       cache(RUNTIME_CLASSES, runtimeClasses),
     ];
     const quotaCache = cache(RESOURCE_QUOTAS, quotas);
-    this.learning = watchUsage ? [cache(EPHEMERAL_USAGES, capped(usage, MOST_USAGE_OBJECTS)), quotaCache] : [];
+    const usageCache = cache(EPHEMERAL_USAGES, capped(usage, MOST_USAGE_OBJECTS));
+    this.learning = watchUsage ? [usageCache, quotaCache, cache(JOBS, manualRuns, METADATA_ONLY)] : [];
     this.state.knowsQuotas = () => quotaCache.confirmedAt !== undefined;
   }
 

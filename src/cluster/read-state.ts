@@ -1,10 +1,10 @@
-import { asString, type JsonObject } from '../kube/json.js';
+import { asString, valueAt, type JsonObject } from '../kube/json.js';
 import { parseVersion, type KubernetesVersion } from '../kube/version.js';
 import { ClusterState } from '../policy/cluster-state.js';
 import { EPHEMERAL_USAGES } from '../usage/format.js';
 import type { Connection } from './connection.js';
 import type { ClusterReader } from './reader.js';
-import { LIMIT_RANGES, NAMESPACES, RESOURCE_QUOTAS, RUNTIME_CLASSES } from './resources.js';
+import { JOBS, LIMIT_RANGES, NAMESPACES, RESOURCE_QUOTAS, RUNTIME_CLASSES } from './resources.js';
 
 /** The API server's version. Undefined if it gives none that can be read. */
 export async function readVersion(connection: Connection): Promise<KubernetesVersion | undefined> {
@@ -59,14 +59,19 @@ export async function readState(
 export async function readUsage(
   reader: ClusterReader,
   scope: string | undefined,
-  { usage }: ClusterState,
+  { usage, manualRuns }: ClusterState,
   { usage: effect = UNLEARNED, onUsage }: StateEffects,
 ): Promise<void> {
   if ((await reader.served(EPHEMERAL_USAGES)) === undefined) return;
+  const workloads: string[] = [];
   await reader.each(EPHEMERAL_USAGES, { namespace: scope, effect }, (object) => {
     usage.put(object);
     onUsage?.(object);
+    workloads.push(asString(valueAt(object, ['spec', 'workload'])) ?? '');
   });
+  if (!workloads.some((workload) => workload.startsWith('CronJob/'))) return;
+  const query = { namespace: scope, metadataOnly: true, effect: "a CronJob's manual runs lack its history" };
+  await reader.each(JOBS, query, (object) => manualRuns.put(object));
 }
 
 /** The labels of one namespace, which must exist, or with no `scope` of all. */

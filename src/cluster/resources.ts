@@ -15,6 +15,7 @@ export const NAMESPACES = core('Namespace');
 export const LIMIT_RANGES = core('LimitRange');
 export const RESOURCE_QUOTAS = core('ResourceQuota');
 export const CONFIG_MAPS = core('ConfigMap');
+export const JOBS: ApiResource = { group: 'batch', version: 'v1', kind: 'Job', resource: 'jobs' };
 export const VALIDATING_WEBHOOKS: ApiResource = {
   group: 'admissionregistration.k8s.io',
   version: 'v1',

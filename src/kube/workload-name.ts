@@ -50,15 +50,3 @@ export function workloadName(object: JsonObject, identity: Identity, labels: unk
 
 export const workloadOfPod = (pod: JsonObject, now: number): string =>
   workloadName(pod, { ...identityOf(pod), group: '', kind: 'Pod' }, valueAt(pod, ['metadata', 'labels']), now);
-
-/** What use is recorded under: `KEY=VALUE` for the first of `groupByLabels` that the pod has, or else its workload. */
-export function usageKey(workload: string, labels: unknown, groupByLabels: readonly string[]): string {
-  for (const key of groupByLabels) {
-    const value = asString(ownValue(labels, key));
-    if (value !== undefined) return `${key}=${value}`;
-  }
-  return workload;
-}
-
-export const usageKeyOfPod = (pod: JsonObject, groupByLabels: readonly string[], now: number): string =>
-  usageKey(workloadOfPod(pod, now), valueAt(pod, ['metadata', 'labels']), groupByLabels);

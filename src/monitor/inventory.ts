@@ -2,10 +2,11 @@ import { identityOf, uidOf } from '../kube/identity.js';
 import { asString, valueAt, type JsonObject } from '../kube/json.js';
 import { hasFinished } from '../kube/node.js';
 import { DEFAULT_VERSION } from '../kube/version.js';
-import { usageKeyOfPod } from '../kube/workload-name.js';
+import { ObjectTable } from '../policy/object-table.js';
 import type { Eviction, Moment } from '../usage/buckets.js';
 import { diskEviction } from '../usage/evictions.js';
 import { storableKey, usageObjectName } from '../usage/format.js';
+import { cronJobOfManualRun, usageKeyOfPod } from '../usage/identity.js';
 import { NodeSizes } from '../usage/node-cap.js';
 import { lower } from '../usage/peaks.js';
 import { podShape } from '../usage/pod-shape.js';
@@ -34,6 +35,7 @@ export class Inventory {
   readonly evicted = new Set<string>();
   /** By namespace, then by the name of the object. */
   readonly workloads = new Map<string, Map<string, WatchedWorkload>>();
+  readonly manualRuns = new ObjectTable(cronJobOfManualRun, 'namespace');
   /** True until the first list of pods is in. What that list shows happened before the monitor started. */
   starting = true;
   private sizes: NodeSizes | undefined;
@@ -65,6 +67,12 @@ export class Inventory {
       return room;
     });
     return { cap, leastRoom: rooms.reduce(lower, undefined) };
+  }
+
+  /** What the pod's use is recorded under. */
+  keyOf(pod: JsonObject, now: number): string {
+    const manualRuns = this.manualRuns.in(identityOf(pod).namespace ?? '');
+    return storableKey(usageKeyOfPod(pod, { groupByLabels: this.options.groupByLabels(), manualRuns }, now));
   }
 
   putNode(object: JsonObject): void {
@@ -134,9 +142,10 @@ export class Inventory {
   }
 
   private watch(object: JsonObject, now: number): WatchedPod {
-    const key = storableKey(usageKeyOfPod(object, this.options.groupByLabels(), now));
+    const key = this.keyOf(object, now);
     const known = this.pods.get(uidOf(object));
-    if (known?.workload.key === key) return known;
+    // A manual run's pods can outlast the Job that tied them to its CronJob.
+    if (known?.workload.key === key || (known?.workload.key.startsWith('CronJob/') && key.startsWith('Job/'))) return known;
     if (known !== undefined) this.removePod(known.uid);
 
     const workload = this.workloadOf(identityOf(object).namespace ?? '', key);

@@ -7,6 +7,7 @@ import { readRuntimeClass } from '../kube/runtime-class.js';
 import type { KubernetesVersion } from '../kube/version.js';
 import { kindKey } from '../kube/workloads.js';
 import { compareText } from '../text/group.js';
+import { cronJobOfManualRun } from '../usage/identity.js';
 import { compactUsage, type CompactUsage } from '../usage/measured-use.js';
 import { readUsageObject } from '../usage/read.js';
 import { NO_LABELS, readNamespaceLabels, type NamespaceLabels } from './modes.js';
@@ -20,6 +21,8 @@ export interface NamespaceState extends AdmissionInputs {
   readonly version: KubernetesVersion | undefined;
   /** By workload. */
   readonly usage: ReadonlyMap<string, CompactUsage>;
+  /** The CronJob of each Job that was started by hand. */
+  readonly manualRuns: ReadonlyMap<string, string>;
   /** By name. Undefined until they have been read. */
   readonly quotas: readonly DiskQuota[] | undefined;
 }
@@ -37,6 +40,7 @@ export class ClusterState {
     const record = readUsageObject(object, this.clock());
     return record && compactUsage(record);
   }, 'namespace');
+  readonly manualRuns = new ObjectTable(cronJobOfManualRun, 'namespace');
   private readonly limitsIn = this.limitRanges.derive((ranges) =>
     ranges.size === 0 ? NO_LIMITS : combineLimitRanges(ranges.values()),
   );
@@ -77,6 +81,7 @@ export class ClusterState {
       runtimeClasses,
       version,
       usage: this.usageIn(name),
+      manualRuns: this.manualRuns.in(name),
       quotas: this.knowsQuotas() ? this.quotasIn(name) : undefined,
     };
   }

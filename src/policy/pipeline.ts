@@ -8,9 +8,10 @@ import type { FieldProblem, Pod } from '../kube/pod.js';
 import { readPod } from '../kube/read-pod.js';
 import { candidateOf, type Candidate } from '../kube/scheduling/candidate.js';
 import type { KubernetesVersion } from '../kube/version.js';
-import { usageKey, workloadName } from '../kube/workload-name.js';
+import { workloadName } from '../kube/workload-name.js';
 import { isBuiltIn, type PodSpecAt } from '../kube/workloads.js';
-import { measuredUseAt } from '../usage/measured-use.js';
+import { usageKey } from '../usage/identity.js';
+import { measuredUseAt, type MeasuredUse } from '../usage/measured-use.js';
 import type { NamespaceState } from './cluster-state.js';
 import { evaluateWithDefaults } from './defaults/apply.js';
 import { patchFor, type PatchOperation } from './defaults/patch.js';
@@ -60,8 +61,14 @@ function addsDefaults({ policy, namespace, stage, defaults }: EvaluationContext)
 function useOf(pod: Pod, workload: string, metadata: unknown, context: EvaluationContext): PodUse | undefined {
   const { policy, namespace, now } = context;
   const { groupByLabels, headroomPerMille } = policy.usage;
-  const usage = namespace.usage.get(usageKey(workload, asObject(metadata)?.labels, groupByLabels));
-  const measured = usage && measuredUseAt(usage, now, policy.usage);
+  const measuredUnder = (key: string): MeasuredUse | undefined => {
+    const usage = namespace.usage.get(key);
+    return usage && measuredUseAt(usage, now, policy.usage);
+  };
+  const shared = measuredUnder(usageKey(workload, metadata, { groupByLabels, manualRuns: namespace.manualRuns }));
+  // The workload has a history of its own from before its pods were grouped. It counts until it leaves the window.
+  const own = measuredUnder(workload);
+  const measured = (own?.proposal?.request ?? 0n) > (shared?.proposal?.request ?? 0n) ? own : (shared ?? own);
   return measured && new PodUse(pod, measured, { headroomPerMille, quotas: namespace.quotas, metadata });
 }
 

@@ -12,13 +12,14 @@ import { POD_KIND, type ObjectReference } from '../../kube/object-reference.js';
 import { measurePod, readPlacedPod, type MeasuredPod, type PlacedPod } from '../../kube/placed-pod.js';
 import type { DiskLayout } from '../../kube/summary.js';
 import { parseVersion, type KubernetesVersion } from '../../kube/version.js';
-import { usageKey, usageKeyOfPod } from '../../kube/workload-name.js';
+import { workloadOfPod } from '../../kube/workload-name.js';
 import { ClusterState } from '../../policy/cluster-state.js';
 import { evaluateObject, versionIn, type Evaluation, type EvaluationContext } from '../../policy/pipeline.js';
 import type { Policy } from '../../policy/policy.js';
 import { restartCommand } from '../../report/commands.js';
 import { UserError } from '../../text/errors.js';
 import { printable } from '../../text/escape.js';
+import { usageKey } from '../../usage/identity.js';
 import type { UsageRecord } from '../../usage/record.js';
 import { UsageRecords } from '../../usage/records.js';
 import type { LivePods, PastEviction } from './live-workload.js';
@@ -39,17 +40,19 @@ interface LiveObject extends LivePods {
 }
 
 interface FoundPod extends PlacedPod {
-  readonly usageKey: string;
+  readonly workload: string;
+  readonly metadata: unknown;
   readonly finished: boolean;
   readonly evictionMessage: string | undefined;
 }
 
-function readFoundPod(object: JsonObject, policy: Policy): FoundPod {
+function readFoundPod(object: JsonObject): FoundPod {
   const { reason, message } = asObject(object.status) ?? {};
   const evictionMessage = reason === 'Evicted' ? (asString(message) ?? '').trim() : undefined;
   return {
     ...readPlacedPod(object),
-    usageKey: usageKeyOfPod(object, policy.usage.groupByLabels, Date.now()),
+    workload: workloadOfPod(object, Date.now()),
+    metadata: object.metadata,
     finished: hasFinished(object),
     evictionMessage,
   };
@@ -65,7 +68,7 @@ async function podsOf(
   const labelSelector = Array.from(labels, ([key, value]) => `${key}=${value}`).join(',');
   const pods: FoundPod[] = [];
   await reader.each(PODS, { namespace, labelSelector, effect: 'measured use is not shown' }, (pod, { controller }) => {
-    if (controller !== undefined) pods.push(readFoundPod(pod, policy));
+    if (controller !== undefined) pods.push(readFoundPod(pod));
   });
   const identities = pods.map(({ identity }) => identity);
   const owners = await readOwnersOf(reader, identities, policy.catalog, namespace);
@@ -112,7 +115,7 @@ export async function readLiveObject(
   const records = new UsageRecords(Date.now(), policy.usage.windowMs);
   const effects = { usage: "the monitor's history is not used", onUsage: (each: JsonObject) => records.put(each) };
   const [pods] = await Promise.all([
-    isBarePod ? [readFoundPod(object, policy)] : podsOf(reader, object, options),
+    isBarePod ? [readFoundPod(object)] : podsOf(reader, object, options),
     // A Pod has been admitted, so it needs nothing of what admission would add.
     isBarePod ? readUsage(reader, namespace, state, effects) : readState(reader, namespace, state, effects),
     isBarePod
@@ -127,14 +130,15 @@ export async function readLiveObject(
     defaults: options.forcesDefaults || undefined,
   };
   const evaluation = evaluateObject(object, context);
-  const templateKeys = evaluation.pods.map(({ footprint, workload }) => {
-    const labels = valueAt(object, [...footprint.pod.path.slice(0, -1), 'metadata', 'labels']);
-    return usageKey(workload(), labels, policy.usage.groupByLabels);
-  });
-  // An operator's pods, such as Knative's, are recorded under the Deployment that it makes.
-  const [history] = [...templateKeys, ...pods.map((pod) => pod.usageKey)].flatMap(
-    (key) => records.get(namespace, key) ?? [],
-  );
+  const templates = evaluation.pods.map(({ footprint, workload }) => ({
+    workload: workload(),
+    metadata: valueAt(object, [...footprint.pod.path.slice(0, -1), 'metadata']),
+  }));
+  const grouping = { groupByLabels: policy.usage.groupByLabels, manualRuns: context.namespace.manualRuns };
+  // An operator's pods can be recorded under the Deployment that it makes.
+  const [history] = [...templates, ...pods]
+    .flatMap(({ workload, metadata }) => [usageKey(workload, metadata, grouping), workload])
+    .flatMap((key) => records.get(namespace, key) ?? []);
   const assumed = versionIn(context);
   const names = new Set(pods.map(({ node }) => node));
   const nodes = await Promise.all(Array.from(names, (node) => measureOn(reader, node, pods, { assumed, history })));

@@ -8,10 +8,11 @@ import { PODS } from '../../cluster/resources.js';
 import { hasFinished } from '../../kube/node.js';
 import type { TopOwner } from '../../kube/owners.js';
 import { readPlacedPod, type PlacedPod } from '../../kube/placed-pod.js';
-import { usageKeyOfPod } from '../../kube/workload-name.js';
+import type { ClusterState } from '../../policy/cluster-state.js';
 import type { Policy } from '../../policy/policy.js';
 import { appendTo } from '../../text/group.js';
 import { diskEviction } from '../../usage/evictions.js';
+import { usageKeyOfPod } from '../../usage/identity.js';
 import { podShape } from '../../usage/pod-shape.js';
 import type { UsageRecord } from '../../usage/record.js';
 import type { UsageRecords } from '../../usage/records.js';
@@ -23,6 +24,7 @@ interface SamplerOptions {
   readonly selector: string | undefined;
   readonly policy: Policy;
   readonly stored: UsageRecords;
+  readonly manualRuns: ClusterState['manualRuns'];
   readonly durationMs: number;
   readonly intervalMs: number;
   /** Ends the sampling early, with what there is. */
@@ -123,10 +125,11 @@ export class UsageSampler {
       fieldSelector: STARTED_PODS,
       effect: 'samples of them are missing',
     };
-    const complete = await this.reader.each(PODS, query, (object) => {
+    const complete = await this.reader.each(PODS, query, (object, identity) => {
       const eviction = diskEviction(object, now);
       if (hasFinished(object) && (eviction?.time ?? 0) <= now - policy.usage.windowMs) return;
-      const key = usageKeyOfPod(object, policy.usage.groupByLabels, now);
+      const manualRuns = this.options.manualRuns.in(identity.namespace ?? '');
+      const key = usageKeyOfPod(object, { groupByLabels: policy.usage.groupByLabels, manualRuns }, now);
       const shape = podShape(object, policy.kubelet.version, pods.at(-1)?.shape);
       pods.push({ pod: readPlacedPod(object), shape, key, eviction });
     });
