@@ -410,6 +410,10 @@ rules:
   - apiGroups: [usage.ephemeral-guard]
     resources: [ephemeralusages]
     verbs: [list, watch]
+  # To give a CronJob's manual run its history. Only metadata is read.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
   # To keep caBundle right.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]

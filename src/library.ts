@@ -116,7 +116,13 @@ export function footprints(object: object, options: Options = {}): Footprint[] {
   requireSound(admission);
   const { evaluation, context } = admission;
   const named = { ...evaluation.identity, namespace: context.namespace.name };
-  return evaluation.pods.map((pod) => explainPod(named, { footprint: withAutopilotLimits(pod.footprint, isDaemon(named)) }, { kubeletMinor: versionIn(context).minor }));
+  return evaluation.pods.map((pod) =>
+    explainPod(
+      named,
+      { footprint: withAutopilotLimits(pod.footprint, isDaemon(named)) },
+      { kubeletMinor: versionIn(context).minor },
+    ),
+  );
 }
 
 /** The JSON Patch that adds the policy's defaults, enabled or not. Throws a UserError if the object is invalid. */

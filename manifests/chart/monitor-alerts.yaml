@@ -19,6 +19,14 @@ groups:
           summary: >-
             Node {{ $labels.node }} has under 5% of its disk left before {{ $labels.signal }} makes it evict pods.
             "ephemeral-guard nodes {{ $labels.node }}" shows which go first.
+      - alert: LearnedRequestUnschedulable
+        expr: max by (namespace, workload) (ephemeral_guard_learned_unschedulable_pods) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            No node has room for the learned disk request of {{ $labels.namespace }}/{{ $labels.workload }}.
+            The Event on its Pending pods has the command that undoes it.
       - alert: EphemeralGuardMonitorDown
         expr: absent(time() - ephemeral_guard_monitor_last_round_timestamp_seconds < 15 * 60)
         for: 5m

@@ -72,7 +72,10 @@ export async function readCluster<Result>(
       installedIn: installed?.namespace ?? (await findInstall(reader)),
     };
     const policy = installed?.policy ?? local;
-    return await read(reader, progress, { policy: reader.hasGroup(AUTOPILOT_API_GROUP) ? policy.onAutopilot() : policy, provenance });
+    return await read(reader, progress, {
+      policy: reader.hasGroup(AUTOPILOT_API_GROUP) ? policy.onAutopilot() : policy,
+      provenance,
+    });
   } finally {
     progress.clear();
   }

@@ -9,7 +9,15 @@ import { hasStatus } from './api-error.js';
 import { Cache, type Store } from './cache.js';
 import { METADATA_ONLY, type Connection } from './connection.js';
 import { readVersion } from './read-state.js';
-import { JOBS, LIMIT_RANGES, NAMESPACES, pathOf, RESOURCE_QUOTAS, RUNTIME_CLASSES, type ApiResource } from './resources.js';
+import {
+  JOBS,
+  LIMIT_RANGES,
+  NAMESPACES,
+  pathOf,
+  RESOURCE_QUOTAS,
+  RUNTIME_CLASSES,
+  type ApiResource,
+} from './resources.js';
 
 // Leaves a second of the webhook's three for the verdict to get back.
 const LIVE_READ_TIMEOUT_MS = 2000;

@@ -98,7 +98,12 @@ function messageFor({ scope, name = '', limit }: EvictionCheck): string {
 }
 
 /** What the kubelet does to a pod that tries to write this much. */
-export function playUsage(footprint: PodFootprint, usage: WhatIfUse, kubelet: KubernetesVersion, imageFilesystem: ImageFilesystem = 'shared'): WhatIfResult {
+export function playUsage(
+  footprint: PodFootprint,
+  usage: WhatIfUse,
+  kubelet: KubernetesVersion,
+  imageFilesystem: ImageFilesystem = 'shared',
+): WhatIfResult {
   const held = new Map<string, bigint>();
   let podBytes = 0n;
   for (const volume of footprint.pod.emptyDirs) {

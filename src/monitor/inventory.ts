@@ -13,6 +13,7 @@ import { podShape } from '../usage/pod-shape.js';
 import { readUsageObject } from '../usage/read.js';
 import type { RecordSettings } from '../usage/record.js';
 import { storedUsage } from './stored-usage.js';
+import { readUnschedulablePod } from './unschedulable.js';
 import { WatchedNode } from './watched-node.js';
 import { WatchedPod } from './watched-pod.js';
 import { WatchedWorkload } from './workload.js';
@@ -36,6 +37,10 @@ export class Inventory {
   /** By namespace, then by the name of the object. */
   readonly workloads = new Map<string, Map<string, WatchedWorkload>>();
   readonly manualRuns = new ObjectTable(cronJobOfManualRun, 'namespace');
+  readonly unschedulable = new ObjectTable(
+    (pod) => readUnschedulablePod(pod, () => this.keyOf(pod, this.options.moment().now)),
+    'namespace',
+  );
   /** True until the first list of pods is in. What that list shows happened before the monitor started. */
   starting = true;
   private sizes: NodeSizes | undefined;
@@ -145,7 +150,8 @@ export class Inventory {
     const key = this.keyOf(object, now);
     const known = this.pods.get(uidOf(object));
     // A manual run's pods can outlast the Job that tied them to its CronJob.
-    if (known?.workload.key === key || (known?.workload.key.startsWith('CronJob/') && key.startsWith('Job/'))) return known;
+    if (known?.workload.key === key || (known?.workload.key.startsWith('CronJob/') && key.startsWith('Job/')))
+      return known;
     if (known !== undefined) this.removePod(known.uid);
 
     const workload = this.workloadOf(identityOf(object).namespace ?? '', key);

@@ -61,6 +61,10 @@ export class MonitorMetrics {
     for (const { stored } of observed.inventory.allWorkloads()) if (stored !== undefined) objects++;
     own.objects.set(objects);
     own.refused.set(observed.refused());
+    own.unschedulable.reset();
+    for (const { target, key } of observed.inventory.unschedulable.values()) {
+      own.unschedulable.inc({ namespace: target.namespace, workload: key });
+    }
     for (const { resource, confirmedAt = this.startedAt } of observed.caches()) {
       own.cacheAge.set({ resource }, (Date.now() - confirmedAt) / 1000);
     }

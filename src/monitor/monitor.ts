@@ -14,6 +14,7 @@ import { EvictionCounts } from './eviction-counts.js';
 import { Inventory } from './inventory.js';
 import { MonitorMetrics } from './metrics.js';
 import { Sampler, type KubeletReading } from './sampler.js';
+import { unschedulableWarning } from './unschedulable.js';
 import { UsageWriter } from './usage-writer.js';
 import { limitWarning, pressureWarnings } from './warnings.js';
 import type { WatchedNode } from './watched-node.js';
@@ -92,6 +93,7 @@ export class Monitor {
         const startedAt = performance.now();
         await this.sampler.round([...this.inventory.nodes.values()], intervalMs);
         void this.store();
+        this.warnUnschedulable();
         const took = performance.now() - startedAt;
         this.metrics.roundEnded(took);
         await sleep(Math.max(0, intervalMs - took), undefined, { signal: stop }).catch(() => undefined);
@@ -116,6 +118,13 @@ export class Monitor {
   private proposalFor({ workload, shape }: WatchedPod): bigint | undefined {
     const { summary } = workload;
     return summary && proposeRequests(summary, shape, this.settingsFor(workload)).proposal?.request;
+  }
+
+  private warnUnschedulable(): void {
+    const now = this.options.clock.now();
+    for (const pod of this.inventory.unschedulable.values()) {
+      void this.events.post(unschedulableWarning(pod, this.inventory, now), now);
+    }
   }
 
   private store(): Promise<void> {

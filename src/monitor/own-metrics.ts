@@ -27,6 +27,11 @@ export class OwnMetrics {
     'usage_objects_refused',
     'Running workloads that have no object, as their namespace is at the cap.',
   );
+  readonly unschedulable = this.gauge(
+    'learned_unschedulable_pods',
+    'Pods with a learned request that are Pending for lack of disk.',
+    ['namespace', 'workload'],
+  );
   readonly writes = this.counter(
     'usage_writes_total',
     'Writes of EphemeralUsage objects: success, conflict or failure.',

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { hasStatus } from '../cluster/api-error.js';
 import { Cache, type CacheOptions, type Store } from '../cluster/cache.js';
-import type { Connection } from '../cluster/connection.js';
-import { NODES, pathOf, PODS, RESOURCE_QUOTAS, type ApiResource } from '../cluster/resources.js';
+import { METADATA_ONLY, type Connection } from '../cluster/connection.js';
+import { JOBS, NODES, pathOf, PODS, RESOURCE_QUOTAS, type ApiResource } from '../cluster/resources.js';
 import { identityOf, uidOf } from '../kube/identity.js';
 import type { JsonObject } from '../kube/json.js';
 import { quotaOnRequests, readDiskQuotas } from '../kube/quota.js';
@@ -84,6 +84,8 @@ export class Watches {
   private readonly nodeCache: Cache;
   private readonly usageCache: Cache;
   private readonly quotaCache: Cache;
+  private readonly jobCache: Cache;
+  private readonly pendingCache: Cache;
   private podCache: Cache;
   private podWatch = new AbortController();
 
@@ -95,11 +97,13 @@ export class Watches {
     this.nodeCache = this.cache(NODES, storeFor(nodeMirror(inventory)));
     this.usageCache = this.cache(EPHEMERAL_USAGES, storeFor(usageMirror(inventory)));
     this.quotaCache = this.cache(RESOURCE_QUOTAS, this.quotas);
+    this.jobCache = this.cache(JOBS, inventory.manualRuns, {}, METADATA_ONLY);
+    this.pendingCache = this.cache(PODS, inventory.unschedulable, { fieldSelector: 'spec.nodeName=' });
     this.podCache = this.newPodCache();
   }
 
   get caches(): Cache[] {
-    return [this.nodeCache, this.podCache, this.usageCache, this.quotaCache];
+    return [this.nodeCache, this.podCache, this.usageCache, this.quotaCache, this.jobCache];
   }
 
   /** The name of a ResourceQuota in the namespace that counts disk requests. */
@@ -119,10 +123,11 @@ export class Watches {
     };
     const wasTried = ({ confirmedAt, resource }: Cache): boolean =>
       confirmedAt !== undefined || this.failing.has(resource);
-    for (const cache of [this.nodeCache, this.usageCache, this.quotaCache]) void cache.run(stop);
+    for (const cache of [this.nodeCache, this.usageCache, this.quotaCache, this.jobCache]) void cache.run(stop);
     // Pods come last: how one is read depends on its node's version, and on what is stored of its workload.
     await until(() => this.nodeCache.confirmedAt !== undefined);
-    await until(() => wasTried(this.usageCache) && wasTried(this.quotaCache));
+    await until(() => [this.usageCache, this.quotaCache, this.jobCache].every(wasTried));
+    void this.pendingCache.run(stop);
     stop.addEventListener('abort', () => this.podWatch.abort());
     if (!stop.aborted) void this.podCache.run(this.podWatch.signal);
     await until(() => this.podCache.confirmedAt !== undefined);
@@ -140,7 +145,7 @@ export class Watches {
     return this.cache(PODS, storeFor(podMirror(this.inventory)), { fieldSelector: 'spec.nodeName!=' });
   }
 
-  private cache(type: ApiResource, store: Store, query: CacheOptions['query'] = {}): Cache {
+  private cache(type: ApiResource, store: Store, query: CacheOptions['query'] = {}, accept?: string): Cache {
     const { resource } = type;
     const onContact = (reason: string | undefined, error?: unknown): void => {
       if (reason === undefined) {
@@ -151,6 +156,6 @@ export class Watches {
         this.log.warn({ resource, reason, remedy: remedyFor(resource, error) }, 'cannot watch; retrying');
       }
     };
-    return new Cache(this.connection, { resource, path: pathOf(type), query, store, onContact });
+    return new Cache(this.connection, { resource, path: pathOf(type), query, accept, store, onContact });
   }
 }

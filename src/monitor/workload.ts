@@ -5,7 +5,7 @@ import type { StoredUsage } from './stored-usage.js';
 import type { WatchedPod } from './watched-pod.js';
 
 const LASTING_KEY =
-  /^(?:Deployment|DeploymentConfig|Rollout|Service|StatefulSet|DaemonSet|CronJob|ScaledJob|ReplicaSet|ReplicationController)\/|=|-(?:$|\/)/;
+  /^(?:Deployment|DeploymentConfig|Rollout|Service|StatefulSet|DaemonSet|CronJob|ScaledJob|ReplicaSet|ReplicationController|Task|AutoscalingRunnerSet|RunnerDeployment)\/|=|-$|\/.*\//;
 
 /** The pods that are recorded in one EphemeralUsage, with their history and the state of that object. */
 export class WatchedWorkload extends UsageHistory<WatchedPod> {

@@ -70,7 +70,11 @@ export interface PolicyDocument extends SettingsDocument {
   readonly excludedNamespaces?: readonly string[];
   readonly defaults?: DefaultsDocument & { readonly enabled?: boolean };
   readonly platform?: 'standard' | 'gke-autopilot';
-  readonly kubelet?: { readonly version?: string; readonly logBudget?: Size; readonly imageFilesystem?: ImageFilesystem };
+  readonly kubelet?: {
+    readonly version?: string;
+    readonly logBudget?: Size;
+    readonly imageFilesystem?: ImageFilesystem;
+  };
   readonly usage?: { readonly groupByLabels?: readonly string[]; readonly window?: string; readonly headroom?: string };
   readonly overrides?: readonly (NamespaceScope & SettingsDocument)[];
   readonly exemptions?: readonly ExemptionDocument[];

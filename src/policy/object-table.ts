@@ -19,6 +19,10 @@ export class ObjectTable<Value> {
     return [...this.namespaces.values()].reduce((total, values) => total + values.size, 0);
   }
 
+  *values(): Generator<Value> {
+    for (const values of this.namespaces.values()) yield* values.values();
+  }
+
   in(namespace: string): ReadonlyMap<string, Value> {
     return this.namespaces.get(namespace) ?? EMPTY;
   }

@@ -1,4 +1,5 @@
 import type { Identity } from '../kube/identity.js';
+import { MAX_LEARNED_ANNOTATION } from '../policy/pod-use.js';
 import { shellCommand } from '../text/shell.js';
 
 /** As kubectl takes it: `deployment.apps/web`. */
@@ -21,5 +22,21 @@ export function restartCommand(
     `${kind.toLowerCase()}/${name}`,
     '-n',
     namespace,
+  ]);
+}
+
+/** The command that stops learning for a workload's pods, and replaces them. Undefined for a kind that cannot do both. */
+export function stopLearningCommand(workload: string, namespace: string): string | undefined {
+  const [kind = '', name = ''] = workload.split('/');
+  if (!RESTARTABLE.includes(kind)) return undefined;
+  const patch = { spec: { template: { metadata: { annotations: { [MAX_LEARNED_ANNOTATION]: '0' } } } } };
+  return shellCommand([
+    'kubectl',
+    'patch',
+    `${kind.toLowerCase()}/${name}`,
+    '-n',
+    namespace,
+    '-p',
+    JSON.stringify(patch),
   ]);
 }

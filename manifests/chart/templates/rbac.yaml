@@ -24,6 +24,10 @@ rules:
   - apiGroups: [usage.ephemeral-guard]
     resources: [ephemeralusages]
     verbs: [list, watch]
+  # To give a CronJob's manual run its history. Only metadata is read.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
   {{- end }}
   {{- if $selfManaged }}
   # To keep caBundle right.

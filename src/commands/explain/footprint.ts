@@ -1,6 +1,13 @@
 import { cpuSettings } from '../../kube/cgroup.js';
 import { rankedRequest } from '../../kube/eviction-order.js';
-import { evictionLimits, playUsage, type EvictionCheck, type ImageFilesystem, type WhatIfResult, type WhatIfUse } from '../../kube/eviction.js';
+import {
+  evictionLimits,
+  playUsage,
+  type EvictionCheck,
+  type ImageFilesystem,
+  type WhatIfResult,
+  type WhatIfUse,
+} from '../../kube/eviction.js';
 import type { PodFootprint } from '../../kube/footprint.js';
 import type { Identity } from '../../kube/identity.js';
 import { formatPath } from '../../kube/json.js';
@@ -166,7 +173,11 @@ function explainCpu(pod: Pod): Footprint['cpu'] {
   );
 }
 
-function explainOutcome(footprint: PodFootprint, usage: WhatIfUse, { evicted, message, checks }: WhatIfResult): ExplainedOutcome {
+function explainOutcome(
+  footprint: PodFootprint,
+  usage: WhatIfUse,
+  { evicted, message, checks }: WhatIfResult,
+): ExplainedOutcome {
   return {
     evicted,
     message: message ?? null,
@@ -221,6 +232,8 @@ export function explainPod(
     })),
     podLevel: pod.podLevel === undefined ? null : explainRequirements(pod.podLevel),
     totals: explainTotals(footprint),
-    ...(usage !== undefined && { outcome: explainOutcome(footprint, usage, playUsage(footprint, usage, kubelet, imageFilesystem)) }),
+    ...(usage !== undefined && {
+      outcome: explainOutcome(footprint, usage, playUsage(footprint, usage, kubelet, imageFilesystem)),
+    }),
   };
 }

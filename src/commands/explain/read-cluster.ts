@@ -146,7 +146,8 @@ export async function readLiveObject(
   return {
     object,
     evaluation,
-    imageFilesystem: layout === undefined ? policy.kubelet.imageFilesystem : layout === 'single' ? 'shared' : 'separate',
+    imageFilesystem:
+      layout === undefined ? policy.kubelet.imageFilesystem : layout === 'single' ? 'shared' : 'separate',
     stored: history,
     restart: restartCommand(evaluation.identity, reader.connection.kubectlFlags),
     kubelet: nodes.map(({ kubelet }) => kubelet).sort((first, second) => first.minor - second.minor)[0] ?? assumed,

@@ -50,7 +50,9 @@ function subjectsOf(
 ): ExplainSubject[] {
   const stored = isStoredPod(identity, object);
   return pods.map((evaluated) => {
-    const footprint = stored ? asStored(evaluated.footprint, object) : withAutopilotLimits(evaluated.footprint, isDaemon(identity));
+    const footprint = stored
+      ? asStored(evaluated.footprint, object)
+      : withAutopilotLimits(evaluated.footprint, isDaemon(identity));
     const { path, emptyDirs } = footprint.pod;
     const spec = asObject(valueAt(object, path)) ?? {};
     const volumes = asList(spec.volumes).filter(isObject);

@@ -26,7 +26,9 @@ export const raisedLimit = ({ currentLimit, limit }: ContainerSizes): bigint | u
 
 function startingPoint(container: Container, pod: Pod, template: Pod | undefined): ContainerSizes {
   const written = template?.containers.find(({ name }) => name === container.name);
-  const current = (container.requests.get(DISK)?.quantity ?? (pod.isOnAutopilot === true ? AUTOPILOT_REQUEST : undefined))?.units;
+  const current = (
+    container.requests.get(DISK)?.quantity ?? (pod.isOnAutopilot === true ? AUTOPILOT_REQUEST : undefined)
+  )?.units;
   const limit = floorBytes(container.limits.get(DISK)?.quantity);
   let kept: ContainerSizes['kept'];
   if (template !== undefined && written === undefined) kept = 'injected';
@@ -123,11 +125,13 @@ export function sizeContainers(
   }
 
   // There the limit is the request, whichever is written.
-  if (pod.isOnAutopilot === true) for (const taker of takers) taker.request = atLeast(taker.request, raisedLimit(taker));
+  if (pod.isOnAutopilot === true)
+    for (const taker of takers) taker.request = atLeast(taker.request, raisedLimit(taker));
 
   const total = longRunningTotal(all);
   eachInit(all, (init, beside) => {
-    if (init.kept === undefined && pod.isOnAutopilot !== true) init.request = atMost(requestFor(init, bounds, basis), total - beside, init.limit);
+    if (init.kept === undefined && pod.isOnAutopilot !== true)
+      init.request = atMost(requestFor(init, bounds, basis), total - beside, init.limit);
   });
   if (areGoodEnough(all, basis)) return all.map((each) => ({ ...each, request: each.current ?? 0n }));
   for (const taker of takers) {

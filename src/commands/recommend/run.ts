@@ -82,7 +82,7 @@ async function measure(
   ]);
   const stop = new AbortController();
   const { selector, duration: durationMs, interval: intervalMs } = flags;
-  const scope = { namespace, policy, stored };
+  const scope = { namespace, policy, stored, manualRuns: state.manualRuns };
   const sampler = new UsageSampler(reader, { ...scope, selector, durationMs, intervalMs, stop: stop.signal });
   await sampleUntilSignal(sampler, stop, flags, progress);
   const sizing = {

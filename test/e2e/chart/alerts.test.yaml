@@ -119,3 +119,20 @@ tests:
         expr: *firing
         exp_samples:
           - {labels: '{alertname="EphemeralGuardMonitorDown"}', value: 1}
+
+  - name: a learned request that stays Pending
+    interval: 1m
+    input_series:
+      - series: ephemeral_guard_learned_unschedulable_pods{namespace="shop", workload="Deployment/web"}
+        values: 2x6 stale
+    alert_rule_test:
+      - {alertname: LearnedRequestUnschedulable, eval_time: 4m, exp_alerts: []}
+      - alertname: LearnedRequestUnschedulable
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, workload: Deployment/web}
+            exp_annotations:
+              summary: >-
+                No node has room for the learned disk request of shop/Deployment/web.
+                The Event on its Pending pods has the command that undoes it.
+      - {alertname: LearnedRequestUnschedulable, eval_time: 9m, exp_alerts: []}

@@ -88,9 +88,14 @@ export function evictionLimitLines(
   });
   const unchecked = containers.filter((each) => nonZero(each.limits.get(DISK)) && !hasOwnLimitChecked(each, kubelet));
   const sentences = Array.from(new Map(limits.map(({ scope, limit }) => [scope, limit])), ([scope, limit]) =>
-    scope === 'pod' ? `${COUNTED.pod} ${podLimitSentence(footprint, limit)}` : scope === 'container' && imageFilesystem === 'separate' ? ONLY_LOGS : COUNTED[scope],
+    scope === 'pod'
+      ? `${COUNTED.pod} ${podLimitSentence(footprint, limit)}`
+      : scope === 'container' && imageFilesystem === 'separate'
+        ? ONLY_LOGS
+        : COUNTED[scope],
   );
-  if (footprint.pod.isOnAutopilot === true) sentences.push("On GKE Autopilot a container's limit is its request, so raise the request to write more.");
+  if (footprint.pod.isOnAutopilot === true)
+    sentences.push("On GKE Autopilot a container's limit is its request, so raise the request to write more.");
   if (unchecked.length > 0) {
     sentences.push(
       `Kubelet 1.${kubelet.minor} does not enforce the container limit of ${firstFew(unchecked, 3, describe)}.`,
