@@ -297,7 +297,7 @@ spec:
                         format: int64
                         minimum: 0
                       runs:
-                        description: How many runs had ended so far. Absent from the tenth on, and for pods that never end.
+                        description: How many runs had ended so far. Absent from the thirtieth on, and for pods that never end.
                         type: integer
                         minimum: 0
                       smallestNodeBytes:

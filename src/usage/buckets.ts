@@ -49,7 +49,7 @@ export const BUCKETS_PER_WINDOW = 10;
 /** After the window is changed, buckets of two lengths exist side by side. */
 export const MOST_BUCKETS = 2 * BUCKETS_PER_WINDOW;
 /** From this many on, runs are no longer counted. A workload whose pods never end starts with this count. */
-export const ENOUGH_RUNS = 10;
+export const ENOUGH_RUNS = 30;
 export const MOST_LISTED_EVICTIONS = 8;
 
 /** In whole seconds, as it is stored. */

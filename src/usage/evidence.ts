@@ -106,7 +106,9 @@ export class Evidence {
     this.held = { charged: least, readings: (before?.readings ?? 0) + 1 };
     if (this.held.readings < LASTING_READINGS) return undefined;
     this.held = undefined;
-    return hasLevelledOff(rise, now) ? least : undefined;
+    // Use that climbs back towards its high may be a leak after a clean-up, so it waits as long again as it took to grow.
+    const isClimbing = rose(totalOf(least), level) && now - rise.roseAt < rise.roseAt - rise.since;
+    return hasLevelledOff(rise, now) && !isClimbing ? least : undefined;
   }
 
   private setRise(rise: Growth | undefined): void {
