@@ -33,8 +33,9 @@ export class KubeletError extends Error {
   }
 }
 
-// A kubelet closes a connection that has been idle for 90 seconds.
-const IDLE_CONNECTION_MS = 80_000;
+// Each read opens a connection, since an idle one holds 90 kB. Some builds of Node.js start with P-384, which makes a
+// handshake cost 4.8 ms of CPU instead of 2.
+const KEY_EXCHANGES = 'X25519:P-256:P-384:P-521';
 
 function reasonFor(error: unknown): KubeletFailure {
   if (error instanceof BadKubeletReply) return 'bad-reply';
@@ -45,8 +46,6 @@ function reasonFor(error: unknown): KubeletFailure {
 
 /** Reads one kubelet at a time, and keeps nothing of what it read. Every failure is a KubeletError. */
 export class KubeletClient {
-  /** Whether a direct connection stays open for the next read. */
-  keepsConnections = false;
   private agent: { readonly value: Agent; readonly identity: string } | undefined;
 
   constructor(
@@ -101,11 +100,7 @@ export class KubeletClient {
       host,
       port,
       path: `/${path}`,
-      headers: {
-        ...headers,
-        'user-agent': 'ephemeral-guard',
-        connection: this.keepsConnections ? 'keep-alive' : 'close',
-      },
+      headers: { ...headers, 'user-agent': 'ephemeral-guard' },
       agent: this.agentFor({ ca: access.ca ?? ca, cert, key }),
       rejectUnauthorized: !access.insecure,
       // Some providers put only the node's name in its certificate.
@@ -120,9 +115,9 @@ export class KubeletClient {
   private agentFor(tls: Pick<RequestOptions, 'ca' | 'cert' | 'key'>): Agent {
     const identity = [tls.ca, tls.cert].map((pem) => (pem as Buffer | string | undefined)?.toString()).join();
     if (this.agent?.identity !== identity) {
-      const secureContext = createSecureContext(tls);
+      const secureContext = createSecureContext({ ...tls, ecdhCurve: KEY_EXCHANGES });
       // Resuming a session saves next to nothing.
-      const value = new Agent({ keepAlive: true, timeout: IDLE_CONNECTION_MS, maxCachedSessions: 0, secureContext });
+      const value = new Agent({ maxCachedSessions: 0, secureContext });
       this.agent = { value, identity };
     }
     return this.agent.value;
@@ -132,12 +127,10 @@ export class KubeletClient {
 function send(options: RequestOptions): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
     const request = get(options, resolve);
-    request.on('error', (error: NodeJS.ErrnoException) => {
+    request.on('error', (error) => {
       const { socket } = request;
       const refused = options.rejectUnauthorized === true && socket instanceof TLSSocket && socket.authorizationError;
-      // The kubelet may have closed a kept connection just as we used it.
-      if (request.reusedSocket && error.code === 'ECONNRESET') resolve(send(options));
-      else reject(refused ? new KubeletError('certificate', error.message) : error);
+      reject(refused ? new KubeletError('certificate', error.message) : error);
     });
   });
 }

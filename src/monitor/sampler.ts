@@ -20,11 +20,6 @@ interface KubeletState {
 const READS_AT_ONCE = 4;
 /** A read gives up its place once we have sat idle this long for it, so slow or hung kubelets do not hold up the others. */
 const PATIENCE_MS = 12;
-/**
- * An open connection holds about 90 kB, and a new one takes about 5 ms of CPU. Up to this many reads a second, which is
- * 750 nodes at the default interval, memory is the dearer of the two.
- */
-const MOST_HANDSHAKES_A_SECOND = 25;
 /** They change only when a kubelet restarts. */
 const THRESHOLDS_LAST_MS = 30 * 60_000;
 
@@ -78,7 +73,6 @@ export class Sampler {
 
   /** Ends when every kubelet that worked last time has answered, or with the interval. Other readings come when they come. */
   async round(nodes: readonly WatchedNode[], intervalMs: number): Promise<void> {
-    this.client.keepsConnections = (nodes.length * 1000) / intervalMs > MOST_HANDSHAKES_A_SECOND;
     const idle = nodes.filter((node) => !this.stateOf(node).busy);
     const isFailing = (node: WatchedNode): boolean => (this.outcomeOf(node) ?? 'up') !== 'up';
     const working = idle.filter((node) => !isFailing(node)).map((node) => this.enqueue(node));
