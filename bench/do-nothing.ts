@@ -1,14 +1,12 @@
-// The yardstick: a Fastify route that only echoes the uid, with the webhook's own server settings, batching, parsing and
+// An empty webhook: a Fastify route that only echoes the uid, with the webhook's own server settings, batching, parsing and
 // sending. Its arguments are PORT CERT KEY.
 import { readFileSync } from 'node:fs';
 import { createApp } from '../src/webhook/http/app.js';
 import { nextTurn } from '../src/webhook/http/next-turn.js';
-import { turnOffPretenuring } from '../src/webhook/http/no-pretenuring.js';
 import { parseBody } from '../src/webhook/http/parse-body.js';
 import { sendReview } from '../src/webhook/http/send.js';
 
 const [port, cert, key] = process.argv.slice(2) as [string, string, string];
-turnOffPretenuring();
 const app = createApp(false);
 app.server.setSecureContext({ cert: readFileSync(cert), key: readFileSync(key) });
 for (const path of ['/validate', '/mutate']) {

@@ -18,6 +18,6 @@ end
 
 function done(summary, latency)
   local errors = summary.errors
-  io.write(string.format('\n{"requests":%d,"seconds":%f,"p99Ms":%f,"slowestMs":%f,"errors":%d}\n', summary.requests, summary.duration / 1e6,
-    latency:percentile(99) / 1000, latency.max / 1000, errors.connect + errors.read + errors.write + errors.status + errors.timeout))
+  io.write(string.format('\n{"requests":%d,"seconds":%f,"slowestMs":%f,"errors":%d}\n', summary.requests, summary.duration / 1e6,
+    latency.max / 1000, errors.connect + errors.read + errors.write + errors.status + errors.timeout))
 end

@@ -1,14 +1,11 @@
-import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { run, scratchFolder } from '../test/support/processes.js';
 import { findProgram, ROOT } from '../test/support/programs.js';
-import { median } from './measure.js';
 
-export interface LoadResult {
+interface LoadResult {
   requests: number;
   perSecond: number;
-  p99Ms: number;
   slowestMs: number;
   errors: number;
 }
@@ -38,23 +35,4 @@ export async function applyLoad(url: string, file: string, seconds: number, conn
   if (status !== 0) throw new Error(`wrk failed: ${stderr}`);
   const result = JSON.parse(stdout.trim().split('\n').at(-1)!);
   return { ...result, perSecond: result.requests / result.seconds };
-}
-
-/** A contender for `interleaved`: two seconds of load, in which no request may fail. */
-export const loadOn = (url: string, file: string) => async () => {
-  const result = await applyLoad(url, file, 2);
-  assert.equal(result.errors, 0);
-  return result;
-};
-
-const middle = (samples: LoadResult[], key: 'perSecond' | 'p99Ms') => median(samples.map((sample) => sample[key]));
-
-/** The median of the rounds' own ratios, with the two medians behind it. */
-export function compare(ours: LoadResult[], theirs: LoadResult[], key: 'perSecond' | 'p99Ms') {
-  const ratio = median(ours.map((sample, round) => sample[key] / theirs[round]![key]));
-  const [digits, unit] = key === 'p99Ms' ? [1, ' ms'] : [0, '/s'];
-  return {
-    ratio,
-    values: `(${middle(ours, key).toFixed(digits)} against ${middle(theirs, key).toFixed(digits)}${unit})`,
-  };
 }

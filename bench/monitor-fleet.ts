@@ -1,4 +1,4 @@
-// What both benchmarks of the monitor share: the objects of a large cluster, its stand-in kubelets, and the measuring.
+// The objects of a large cluster, its stand-in kubelets, and the measuring.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
@@ -19,7 +19,7 @@ import { cpuSeconds, memoryMiB } from './servers.js';
 export const INTERVAL_SECONDS = 30;
 export const PODS_PER_NODE = 30;
 export const REPLICAS = 5;
-export const WORKLOADS_PER_NAMESPACE = 30;
+const WORKLOADS_PER_NAMESPACE = 30;
 const WINDOW_MS = 35 * 86_400_000;
 
 const { node: NODE, evictionHard } = truth('disk-pressure.json');
@@ -42,15 +42,15 @@ const STATS = podStats('UID', LAYERS, VOLUMES);
 const [BEFORE_UID, AFTER_UID] = JSON.stringify(STATS).split('UID');
 const NODE_STATS = JSON.stringify(summaryOf([]).node);
 
-export const namespaceOf = (workload: number) => `team-${Math.floor(workload / WORKLOADS_PER_NAMESPACE)}`;
+const namespaceOf = (workload: number) => `team-${Math.floor(workload / WORKLOADS_PER_NAMESPACE)}`;
 
-/** A replica's place decides its workload and its node. `generation` tells it from the pods that had the place before. */
-export function podAt(place: number, nodes: number, generation = 0) {
+/** A replica's place decides its workload and its node. */
+export function podAt(place: number, nodes: number) {
   const workload = Math.floor(place / REPLICAS);
   const replicaSet = `app-${workload}-5d8f7c9b6`;
   const metadata = {
     ...POD.metadata,
-    ...{ uid: undefined, generateName: `${replicaSet}-`, name: `${replicaSet}-${generation}-${place}` },
+    ...{ uid: undefined, generateName: `${replicaSet}-`, name: `${replicaSet}-${place}` },
     namespace: namespaceOf(workload),
     labels: { ...POD.metadata.labels, 'pod-template-hash': '5d8f7c9b6' },
     ownerReferences: [
@@ -135,7 +135,7 @@ export interface Interval {
 }
 
 /** Watches the monitor for one interval, which holds one round and one scrape of its metrics. */
-export async function watchInterval(monitor: Monitor): Promise<Interval> {
+async function watchInterval(monitor: Monitor): Promise<Interval> {
   const [before, end] = [cpuSeconds(monitor), performance.now() + INTERVAL_SECONDS * 1000];
   const scrape = send(`${monitor.url}/metrics`);
   const memory: number[] = [];

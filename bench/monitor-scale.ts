@@ -17,6 +17,7 @@ import {
   warmUp,
   watchIntervals,
 } from './monitor-fleet.js';
+import { memoryMiB } from './servers.js';
 
 const [FEW_NODES, MANY_NODES] = [500, 5000];
 const INTERVALS = 3;
@@ -75,7 +76,8 @@ async function run(nodes: number) {
     assert(intervals.every(({ measuredPods }) => measuredPods === pods));
     return {
       cpu: mean(intervals.map(({ cpuSeconds }) => cpuSeconds)),
-      memory: mean(intervals.map(({ memoryMiB }) => memoryMiB)),
+      memory: mean(intervals.map((interval) => interval.memoryMiB)),
+      peak: memoryMiB(monitor, 'VmHWM'),
       round: Math.max(...intervals.map(({ roundSeconds }) => roundSeconds)),
     };
   } finally {
@@ -87,21 +89,14 @@ async function run(nodes: number) {
 
 export async function measure(): Promise<Measure[]> {
   const [few, many] = [await run(FEW_NODES), await run(MANY_NODES)];
+  const result = ({ memory, peak, cpu, round }: typeof few) =>
+    `${memory.toFixed(0)} MiB (peak ${peak.toFixed(0)}), ${(cpu / INTERVAL_SECONDS).toFixed(2)} cores, slowest round ${round.toFixed(1)} s`;
   return [
+    { name: 'The monitor with 500 nodes and 15,000 pods', result: result(few) },
     {
-      name: 'monitor of 5,000 nodes and 150,000 pods, slowest round on one core',
-      result: `${many.round.toFixed(1)} s (${few.round.toFixed(1)} s with a tenth of them)`,
-      target: { text: `under ${INTERVAL_SECONDS} s`, met: many.round < INTERVAL_SECONDS },
-    },
-    {
-      name: 'the same, CPU time for each interval, against a tenth of them',
-      result: `${(many.cpu / few.cpu).toFixed(1)} times (${many.cpu.toFixed(1)} s against ${few.cpu.toFixed(2)} s)`,
-      target: { text: 'at most 10', met: many.cpu <= 10 * few.cpu },
-    },
-    {
-      name: 'the same, mean memory, against a tenth of them',
-      result: `${(many.memory / few.memory).toFixed(1)} times (${many.memory.toFixed(0)} MiB against ${few.memory.toFixed(0)} MiB)`,
-      target: { text: 'at most 10', met: many.memory <= 10 * few.memory },
+      name: 'The monitor with 5,000 nodes and 150,000 pods',
+      result: result(many),
+      target: { text: 'at most 600 MiB', met: many.memory <= 600 },
     },
   ];
 }

@@ -8,12 +8,11 @@ import { send } from '../test/support/http.js';
 import { Daemon, freePorts, scratchFolder } from '../test/support/processes.js';
 import { installMissing, program, ROOT } from '../test/support/programs.js';
 import { Webhook } from '../test/support/webhook/webhook.js';
-import { releaseCli } from './release-build.js';
 
 const values = load(readFileSync(join(ROOT, 'manifests/chart/values.yaml'), 'utf8')) as any;
 
 export const CHART_MEMORY_MIB = Number(quantity(values.resources.limits.memory).units >> 20n);
-export const ENFORCING = { mode: 'enforce', defaults: { enabled: true } };
+const ENFORCING = { mode: 'enforce', defaults: { enabled: true } };
 
 // Pinned from the start, so that each runtime sizes its thread pools for one core.
 const ON_SERVER_CORE = ['taskset', '-c', '0'];
@@ -26,19 +25,13 @@ export interface Server {
 }
 
 /** As the chart runs it. */
-export function startGuard(options: { kubeconfig?: string; policy?: object; flags?: string[] } = {}): Promise<Webhook> {
+export function startGuard(options: { kubeconfig?: string } = {}): Promise<Webhook> {
   return Webhook.start({
     policy: ENFORCING,
     ...options,
     env: NODE_ENV,
     launcher: [...ON_SERVER_CORE, process.execPath],
   });
-}
-
-/** The last release, with the Node.js flags of this one. */
-export function startRelease(options: { kubeconfig?: string } = {}): Promise<Webhook> {
-  const launcher = [...ON_SERVER_CORE, process.execPath, '--no-allocation-site-pretenuring'];
-  return Webhook.start({ policy: ENFORCING, ...options, env: NODE_ENV, launcher, cli: releaseCli() });
 }
 
 async function startPeer(command: (port: number, certFile: string, keyFile: string) => string[]): Promise<Server> {

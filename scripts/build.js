@@ -5,7 +5,7 @@ import { build } from 'esbuild';
 const LAUNCHER = `#!/usr/bin/env node
 import { createRequire } from 'node:module';
 
-createRequire(import.meta.url)(process.argv[2] === 'check' ? './check.cjs' : './program.cjs');
+createRequire(import.meta.url)('./program.cjs');
 `;
 
 const readJson = (path) => JSON.parse(readFileSync(path, 'utf8'));
@@ -39,37 +39,23 @@ const clientApart = {
   },
 };
 
-// Commander loads node:child_process, a twentieth of our start, for commands that are other programs. We have none.
-const noSubprograms = {
-  name: 'no-subprograms',
-  setup({ onResolve }) {
-    onResolve({ filter: /^node:child_process$/ }, ({ importer }) =>
-      /[\\/]commander[\\/]/.test(importer) ? { path: 'data:text/javascript,', namespace: 'dataurl' } : undefined,
-    );
-  },
-};
-
-// One CommonJS file starts a quarter faster than ES module chunks, and still runs a module, and loads the packages
-// that it imports, only when an import() reaches it.
-const bundleProgram = (entry, outfile) =>
-  bundle(entry, outfile, ['commander', 'js-yaml', 'p-limit'], {
-    plugins: [clientApart, noSubprograms],
+rmSync('dist', { recursive: true, force: true });
+const results = await Promise.all([
+  // One CommonJS file starts a quarter faster than ES module chunks, and still runs a module, and loads the packages
+  // that it imports, only when an import() reaches it.
+  bundle('src/main.ts', 'dist/program.cjs', ['commander', 'js-yaml', 'p-limit'], {
+    plugins: [clientApart],
     // Every start scans the whole file. Names stay, so that a stack trace can be read.
     minifyWhitespace: true,
     minifySyntax: true,
     lineLimit: 200,
-  });
-
-rmSync('dist', { recursive: true, force: true });
-const results = await Promise.all([
-  bundleProgram('src/main.ts', 'dist/program.cjs'),
-  bundleProgram('src/check-main.ts', 'dist/check.cjs'),
+  }),
   // Leaving out the client's generated API classes saves about 60 MiB and most of a second.
   bundle('src/cluster/kubernetes-client.ts', 'dist/kubernetes-client.cjs', ['@kubernetes/client-node'], {
     alias: {
       // The package's index also brings in WebSockets and tar.
       '@kubernetes/client-node': './node_modules/@kubernetes/client-node/dist/config.js',
-      // node-fetch needs this large polyfill only where Node.js has no URL class.
+      // node-fetch needs this polyfill only where Node.js has no URL class. Loading it takes 22% more memory (12 MiB).
       'whatwg-url': 'node:url',
     },
     // Node.js keeps the source text in memory.

@@ -1,3 +1,5 @@
+import { styleText } from 'node:util';
+
 type Paint = (text: string) => string;
 
 export interface Style {
@@ -9,12 +11,20 @@ export interface Style {
   readonly cyan: Paint;
 }
 
-function styleOf(paint: (code: number) => Paint): Style {
-  return { bold: paint(1), dim: paint(2), red: paint(31), yellow: paint(33), green: paint(32), cyan: paint(36) };
+function styleOf(paint: (format: keyof Style) => Paint): Style {
+  return {
+    bold: paint('bold'),
+    dim: paint('dim'),
+    red: paint('red'),
+    yellow: paint('yellow'),
+    green: paint('green'),
+    cyan: paint('cyan'),
+  };
 }
 
 export const PLAIN: Style = styleOf(() => (text) => text);
-const COLOURED: Style = styleOf((code) => (text) => (text === '' ? '' : `\u001b[${code}m${text}\u001b[0m`));
+// `styleFor` has chosen the stream, and later versions of Node.js would check stdout instead.
+const COLOURED: Style = styleOf((format) => (text) => text && styleText(format, text, { validateStream: false }));
 
 /** Colour only on a terminal that can show it, and never under NO_COLOR. */
 export function styleFor(stream: { readonly isTTY?: boolean }, env: NodeJS.ProcessEnv): Style {

@@ -4,7 +4,6 @@ import { isPod, type GroupKind } from '../kube/workloads.js';
 import type { Policy } from '../policy/policy.js';
 import type { ClusterClock } from '../service/clock.js';
 import { DROPPED_LINES_HELP, droppedLogLines } from '../service/log.js';
-import { Tally } from '../service/tally.js';
 import type { DecisionSummary, Route } from './answer.js';
 import { LARGE_RESULTS, type LargeResult } from './large/large-requests.js';
 
@@ -18,17 +17,16 @@ interface WebhookState {
 
 const PREFIX = 'ephemeral_guard_';
 const LATENCY_BUCKETS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 3];
-const MOST_UNOBSERVED = 256;
 // The first namespaces with findings are named, and later ones share a label that no namespace can have.
 const MOST_NAMESPACES = 100;
 const OTHER_NAMESPACES = '_other';
 // These start at 0, so that increase() sees the first of each.
 const USUAL_DECISIONS = [
   ...['pod', 'workload'].flatMap((kind) =>
-    ['skipped', 'allowed', 'warned', 'audited', 'denied'].map((outcome) => `validate ${kind} ${outcome}`),
+    ['skipped', 'allowed', 'warned', 'audited', 'denied'].map((decision) => ({ route: 'validate', kind, decision })),
   ),
-  ...['allowed', 'warned', 'denied'].map((outcome) => `validate namespace ${outcome}`),
-  ...['skipped', 'allowed', 'patched'].map((outcome) => `mutate pod ${outcome}`),
+  ...['allowed', 'warned', 'denied'].map((decision) => ({ route: 'validate', kind: 'namespace', decision })),
+  ...['skipped', 'allowed', 'patched'].map((decision) => ({ route: 'mutate', kind: 'pod', decision })),
 ];
 
 function kindLabel(type: GroupKind): string {
@@ -77,22 +75,19 @@ export class Metrics {
     'When the certificate in use expires.',
     ['certificate'],
   );
-  private readonly latency: Histogram = new Histogram({
+  private readonly latency = new Histogram({
     name: `${PREFIX}request_duration_seconds`,
     help: 'Time to a verdict: from the end of a small body, or from the headers of a large one.',
     labelNames: ['route'],
     buckets: LATENCY_BUCKETS,
     registers: [this.registry],
-    collect: () => this.observeLatencies(),
   });
-  /** prom-client takes many in a row much faster than one in each request. */
-  private readonly latencies: { readonly route: Route; readonly seconds: number }[] = [];
 
   constructor(private readonly observed: WebhookState) {
     collectDefaultMetrics({ register: this.registry });
-    for (const result of ['success', 'failure']) this.reloads.add(result, 0);
-    for (const result of LARGE_RESULTS) this.large.add(result, 0);
-    for (const labels of USUAL_DECISIONS) this.decisions.add(labels, 0);
+    for (const result of ['success', 'failure']) this.reloads.inc({ result }, 0);
+    for (const result of LARGE_RESULTS) this.large.inc({ result }, 0);
+    for (const labels of USUAL_DECISIONS) this.decisions.inc(labels, 0);
     this.policyIsCurrent.set(1);
 
     const dropped: Counter = new Counter({
@@ -132,41 +127,37 @@ export class Metrics {
   decided(route: Route, summary: DecisionSummary, seconds: number): void {
     const { outcome, mode, findings, addedRequests, addedSizeLimits } = summary;
     const kind = kindLabel(summary.type);
-    this.decisions.add(`${route} ${kind} ${outcome}`);
-    if (this.latencies.push({ route, seconds }) >= MOST_UNOBSERVED) this.observeLatencies();
-    if (addedRequests > 0) this.defaults.add('request', addedRequests);
-    if (addedSizeLimits > 0) this.defaults.add('sizeLimit', addedSizeLimits);
+    this.decisions.inc({ route, kind, decision: outcome });
+    this.latency.observe({ route }, seconds);
+    if (addedRequests > 0) this.defaults.inc({ field: 'request' }, addedRequests);
+    if (addedSizeLimits > 0) this.defaults.inc({ field: 'sizeLimit' }, addedSizeLimits);
     const isDenial = outcome === 'denied' && !summary.dryRun;
     if (!isDenial && findings.length === 0) return;
 
     const namespace = this.namespaceLabel(summary.namespace);
     for (const { rule, severity, count } of findings) {
-      this.findings.add(`${rule} ${severity} ${mode ?? ''} ${namespace}`, count);
+      this.findings.inc({ rule, severity, mode: mode ?? '', namespace }, count);
     }
     if (!isDenial) return;
-    this.denials.add(`${namespace} ${kind}`);
+    this.denials.inc({ namespace, kind });
     this.lastDenial.set({ namespace, kind }, this.observed.clock.now() / 1000);
   }
 
   largeRequest(result: LargeResult): void {
-    this.large.add(result);
+    this.large.inc({ result });
   }
 
   failed(status: number): void {
-    this.failures.add(String(status));
+    this.failures.inc({ code: status });
   }
 
   policyReloaded(result: 'success' | 'failure'): void {
-    this.reloads.add(result);
+    this.reloads.inc({ result });
     this.policyIsCurrent.set(result === 'success' ? 1 : 0);
   }
 
   certificateLoaded(certificate: 'serving' | 'ca', expiresAt: number): void {
     this.certificateExpiry.set({ certificate }, expiresAt / 1000);
-  }
-
-  private observeLatencies(): void {
-    for (const { route, seconds } of this.latencies.splice(0)) this.latency.observe({ route }, seconds);
   }
 
   private namespaceLabel(namespace: string): string {
@@ -176,8 +167,8 @@ export class Metrics {
     return namespace;
   }
 
-  private counter(name: string, help: string, labelNames: string[]): Tally {
-    return new Tally({ name: PREFIX + name, help, labelNames, registers: [this.registry] });
+  private counter(name: string, help: string, labelNames: string[]): Counter {
+    return new Counter({ name: PREFIX + name, help, labelNames, registers: [this.registry] });
   }
 
   private gauge(name: string, help: string, labelNames: string[] = [], refresh?: (gauge: Gauge) => void): Gauge {

@@ -9,7 +9,6 @@ import { StatusServer } from '../../service/status-server.js';
 import { AdmissionLog } from '../../webhook/admission-log.js';
 import { NO_CLUSTER } from '../../webhook/admission/context.js';
 import { AdmissionServer } from '../../webhook/http/admission-server.js';
-import { turnOffPretenuring } from '../../webhook/http/no-pretenuring.js';
 import { Metrics } from '../../webhook/metrics.js';
 import { cachedClusterFor, clusterReadiness } from './caches.js';
 import { certificateSourceFor } from './certificate-source.js';
@@ -21,7 +20,6 @@ type Phase = 'waiting for a certificate' | 'serving' | 'shutting down';
 /** Runs the webhook until a signal ends it. */
 export async function serve(flags: ServeFlags): Promise<void> {
   const signalled = nextSignal();
-  turnOffPretenuring();
   const log = createLog(flags.logLevel);
   const policy = await LivePolicy.load(flags.policy, log);
   const connection = await connectionFor(flags);

@@ -26,7 +26,7 @@ function receiveBody(request: IncomingMessage, done: (error: Error | null, body?
   }
 }
 
-/** An HTTPS server with no routes or certificate yet. The benchmark's yardstick starts from it too. */
+/** An HTTPS server with no routes or certificate yet. The benchmark's empty webhook starts from it too. */
 export function createApp(requireClientCertificate: boolean): FastifyInstance<Server> {
   const app = Fastify({
     ...NO_SCHEMAS,

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { request } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { BAD_SPEC, container, deployment, GOOD_SPEC, pod, review } from '../../support/objects.js';
 import { eventually } from '../../support/processes.js';
 import { Webhook } from '../../support/webhook/webhook.js';
@@ -209,21 +209,4 @@ describe.skipIf(!existsSync('/proc/self/task'))('the child process', () => {
     await fresh.stop();
     await eventually(() => !existsSync(`/proc/${child}/exe`));
   });
-});
-
-it('a burst of dense bodies does not make V8 allocate later requests as old objects', async () => {
-  const traced = await Webhook.start({
-    policy: POLICY,
-    launcher: [process.execPath, '--max-semi-space-size=4', '--trace-pretenuring-statistics'],
-    flags: ['--shutdown-delay=0'],
-  });
-  onTestFinished(() => traced.stop());
-  const decisions = () => traced.daemon.output.split('=> tenure').length;
-  const atStart = decisions();
-  const dense = review(pod('p', { containers: [container('app', { ports: Array(6000).fill({}) })] }));
-  const send = async () => {
-    for (let sent = 0; sent < 20; sent++) expect((await traced.post('validate', dense)).status).toBe(200);
-  };
-  await Promise.all(Array.from({ length: 64 }, send));
-  expect(decisions()).toBe(atStart);
 });
