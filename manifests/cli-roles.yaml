@@ -13,7 +13,7 @@ metadata:
     kubernetes.io/description: Read-only access for audit, fit, nodes, recommend and explain. No Secrets.
 rules:
   - apiGroups: ['']
-    resources: [namespaces, nodes, pods, replicationcontrollers, podtemplates, limitranges, resourcequotas]
+    resources: [namespaces, nodes, pods, events, replicationcontrollers, podtemplates, limitranges, resourcequotas]
     verbs: [get, list]
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets, daemonsets, controllerrevisions]
@@ -25,7 +25,7 @@ rules:
     resources: [runtimeclasses]
     verbs: [get, list]
   - apiGroups: [usage.ephemeral-guard]
-    resources: [ephemeralusages]
+    resources: [ephemeralusages, diskincidents]
     verbs: [get, list]
   # For --installed-policy.
   - apiGroups: [admissionregistration.k8s.io]

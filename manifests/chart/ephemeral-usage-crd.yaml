@@ -243,3 +243,87 @@ spec:
                               type: integer
                               format: int64
                               minimum: 0
+                            pod: {type: string, maxLength: 253}
+                            node: {type: string, maxLength: 253}
+                            requestBytes:
+                              description: The pod's ephemeral-storage request.
+                              type: integer
+                              format: int64
+                              minimum: 0
+                            usedBytes:
+                              description: The pod used at least this much.
+                              type: integer
+                              format: int64
+                              minimum: 0
+                            logBytes:
+                              description: The part of that which was logs.
+                              type: integer
+                              format: int64
+                              minimum: 0
+                            containerBytes:
+                              description: The sizes in the kubelet's message, which leave out emptyDirs.
+                              type: object
+                              maxProperties: 32
+                              additionalProperties: {type: integer, format: int64, minimum: 0}
+                            succeeded:
+                              description: Whether the pod ended as Succeeded all the same.
+                              type: boolean
+                            job:
+                              description: The Job that it belonged to.
+                              type: string
+                              maxLength: 253
+                            shortage:
+                              description: What the kubelet said that the node was low on.
+                              type: object
+                              properties:
+                                resource: {type: string, maxLength: 64}
+                                threshold: {type: integer, format: int64, minimum: 0}
+                                available: {type: integer, format: int64, minimum: 0}
+                            revisedAt:
+                              description: When the monitor last added to this record.
+                              type: string
+                              format: date-time
+                            disk:
+                              description: What filled the node, without names from other namespaces. Amounts are inodes if the signal counts them, and otherwise bytes.
+                              type: object
+                              properties:
+                                signal: {type: string, maxLength: 64}
+                                threshold: {type: integer, format: int64, minimum: 0}
+                                unrequested:
+                                  description: What all pods used above their requests.
+                                  type: integer
+                                  format: int64
+                                  minimum: 0
+                                before:
+                                  description: The parts of the disk before the pressure. Other is hostPath volumes and the system.
+                                  type: object
+                                  properties:
+                                    time: {type: string, format: date-time}
+                                    capacity: {type: integer, format: int64, minimum: 0}
+                                    pods: {type: integer, format: int64, minimum: 0}
+                                    images: {type: integer, format: int64, minimum: 0}
+                                    other: {type: integer, format: int64, minimum: 0}
+                                    free: {type: integer, format: int64, minimum: 0}
+                                worst:
+                                  description: The same when the least was free.
+                                  type: object
+                                  properties:
+                                    time: {type: string, format: date-time}
+                                    capacity: {type: integer, format: int64, minimum: 0}
+                                    pods: {type: integer, format: int64, minimum: 0}
+                                    images: {type: integer, format: int64, minimum: 0}
+                                    other: {type: integer, format: int64, minimum: 0}
+                                    free: {type: integer, format: int64, minimum: 0}
+                                pods:
+                                  description: The pods that were largest, grew most since before, or were furthest above their requests.
+                                  type: array
+                                  maxItems: 16
+                                  items:
+                                    type: object
+                                    properties:
+                                      namespace: {type: string, maxLength: 63}
+                                      name: {type: string, maxLength: 253}
+                                      workload: {type: string, maxLength: 400}
+                                      used: {type: integer, format: int64, minimum: 0}
+                                      grown: {type: integer, format: int64, minimum: 0}
+                                      unrequested: {type: integer, format: int64, minimum: 0}

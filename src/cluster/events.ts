@@ -3,7 +3,7 @@ import type { Connection } from './connection.js';
 
 /** What an Event is about. */
 export interface InvolvedObject {
-  readonly kind: 'Pod' | 'Node';
+  readonly kind: 'Pod' | 'Node' | 'Job';
   /** Undefined for a Node, whose Events the API server takes only in `default`. */
   readonly namespace: string | undefined;
   readonly name: string;
@@ -27,7 +27,7 @@ export async function postWarning(connection: Pick<Connection, 'call'>, event: W
   const body = {
     metadata: { name },
     involvedObject: {
-      apiVersion: 'v1',
+      apiVersion: target.kind === 'Job' ? 'batch/v1' : 'v1',
       kind: target.kind,
       namespace: target.namespace,
       name: target.name,

@@ -10,6 +10,7 @@ export interface ApiResource {
 const core = (kind: string): ApiResource => ({ group: '', version: 'v1', kind, resource: `${kind.toLowerCase()}s` });
 
 export const PODS = core('Pod');
+export const EVENTS = core('Event');
 export const NODES = core('Node');
 export const NAMESPACES = core('Namespace');
 export const LIMIT_RANGES = core('LimitRange');

@@ -36,12 +36,12 @@ export interface Review {
   readonly observed: readonly Bucket[];
 }
 
-export function reviewOf({ newest, evidence, observed, stored }: WatchedWorkload, settings: RecordSettings): Review {
+export function reviewOf({ newest, revision, observed, stored }: WatchedWorkload, settings: RecordSettings): Review {
   const { headroomPerMille, quota, cap, leastRoom } = settings;
   const limits = newest?.shape.limits.map(({ name, limit }) => `${name ?? ''}=${limit.nanos}`);
   const fits = leastRoom === undefined ? '' : leastRoom >= (stored?.proposed ?? 0n);
   const key = [headroomPerMille, quota, cap?.bytes, fits, newest?.shape.request, limits].join(' ');
-  return { key, revision: evidence.revision, observed };
+  return { key, revision, observed };
 }
 
 /**
@@ -56,7 +56,7 @@ export function urgencyOf(
   const { stored, observed } = workload;
   const latest = observed.at(-1);
   if (stored === undefined) return latest && 'urgent';
-  if (workload.evidence.revision !== workload.storedRevision) return 'urgent';
+  if (workload.revision !== workload.storedRevision) return 'urgent';
   const asIfSame = stored.latest && latest && { ...stored.latest, start: latest.start };
   if (latest !== undefined && addsTo(asIfSame, latest)) return 'urgent';
   const hasOtherBucket = observed.some(({ start }) => start !== stored.latest?.start);
@@ -77,7 +77,7 @@ export function nextObject(
   const kept = mergeBuckets(before?.buckets ?? [], moment.now, moment.windowMs);
   const storedAs = ({ start }: Bucket): Bucket | undefined => kept.find((bucket) => bucket.start === start);
   const hasNews =
-    evidence.revision !== workload.storedRevision || observed.some((bucket) => addsTo(storedAs(bucket), bucket));
+    workload.revision !== workload.storedRevision || observed.some((bucket) => addsTo(storedAs(bucket), bucket));
   if (before !== undefined && !hasNews) {
     const unchanged = recordOf({ ...before, buckets: kept }, newest?.shape, settings, moment);
     if (unchanged && JSON.stringify(writeUsageObject(unchanged)) === JSON.stringify(writeUsageObject(before))) {

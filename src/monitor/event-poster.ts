@@ -9,6 +9,7 @@ export const WARNING_REASONS = [
   'FirstInEvictionOrder',
   'NearDiskPressure',
   'LearnedRequestUnschedulable',
+  'EvictedButSucceeded',
 ] as const;
 export const EVENT_RESULTS = ['posted', 'dropped', 'failure'] as const;
 export type EventResult = (typeof EVENT_RESULTS)[number];

@@ -22,7 +22,8 @@ interface InventoryOptions {
   moment(): Moment;
   groupByLabels(): readonly string[];
   /** For each eviction that happens while the monitor runs. */
-  onEviction(workload: WatchedWorkload, eviction: Eviction): void;
+  onEviction(pod: WatchedPod, eviction: Eviction, object: JsonObject): void;
+  onPod?(pod: WatchedPod, object: JsonObject): void;
 }
 
 const NO_PODS: ReadonlySet<WatchedPod> = new Set();
@@ -100,7 +101,7 @@ export class Inventory {
     const eviction = diskEviction(object, moment.now);
     if (eviction === undefined && hasFinished(object)) this.removePod(uid);
     else if (eviction === undefined) this.watch(object, moment.now);
-    else if (!this.evicted.has(uid)) this.recordEviction(this.watch(object, moment.now), eviction, moment);
+    else if (!this.evicted.has(uid)) this.recordEviction(object, eviction, moment);
   }
 
   removePod(uid: string): void {
@@ -160,19 +161,21 @@ export class Inventory {
     const shape = podShape(object, node?.version ?? DEFAULT_VERSION, workload.newest?.shape);
     const pod = new WatchedPod(object, node?.name ?? nodeName, workload, shape, now);
     workload.add(pod);
+    this.options.onPod?.(pod, object);
     this.pods.set(pod.uid, pod);
     this.podsByNode.set(pod.node, (this.podsByNode.get(pod.node) ?? new Set<WatchedPod>()).add(pod));
     return pod;
   }
 
-  private recordEviction(pod: WatchedPod, eviction: Eviction, moment: Moment): void {
+  private recordEviction(object: JsonObject, eviction: Eviction, moment: Moment): void {
+    const pod = this.watch(object, moment.now);
     const { workload } = pod;
     // An evicted pod can linger for weeks. If the object was written since, it was counted, or the history was reset.
     const writtenAt = Math.max(workload.stored?.created ?? 0, workload.stored?.latest?.lastSample ?? 0);
-    if (!this.starting || eviction.time > writtenAt) {
+    if (workload.listed(pod.uid) === undefined && (!this.starting || eviction.time > writtenAt)) {
       workload.recordEviction(pod, eviction, this.nodes.get(pod.node)?.allocatable, moment);
+      if (!this.starting) this.options.onEviction(pod, eviction, object);
     }
-    if (!this.starting) this.options.onEviction(workload, eviction);
     this.removePod(pod.uid);
     this.evicted.add(pod.uid);
   }

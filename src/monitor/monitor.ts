@@ -3,14 +3,19 @@ import type { Logger } from 'pino';
 import type { Connection } from '../cluster/connection.js';
 import { KubeletClient, type KubeletAccess } from '../cluster/kubelet-client.js';
 import { UsageObjects } from '../cluster/usage-objects.js';
+import { isEvictedByEventOnly } from '../kube/evicted-events.js';
+import type { JsonObject } from '../kube/json.js';
 import type { Policy } from '../policy/policy.js';
 import type { ClusterClock } from '../service/clock.js';
-import type { Moment } from '../usage/buckets.js';
+import type { Eviction, Moment } from '../usage/buckets.js';
 import { proposeRequests } from '../usage/proposal.js';
 import { readingOf } from '../usage/readings.js';
 import type { RecordSettings } from '../usage/record.js';
 import { EventPoster } from './event-poster.js';
+import { passedJobEvent } from './evicted-pods.js';
 import { EvictionCounts } from './eviction-counts.js';
+import { IncidentWriter } from './incident-writer.js';
+import { Incidents } from './incidents.js';
 import { Inventory } from './inventory.js';
 import { MonitorMetrics } from './metrics.js';
 import { Sampler, type KubeletReading } from './sampler.js';
@@ -48,15 +53,19 @@ export class Monitor {
   private readonly events: EventPoster;
   private readonly writer: UsageWriter;
   private readonly evictions = new EvictionCounts();
+  private readonly incidentWriter: IncidentWriter;
+  private readonly incidents = new Incidents(() => this.incidentWriter.ongoing);
 
   constructor(private readonly options: MonitorOptions) {
     const { connection, log } = options;
     const inventory = (this.inventory = new Inventory({
       moment: () => this.moment(),
       groupByLabels: () => options.policy().usage.groupByLabels,
-      onEviction: (workload, eviction) => this.evictions.add(workload, eviction, options.clock.now()),
+      onEviction: (pod, eviction, object) => this.takeEviction(pod, eviction, object),
+      onPod: (pod, object) => this.incidents.addPod(pod, object),
     }));
-    const watches = (this.watches = new Watches(connection, inventory, log));
+    this.incidentWriter = new IncidentWriter(connection, () => this.moment(), log);
+    const watches = (this.watches = new Watches(connection, inventory, this.incidentWriter, log));
     this.kubelets = new KubeletClient(connection, options.access, KUBELET_TIMEOUT_MS);
     this.sampler = new Sampler(this.kubelets, (node, reading) => this.takeIn(node, reading), log);
     this.events = new EventPoster(connection, (reason, result) => this.metrics.posted(reason, result), log);
@@ -127,11 +136,20 @@ export class Monitor {
     }
   }
 
-  private store(): Promise<void> {
+  private takeEviction(pod: WatchedPod, eviction: Eviction, object: JsonObject): void {
     const moment = this.moment();
+    this.evictions.add(pod.workload, eviction, moment.now);
+    this.incidents.addEviction(pod, eviction, !isEvictedByEventOnly(object), moment);
+    const warning = passedJobEvent(pod, object);
+    if (warning !== undefined) void this.events.post(warning, moment.now);
+  }
+
+  private store(): Promise<unknown> {
+    const moment = this.moment();
+    const incidents = this.incidents.settle(moment);
     this.inventory.settle(moment);
     this.evictions.forgetOld(moment.now);
-    return this.writer.write();
+    return Promise.all([this.writer.write(), this.incidentWriter.write(incidents)]);
   }
 
   private takeIn(node: WatchedNode, reading: KubeletReading): void {
@@ -158,6 +176,7 @@ export class Monitor {
       if (warning !== undefined) void this.events.post(warning, now);
     }
     node.sample(summary, thresholds, now);
+    this.incidents.addReading(node, reading, pods, moment);
     for (const warning of pressureWarnings({ node, pods, summary, thresholds }, now, (pod) => this.proposalFor(pod))) {
       void this.events.post(warning, now);
     }

@@ -3,12 +3,15 @@ import type { Logger } from 'pino';
 import { hasStatus } from '../cluster/api-error.js';
 import { Cache, type CacheOptions, type Store } from '../cluster/cache.js';
 import { METADATA_ONLY, type Connection } from '../cluster/connection.js';
-import { JOBS, NODES, pathOf, PODS, RESOURCE_QUOTAS, type ApiResource } from '../cluster/resources.js';
+import { EVENTS, JOBS, NODES, pathOf, PODS, RESOURCE_QUOTAS, type ApiResource } from '../cluster/resources.js';
+import { EVICTED_EVENTS } from '../kube/evicted-events.js';
 import { identityOf, uidOf } from '../kube/identity.js';
 import type { JsonObject } from '../kube/json.js';
 import { quotaOnRequests, readDiskQuotas } from '../kube/quota.js';
 import { ObjectTable } from '../policy/object-table.js';
 import { EPHEMERAL_USAGES } from '../usage/format.js';
+import { DISK_INCIDENTS } from '../usage/incident.js';
+import { EvictedPods } from './evicted-pods.js';
 import type { Inventory } from './inventory.js';
 
 const POLL_MS = 20;
@@ -46,15 +49,12 @@ const nodeMirror = (inventory: Inventory): Mirror => ({
   },
 });
 
-const podMirror = (inventory: Inventory): Mirror => ({
+const podMirror = (inventory: Inventory, evicted: EvictedPods): Mirror => ({
   keyOf: uidOf,
-  put: (object) => inventory.putPod(object),
-  remove(object) {
-    // Its last state may be the only one that shows an eviction.
-    inventory.putPod(object);
-    inventory.removePod(uidOf(object));
-  },
+  put: (object) => evicted.putPod(object),
+  remove: (object) => evicted.putPod(object, true),
   keepOnly(uids) {
+    evicted.putDeleted();
     for (const uid of [...inventory.pods.keys(), ...inventory.evicted]) if (!uids.has(uid)) inventory.removePod(uid);
     inventory.starting = false;
   },
@@ -73,8 +73,8 @@ const usageMirror = (inventory: Inventory): Mirror => ({
 
 function remedyFor(resource: string, error: unknown): string | undefined {
   if (hasStatus(error, 403)) return `allow the monitor to list and watch ${resource} in all namespaces`;
-  const isMissing = hasStatus(error, 404) && resource === EPHEMERAL_USAGES.resource;
-  return isMissing ? 'install the EphemeralUsage CRD, which the chart does with monitor.enabled=true' : undefined;
+  const missing = hasStatus(error, 404) && [EPHEMERAL_USAGES, DISK_INCIDENTS].find((it) => it.resource === resource);
+  return missing ? `install the ${missing.kind} CRD, which the chart does with monitor.enabled=true` : undefined;
 }
 
 /** Keeps an Inventory up to date. */
@@ -86,12 +86,16 @@ export class Watches {
   private readonly quotaCache: Cache;
   private readonly jobCache: Cache;
   private readonly pendingCache: Cache;
+  private readonly evicted: EvictedPods;
+  private readonly eventCache: Cache;
+  private readonly incidentCache: Cache;
   private podCache: Cache;
   private podWatch = new AbortController();
 
   constructor(
     private readonly connection: Connection,
     private readonly inventory: Inventory,
+    incidents: Store,
     private readonly log: Logger,
   ) {
     this.nodeCache = this.cache(NODES, storeFor(nodeMirror(inventory)));
@@ -99,6 +103,9 @@ export class Watches {
     this.quotaCache = this.cache(RESOURCE_QUOTAS, this.quotas);
     this.jobCache = this.cache(JOBS, inventory.manualRuns, {}, METADATA_ONLY);
     this.pendingCache = this.cache(PODS, inventory.unschedulable, { fieldSelector: 'spec.nodeName=' });
+    this.evicted = new EvictedPods(inventory);
+    this.eventCache = this.cache(EVENTS, this.evicted, { fieldSelector: EVICTED_EVENTS });
+    this.incidentCache = this.cache(DISK_INCIDENTS, incidents);
     this.podCache = this.newPodCache();
   }
 
@@ -123,10 +130,11 @@ export class Watches {
     };
     const wasTried = ({ confirmedAt, resource }: Cache): boolean =>
       confirmedAt !== undefined || this.failing.has(resource);
-    for (const cache of [this.nodeCache, this.usageCache, this.quotaCache, this.jobCache]) void cache.run(stop);
+    const helpful = [this.usageCache, this.quotaCache, this.jobCache, this.eventCache, this.incidentCache];
+    for (const cache of [this.nodeCache, ...helpful]) void cache.run(stop);
     // Pods come last: how one is read depends on its node's version, and on what is stored of its workload.
     await until(() => this.nodeCache.confirmedAt !== undefined);
-    await until(() => [this.usageCache, this.quotaCache, this.jobCache].every(wasTried));
+    await until(() => helpful.every(wasTried));
     void this.pendingCache.run(stop);
     stop.addEventListener('abort', () => this.podWatch.abort());
     if (!stop.aborted) void this.podCache.run(this.podWatch.signal);
@@ -142,7 +150,7 @@ export class Watches {
   }
 
   private newPodCache(): Cache {
-    return this.cache(PODS, storeFor(podMirror(this.inventory)), { fieldSelector: 'spec.nodeName!=' });
+    return this.cache(PODS, storeFor(podMirror(this.inventory, this.evicted)), { fieldSelector: 'spec.nodeName!=' });
   }
 
   private cache(type: ApiResource, store: Store, query: CacheOptions['query'] = {}, accept?: string): Cache {

@@ -1,4 +1,4 @@
-import { bucketStart, type Moment } from '../usage/buckets.js';
+import { bucketStart, emptyBucket, mergeBuckets, type Eviction, type Moment } from '../usage/buckets.js';
 import { UsageHistory } from '../usage/history.js';
 import type { Review } from './changes.js';
 import type { StoredUsage } from './stored-usage.js';
@@ -13,8 +13,9 @@ export class WatchedWorkload extends UsageHistory<WatchedPod> {
   stored: StoredUsage | undefined;
   /** The `reviewKey` with which the stored object was last brought up to date. */
   reviewedFor: string | undefined;
-  /** The revision of the evidence that the stored object holds. */
+  /** The `revision` that the stored object holds. */
   storedRevision = 0;
+  private revisedEvictions = 0;
 
   constructor(
     readonly namespace: string,
@@ -30,6 +31,27 @@ export class WatchedWorkload extends UsageHistory<WatchedPod> {
     return this.key.startsWith('Pod/') || this.pods.size === 0 || this.newest?.shape.runsForEver !== true;
   }
 
+  /** Goes up with each change that is worth a write, and that comparing the buckets would not show. */
+  get revision(): number {
+    return this.evidence.revision + this.revisedEvictions;
+  }
+
+  listed(uid: string): Eviction | undefined {
+    return this.summary?.evictions.find((eviction) => eviction.uid === uid);
+  }
+
+  /** Replaces the record of an eviction, if it is still listed, with one that says more. */
+  revise(eviction: Eviction, { now, windowMs }: Moment): void {
+    const known = this.listed(eviction.uid);
+    if (known === undefined) return;
+    const evictions = [
+      { ...eviction, time: known.time, revisedAt: Math.max(Math.floor(now), (known.revisedAt ?? 0) + 1) },
+    ];
+    const bucket = { ...emptyBucket(known.time, windowMs), runs: 0, evictionCount: 1, evictions };
+    this.observed = mergeBuckets([...this.observed, bucket], now, windowMs);
+    this.revisedEvictions++;
+  }
+
   /** Call it when the object holds all that matters of what was reviewed. Only the current bucket can still change. */
   markReviewed({ key, revision, observed }: Review, { now, windowMs }: Moment): void {
     [this.reviewedFor, this.storedRevision] = [key, revision];
@@ -41,6 +63,6 @@ export class WatchedWorkload extends UsageHistory<WatchedPod> {
   override reset(): void {
     super.reset();
     this.stored = this.reviewedFor = undefined;
-    this.storedRevision = 0;
+    this.storedRevision = this.revisedEvictions = 0;
   }
 }

@@ -1,3 +1,5 @@
+import type { Shortage } from '../kube/pod-end.js';
+import type { DiskAccount } from './disk-account.js';
 import { higher, lower, mergePeaks, mergeSizes, NO_PEAKS, NO_SIZES, type Peaks, type Sizes } from './peaks.js';
 
 export const EVICTION_CAUSES = ['pod', 'container', 'emptyDir', 'node-pressure'] as const;
@@ -11,6 +13,23 @@ export interface Eviction {
   /** The container or emptyDir whose limit it was. */
   readonly name: string | undefined;
   readonly limit: bigint | undefined;
+  /** This and the rest are absent from what version 0.1.0 stored. */
+  readonly pod?: string | undefined;
+  readonly node?: string | undefined;
+  /** Whether the pod ended as `Succeeded` all the same, and the Job that it belonged to. */
+  readonly hasSucceeded?: boolean | undefined;
+  readonly job?: string | undefined;
+  readonly shortage?: Shortage | undefined;
+  /** The sizes in the kubelet's message. */
+  readonly containers?: Sizes | undefined;
+  /** The pod used at least this much, by that message or by its last readings. `logs` is a part of it. */
+  readonly used?: bigint | undefined;
+  readonly logs?: bigint | undefined;
+  readonly request?: bigint | undefined;
+  /** What filled the node. It names no pod of another namespace. */
+  readonly disk?: DiskAccount | undefined;
+  /** When the monitor last added to it. Of two records of one eviction, the later holds. */
+  readonly revisedAt?: number | undefined;
 }
 
 /** What a workload's pods did in one stretch of time. Times are in milliseconds since 1970. */
@@ -84,7 +103,8 @@ function countWith(known: Bucket, other: Bucket): number {
 
 /** Order and repetition make no difference, so two writers, or one that restarts, lose nothing. */
 export function mergeBucket(first: Bucket, second: Bucket): Bucket {
-  const evictions = new Map([...second.evictions, ...first.evictions].map((each) => [each.uid, each]));
+  const latestLast = [...second.evictions, ...first.evictions].sort((a, b) => (a.revisedAt ?? 0) - (b.revisedAt ?? 0));
+  const evictions = new Map(latestLast.map((each) => [each.uid, each]));
   return {
     start: Math.max(first.start, second.start),
     firstSample: Math.min(first.firstSample, second.firstSample),

@@ -1,54 +1,49 @@
-import { asList, asObject, asString, valueAt, type JsonObject } from '../kube/json.js';
-import { parseQuantity } from '../kube/parse-quantity.js';
-import { LARGEST_USE } from '../kube/summary.js';
+import { isEvictedByEventOnly } from '../kube/evicted-events.js';
+import type { JsonObject } from '../kube/json.js';
+import { diskRequestOf, readPlacedPod } from '../kube/placed-pod.js';
+import { amountIn, limitInMessage, podEnd, shortageInMessage, usesInMessage } from '../kube/pod-end.js';
+import { DISK } from '../kube/resources.js';
+import { quote } from '../text/escape.js';
 import type { Eviction } from './buckets.js';
-import { higher, NO_PEAKS, NO_SIZES, peakOf, type LimitSubject, type Peaks } from './peaks.js';
+import { higher, largestSizes, NO_PEAKS, NO_SIZES, peakOf, totalOf, type LimitSubject, type Peaks } from './peaks.js';
 import type { LimitedUse } from './sizing.js';
 
-const LIMIT_MESSAGES = [
-  ['emptyDir', /^Usage of EmptyDir volume "(?<name>[^"]*)" exceeds the limit "(?<limit>[^"]*)"/],
-  ['container', /^Container (?<name>\S+) exceeded its local ephemeral storage limit "(?<limit>[^"]*)"/],
-  ['pod', /^Pod ephemeral local storage usage exceeds the total limit of containers (?<limit>\S+?)\.?(?:\s|$)/],
-] as const;
-const LOW_ON_DISK = /^The node was low on resource: \[?(?:ephemeral-storage|inodes)\b/;
-
-/** The limit that a kubelet's eviction message names. `limit` is as the message spells it. */
-export function limitInMessage(
-  message: string,
-): { scope: 'emptyDir' | 'container' | 'pod'; name: string | undefined; limit: string } | undefined {
-  for (const [scope, pattern] of LIMIT_MESSAGES) {
-    const { name, limit } = pattern.exec(message)?.groups ?? {};
-    if (limit !== undefined) return { scope, name, limit };
-  }
-  return undefined;
-}
-
-/** A pod's status has no time of eviction, but its conditions change when its containers are stopped. */
-function evictionTime(pod: JsonObject, now: number): number {
-  const changes = asList(valueAt(pod, ['status', 'conditions'])).map((each) => valueAt(each, ['lastTransitionTime']));
-  const times = changes.map((time) => Date.parse(asString(time) ?? '')).filter((time) => !Number.isNaN(time));
-  return times.length === 0 ? now : Math.min(now, Math.max(...times));
-}
+export const DISK_RESOURCES: readonly string[] = [DISK, 'inodes'];
 
 /** Undefined unless the kubelet evicted the pod over disk. A pod that it refused never ran, and so tells nothing. */
 export function diskEviction(pod: JsonObject, now: number): Eviction | undefined {
-  const status = asObject(pod.status);
-  if (status?.reason !== 'Evicted') return undefined;
-  const message = asString(status.message) ?? '';
-  const passed = limitInMessage(message);
-  if (passed === undefined && !LOW_ON_DISK.test(message)) return undefined;
-  const limit = passed && parseQuantity(passed.limit)?.units;
+  const end = podEnd(pod);
+  if (end === undefined) return undefined;
+  const [passed, shortage] = [limitInMessage(end.message), shortageInMessage(end.message)];
+  if (passed === undefined && !DISK_RESOURCES.includes(shortage?.resource ?? '')) return undefined;
+  const containers = shortage?.resource === DISK ? largestSizes(usesInMessage(end.message)) : NO_SIZES;
+  // Such a pod has been deleted, and its spec may be that of its successor.
+  const isStandIn = isEvictedByEventOnly(pod) && !end.hasSucceeded;
   return {
-    uid: asString(valueAt(pod, ['metadata', 'uid'])) ?? '',
-    time: evictionTime(pod, now),
+    uid: end.uid,
+    time: Math.min(now, end.time ?? now),
     cause: passed?.scope ?? 'node-pressure',
     name: passed?.name,
-    limit: limit !== undefined && limit >= 0n && limit <= LARGEST_USE ? limit : undefined,
+    limit: amountIn(passed?.limit),
+    pod: end.pod,
+    node: end.node,
+    hasSucceeded: end.hasSucceeded,
+    job: end.job?.name,
+    shortage,
+    containers,
+    used: containers.size === 0 ? undefined : totalOf(containers),
+    request: isStandIn ? undefined : diskRequestOf(readPlacedPod(pod)),
   };
 }
 
-/** What an eviction at a limit proves that the pod used, even if no sample saw it. */
-export function provenUse({ cause, name = '', limit }: Eviction, diskVolumes: readonly string[]): Peaks {
+/** For an evicted pod that ended as `Succeeded`. */
+export const passedJobWarning = (job: string): string =>
+  `Job ${quote(job)} may have passed without finishing: its pod exited with 0 when it was evicted. Check its result, and have it exit with another status on SIGTERM.`;
+
+/** What an eviction proves that the pod used, even if no sample saw it: its limit, or the sizes in the kubelet's message. */
+export function provenUse(eviction: Eviction, diskVolumes: readonly string[]): Peaks {
+  const { cause, name = '', limit, containers = NO_SIZES } = eviction;
+  if (containers.size > 0) return { pod: totalOf(containers), containers, volumes: NO_SIZES };
   if (limit === undefined) return NO_PEAKS;
   const named = new Map([[name, limit]]);
   return {

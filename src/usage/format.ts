@@ -1,13 +1,15 @@
 import type { JsonObject } from '../kube/json.js';
 import { printable, truncate } from '../text/escape.js';
 import { roundedBytes } from '../text/sizes.js';
-import { ENOUGH_RUNS, overall, type Bucket } from './buckets.js';
+import { ENOUGH_RUNS, overall, type Bucket, type Eviction } from './buckets.js';
+import { writeAccount } from './disk-account.js';
 import { NO_EVIDENCE } from './evidence.js';
 import type { Growth } from './growth.js';
 import type { Jump } from './jumps.js';
 import type { Sizes } from './peaks.js';
 import type { UsageRecord } from './record.js';
 import { writtenSize } from './sizing.js';
+import { count, timestamp } from './stored-values.js';
 
 export const EPHEMERAL_USAGES = {
   group: 'usage.ephemeral-guard',
@@ -38,11 +40,28 @@ export function usageObjectName(workload: string): string {
   return [...(words.match(/[a-z\d]+/g) ?? []), suffix].join('-');
 }
 
-const timestamp = (time: number): string => new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
-const count = (bytes: bigint | undefined): number | undefined => (bytes === undefined ? undefined : Number(bytes));
-
 function byName(sizes: Sizes, write: (bytes: bigint) => string | number): JsonObject | undefined {
   return sizes.size === 0 ? undefined : Object.fromEntries(Array.from(sizes, ([name, bytes]) => [name, write(bytes)]));
+}
+
+// Readings can be less than a second apart, and the order of two jumps or two revisions matters.
+const exactTime = (time: number): string => new Date(time).toISOString();
+
+export function writeEviction(eviction: Eviction): JsonObject {
+  const { uid, pod, node, time, cause, name, job, shortage, containers, disk, revisedAt } = eviction;
+  return {
+    ...{ uid, pod, node, time: timestamp(time), cause, name },
+    limitBytes: count(eviction.limit),
+    requestBytes: count(eviction.request),
+    usedBytes: count(eviction.used),
+    logBytes: count(eviction.logs),
+    containerBytes: containers && byName(containers, Number),
+    succeeded: eviction.hasSucceeded === true || undefined,
+    job,
+    shortage: shortage && { ...shortage, threshold: count(shortage.threshold), available: count(shortage.available) },
+    disk: disk && writeAccount(disk),
+    revisedAt: revisedAt === undefined ? undefined : exactTime(revisedAt),
+  };
 }
 
 function writeBucket(bucket: Bucket): JsonObject {
@@ -62,19 +81,10 @@ function writeBucket(bucket: Bucket): JsonObject {
     smallestNodeBytes: count(bucket.smallestNode),
     ...(bucket.evictionCount > 0 && {
       evictionCount: bucket.evictionCount,
-      evictions: evictions.map(({ uid, time, cause, name, limit }) => ({
-        uid,
-        time: timestamp(time),
-        cause,
-        name,
-        limitBytes: count(limit),
-      })),
+      evictions: evictions.map(writeEviction),
     }),
   };
 }
-
-// Readings can be less than a second apart, and the order of two jumps matters.
-const exactTime = (time: number): string => new Date(time).toISOString();
 
 function writeGrowth({ high, since, roseAt, rises, pauseMs, pauseLevel }: Growth): JsonObject {
   const times = { since: exactTime(since), roseAt: exactTime(roseAt), pauseMilliseconds: Math.round(pauseMs) };

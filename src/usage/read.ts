@@ -1,7 +1,6 @@
 import { asList, asObject, asString, isObject, valueAt, type JsonObject } from '../kube/json.js';
 import { parseQuantity } from '../kube/parse-quantity.js';
 import { LARGEST_USE } from '../kube/summary.js';
-import { printable, truncate } from '../text/escape.js';
 import {
   ENOUGH_RUNS,
   EVICTION_CAUSES,
@@ -12,6 +11,8 @@ import {
   type Bucket,
   type Eviction,
 } from './buckets.js';
+import { readAccount } from './disk-account.js';
+import { DISK_RESOURCES } from './evictions.js';
 import type { StoredEvidence } from './evidence.js';
 import { storableKey, USAGE_API_VERSION, usageObjectName } from './format.js';
 import { startOfGrowth, type Growth } from './growth.js';
@@ -19,34 +20,16 @@ import { MOST_JUMPS, type Jump } from './jumps.js';
 import { largestSizes, NO_SIZES, type Sizes } from './peaks.js';
 import type { Proposal } from './proposal.js';
 import type { UsageRecord } from './record.js';
+import { readBytes, readName, readText, readTime, whole } from './stored-values.js';
 
 const LARGEST_HEADROOM_PER_MILLE = 100_000;
 const MOST_NOTES = 8;
-const LONGEST_NOTE = 500;
-/** A bucket from the future would never expire. This much is put down to clocks that disagree. */
-const CLOCK_SKEW_MS = 3_600_000;
 const NAME = /^[a-z\d][a-z\d-]{0,62}$/;
-
-const whole = (value: unknown, most: number): number | undefined =>
-  typeof value === 'number' && Number.isInteger(value) && value >= 0 && value <= most ? value : undefined;
-
-function readBytes(value: unknown): bigint | undefined {
-  const bytes = whole(value, Number(LARGEST_USE));
-  return bytes === undefined ? undefined : BigInt(bytes);
-}
 
 function readQuantity(value: unknown): bigint | undefined {
   const bytes = typeof value === 'string' ? parseQuantity(value)?.units : undefined;
   return bytes !== undefined && bytes >= 0n && bytes <= LARGEST_USE ? bytes : undefined;
 }
-
-function readTime(value: unknown, now: number): number | undefined {
-  const time = Date.parse(asString(value) ?? '');
-  return time >= 0 && time <= now + CLOCK_SKEW_MS ? time : undefined;
-}
-
-const readText = (value: unknown): string | undefined =>
-  typeof value === 'string' ? printable(truncate(value, LONGEST_NOTE)) : undefined;
 
 function readSizes(value: unknown, read: (size: unknown) => bigint | undefined): Sizes {
   if (!isObject(value)) return NO_SIZES;
@@ -63,7 +46,25 @@ function readEviction(stored: JsonObject, now: number): Eviction[] {
   const time = readTime(stored.time, now);
   const cause = EVICTION_CAUSES.find((known) => known === stored.cause);
   if (uid === undefined || uid.length > 64 || time === undefined || cause === undefined) return [];
-  return [{ uid, time, cause, name: NAME.test(name) ? name : undefined, limit: readBytes(stored.limitBytes) }];
+  const { resource, threshold, available } = asObject(stored.shortage) ?? {};
+  const lowOn = DISK_RESOURCES.find((known) => known === resource);
+  return [
+    {
+      ...{ uid, time, cause, name: NAME.test(name) ? name : undefined, limit: readBytes(stored.limitBytes) },
+      ...{ pod: readName(stored.pod), node: readName(stored.node), job: readName(stored.job) },
+      hasSucceeded: stored.succeeded === true,
+      shortage:
+        lowOn === undefined
+          ? undefined
+          : { resource: lowOn, threshold: readBytes(threshold), available: readBytes(available) },
+      containers: readSizes(stored.containerBytes, readBytes),
+      used: readBytes(stored.usedBytes),
+      logs: readBytes(stored.logBytes),
+      request: readBytes(stored.requestBytes),
+      disk: readAccount(asObject(stored.disk), now),
+      revisedAt: readTime(stored.revisedAt, now),
+    },
+  ];
 }
 
 function readBucket(stored: JsonObject, now: number): Bucket[] {

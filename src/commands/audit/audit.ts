@@ -4,7 +4,6 @@ import type { JsonObject } from '../../kube/json.js';
 import { hasFinished } from '../../kube/node.js';
 import { isNode, ownerKey, Owners, type TopOwner } from '../../kube/owners.js';
 import { appendTo, compareText } from '../../text/group.js';
-import { evictionCause } from './eviction-cause.js';
 import { Evictions, type OwnerEvictions } from './evictions.js';
 import { expiringExemptions, type ExpiringExemption } from './expiring-exemptions.js';
 import { FindingPool } from './finding-pool.js';
@@ -64,8 +63,7 @@ export class Audit {
     const { namespace = '', controller } = identity;
     const workload = controller && this.workloads.get(controller.uid);
     this.owners.noteKind(identity);
-    const cause = evictionCause(pod, workload?.subjects ?? []);
-    if (cause !== undefined) this.evictions.add(pod, identity, cause);
+    this.evictions.add(pod, identity, workload?.subjects ?? []);
     if (hasFinished(pod) || isBeingDeleted(pod) || isMirror(pod, identity) || isExcluded(namespace, this.context))
       return;
 

@@ -1,7 +1,7 @@
 import { followControllers } from '../../cluster/controllers.js';
+import { eachPodAndEviction, readEvictedEvents } from '../../cluster/evicted-pods.js';
 import { readNamespaces, readState } from '../../cluster/read-state.js';
 import type { ClusterReader } from '../../cluster/reader.js';
-import { PODS } from '../../cluster/resources.js';
 import { eachWorkload } from '../../cluster/workloads.js';
 import type { GroupKind } from '../../kube/workloads.js';
 import { ClusterState } from '../../policy/cluster-state.js';
@@ -18,7 +18,8 @@ export async function readAudit(reader: ClusterReader, target: AuditTarget): Pro
     namespace === undefined
       ? 'their mode and defaults labels are unknown'
       : 'its labels, and whether it exists, are unknown';
-  await Promise.all([
+  const [events] = await Promise.all([
+    readEvictedEvents(reader, namespace),
     readNamespaces(reader, namespace, cluster, unlabelled),
     readState(reader, namespace, cluster, {
       usage: 'requests and limits are not compared with measured use',
@@ -28,7 +29,8 @@ export async function readAudit(reader: ClusterReader, target: AuditTarget): Pro
   const audit = new Audit({ ...target, now: Date.now(), cluster });
   const workloads = { namespace, effect: 'their templates are not checked' };
   await eachWorkload(reader, catalog.kinds, workloads, audit.addWorkload.bind(audit));
-  await reader.each(PODS, { namespace, effect: 'running and evicted pods are missing' }, audit.addPod.bind(audit));
+  const pods = { namespace, effect: 'running and evicted pods are missing' };
+  await eachPodAndEviction(reader, events, pods, audit.addPod.bind(audit));
   const wanted = (): GroupKind[] => audit.owners.controllerKinds.filter((kind) => !catalog.knows(kind));
   await followControllers(reader, audit.owners, { catalog, namespace, wanted });
   return audit.result();

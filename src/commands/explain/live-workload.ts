@@ -1,21 +1,16 @@
 import type { EvictionCheck, EvictionLimit } from '../../kube/eviction.js';
 import type { MeasuredPod } from '../../kube/placed-pod.js';
+import type { PodEnd } from '../../kube/pod-end.js';
 import { overall } from '../../usage/buckets.js';
 import { checkPeaks, mergeSizes, NO_PEAKS } from '../../usage/peaks.js';
 import type { UsageRecord } from '../../usage/record.js';
-
-export interface PastEviction {
-  readonly pod: string;
-  /** The kubelet's own words. */
-  readonly message: string;
-}
 
 /** What became of the pods of an object in the cluster. */
 export interface LivePods {
   /** Those that have not finished, the fullest first. */
   readonly pods: readonly MeasuredPod[];
-  /** The evicted pods that are still there, the newest first. */
-  readonly evictions: readonly PastEviction[];
+  /** The pods that the kubelet evicted or refused, as far as they or their Events are left. The newest come first. */
+  readonly ends: readonly PodEnd[];
   /** The monitor's history of the workload. */
   readonly stored: UsageRecord | undefined;
   /** The command that replaces the pods, if there is one. */

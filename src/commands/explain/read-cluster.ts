@@ -1,4 +1,5 @@
 import { readOwnersOf } from '../../cluster/controllers.js';
+import { eachPodAndEviction, readEvictedEvents } from '../../cluster/evicted-pods.js';
 import { fetchSummary } from '../../cluster/kubelets.js';
 import { readNamespaces, readState, readUsage, readVersion } from '../../cluster/read-state.js';
 import type { ClusterReader } from '../../cluster/reader.js';
@@ -6,10 +7,11 @@ import { fullName, NODES, PODS } from '../../cluster/resources.js';
 import { resourceOf } from '../../cluster/workloads.js';
 import type { ImageFilesystem } from '../../kube/eviction.js';
 import { uidOf } from '../../kube/identity.js';
-import { asObject, asString, valueAt, type JsonObject } from '../../kube/json.js';
+import { valueAt, type JsonObject } from '../../kube/json.js';
 import { hasFinished, readLabels, readNode } from '../../kube/node.js';
 import { POD_KIND, type ObjectReference } from '../../kube/object-reference.js';
 import { measurePod, readPlacedPod, type MeasuredPod, type PlacedPod } from '../../kube/placed-pod.js';
+import { podEnd, type PodEnd } from '../../kube/pod-end.js';
 import type { DiskLayout } from '../../kube/summary.js';
 import { parseVersion, type KubernetesVersion } from '../../kube/version.js';
 import { workloadOfPod } from '../../kube/workload-name.js';
@@ -22,7 +24,7 @@ import { printable } from '../../text/escape.js';
 import { usageKey } from '../../usage/identity.js';
 import type { UsageRecord } from '../../usage/record.js';
 import { UsageRecords } from '../../usage/records.js';
-import type { LivePods, PastEviction } from './live-workload.js';
+import type { LivePods } from './live-workload.js';
 
 interface LiveOptions {
   readonly namespace: string;
@@ -43,18 +45,16 @@ interface FoundPod extends PlacedPod {
   readonly workload: string;
   readonly metadata: unknown;
   readonly finished: boolean;
-  readonly evictionMessage: string | undefined;
+  readonly end: PodEnd | undefined;
 }
 
 function readFoundPod(object: JsonObject): FoundPod {
-  const { reason, message } = asObject(object.status) ?? {};
-  const evictionMessage = reason === 'Evicted' ? (asString(message) ?? '').trim() : undefined;
   return {
     ...readPlacedPod(object),
     workload: workloadOfPod(object, Date.now()),
     metadata: object.metadata,
     finished: hasFinished(object),
-    evictionMessage,
+    end: podEnd(object),
   };
 }
 
@@ -67,7 +67,8 @@ async function podsOf(
   const labels = readLabels(valueAt(object, ['spec', 'selector', 'matchLabels']));
   const labelSelector = Array.from(labels, ([key, value]) => `${key}=${value}`).join(',');
   const pods: FoundPod[] = [];
-  await reader.each(PODS, { namespace, labelSelector, effect: 'measured use is not shown' }, (pod, { controller }) => {
+  const query = { namespace, labelSelector, effect: 'measured use is not shown' };
+  await eachPodAndEviction(reader, await readEvictedEvents(reader, namespace), query, (pod, { controller }) => {
     if (controller !== undefined) pods.push(readFoundPod(pod));
   });
   const identities = pods.map(({ identity }) => identity);
@@ -90,12 +91,10 @@ async function measureOn(
   return { measured: running.map((pod) => measurePod(pod, summary, kubelet)), kubelet, layout: summary?.layout };
 }
 
-function evictionsAmong(pods: readonly FoundPod[]): PastEviction[] {
-  return [...pods]
-    .sort((first, second) => (first.created < second.created ? 1 : -1))
-    .flatMap(({ identity, evictionMessage: message }) =>
-      message === undefined ? [] : [{ pod: identity.name, message }],
-    );
+/** Only a finished pod can have been evicted without its status saying so. */
+async function onePod(reader: ClusterReader, pod: JsonObject, { namespace }: LiveOptions): Promise<FoundPod[]> {
+  const events = hasFinished(pod) && podEnd(pod) === undefined ? await readEvictedEvents(reader, namespace) : undefined;
+  return [readFoundPod(events?.complete(pod) ?? pod)];
 }
 
 /** Undefined if the object could not be read, which is then among the reader's gaps. */
@@ -115,7 +114,7 @@ export async function readLiveObject(
   const records = new UsageRecords(Date.now(), policy.usage.windowMs);
   const effects = { usage: "the monitor's history is not used", onUsage: (each: JsonObject) => records.put(each) };
   const [pods] = await Promise.all([
-    isBarePod ? [readFoundPod(object)] : podsOf(reader, object, options),
+    isBarePod ? onePod(reader, object, options) : podsOf(reader, object, options),
     // A Pod has been admitted, so it needs nothing of what admission would add.
     isBarePod ? readUsage(reader, namespace, state, effects) : readState(reader, namespace, state, effects),
     isBarePod
@@ -154,6 +153,6 @@ export async function readLiveObject(
     pods: nodes
       .flatMap(({ measured }) => measured)
       .sort((first, second) => Number((second.use?.total ?? -1n) - (first.use?.total ?? -1n))),
-    evictions: evictionsAmong(pods),
+    ends: pods.flatMap(({ end }) => end ?? []).sort((first, second) => (second.time ?? 0) - (first.time ?? 0)),
   };
 }

@@ -12,6 +12,7 @@ import { PodFootprint } from '../../kube/footprint.js';
 import { staticPodUid } from '../../kube/identity.js';
 import { asList, asObject, asString, formatPath, isObject, valueAt, type JsonObject } from '../../kube/json.js';
 import type { ObjectReference } from '../../kube/object-reference.js';
+import { podEnd } from '../../kube/pod-end.js';
 import { isDaemon, isStoredPod } from '../../kube/workloads.js';
 import { withStoredOrigins } from '../../policy/defaults/stored-origins.js';
 import type { Evaluation } from '../../policy/pipeline.js';
@@ -63,6 +64,7 @@ function subjectsOf(
       source: pods.length === 1 ? source : `${source}, ${formatPath(path)}`,
       stored,
       spec,
+      ends: common.live?.ends ?? [podEnd(object) ?? []].flat(),
       otherVolumes: volumes
         .map(({ name }) => asString(name) ?? '')
         .filter((name) => !emptyDirs.some((each) => each.name === name)),

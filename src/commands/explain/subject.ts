@@ -2,6 +2,7 @@ import type { ImageFilesystem, WhatIfUse } from '../../kube/eviction.js';
 import type { PodFootprint } from '../../kube/footprint.js';
 import type { Identity } from '../../kube/identity.js';
 import type { JsonObject } from '../../kube/json.js';
+import type { PodEnd } from '../../kube/pod-end.js';
 import type { KubernetesVersion } from '../../kube/version.js';
 import type { LivePods } from './live-workload.js';
 
@@ -21,6 +22,8 @@ export interface ExplainSubject {
   readonly spec: JsonObject;
   /** The names of its volumes that are not emptyDirs. */
   readonly otherVolumes: readonly string[];
+  /** How the kubelet ended its pods: those in the cluster, or the one that a saved Pod's status tells of. */
+  readonly ends: readonly PodEnd[];
   readonly live?: LivePods;
   readonly usage?: WhatIfUse;
 }

@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { readOwnersOf } from '../../cluster/controllers.js';
+import { eachPodAndEviction, readEvictedEvents } from '../../cluster/evicted-pods.js';
 import { fetchSummary } from '../../cluster/kubelets.js';
 import type { ClusterReader } from '../../cluster/reader.js';
-import { PODS } from '../../cluster/resources.js';
 import { hasFinished } from '../../kube/node.js';
 import type { TopOwner } from '../../kube/owners.js';
 import { readPlacedPod, type PlacedPod } from '../../kube/placed-pod.js';
@@ -47,8 +47,7 @@ const NODES_AT_ONCE = 6;
 // A timer cannot wait longer.
 const LONGEST_SLEEP_MS = 2 ** 31 - 1;
 
-/** With evicted pods, which show that a limit was reached. */
-const STARTED_PODS = 'spec.nodeName!=,status.phase!=Succeeded';
+const PLACED_PODS = 'spec.nodeName!=';
 
 type ListedPod = Omit<Sighting, 'workload'>;
 
@@ -119,13 +118,16 @@ export class UsageSampler {
   private async listPods(now: number): Promise<ListedPod[] | undefined> {
     const { namespace, selector, policy } = this.options;
     const pods: ListedPod[] = [];
+    const events = await readEvictedEvents(this.reader, namespace);
     const query = {
       namespace,
       labelSelector: selector,
-      fieldSelector: STARTED_PODS,
+      // An evicted pod shows what it needed. One that has succeeded was evicted only if an Event says so.
+      fieldSelector: events.size > 0 ? PLACED_PODS : `${PLACED_PODS},status.phase!=Succeeded`,
       effect: 'samples of them are missing',
     };
-    const complete = await this.reader.each(PODS, query, (object, identity) => {
+    const complete = await eachPodAndEviction(this.reader, events, query, (object, identity, hasSpec) => {
+      if (!hasSpec) return;
       const eviction = diskEviction(object, now);
       if (hasFinished(object) && (eviction?.time ?? 0) <= now - policy.usage.windowMs) return;
       const manualRuns = this.options.manualRuns.in(identity.namespace ?? '');

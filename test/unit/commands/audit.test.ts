@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { Audit } from '../../../src/commands/audit/audit.js';
-import { evictionCause } from '../../../src/commands/audit/eviction-cause.js';
+import { evictionCause } from '../../../src/policy/eviction-cause.js';
 import { expiringExemptions } from '../../../src/commands/audit/expiring-exemptions.js';
 import { NewExemptions } from '../../../src/commands/audit/new-exemptions.js';
 import { auditReport } from '../../../src/commands/audit/report/report.js';

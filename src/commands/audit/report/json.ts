@@ -15,12 +15,14 @@ function namespaceJson(namespace: AuditedNamespace): JsonObject {
   return { ...rest, mode, defaults, quota };
 }
 
-function evictionJson({ owner, pods, cause, description, limit, resource, latest }: OwnerEvictions): JsonObject {
+function evictionJson(evictions: OwnerEvictions): JsonObject {
+  const { owner, pods, cause, description, limit, resource, latest, passedJob } = evictions;
   return {
     ...{ kind: owner.kind, namespace: owner.namespace, name: owner.name, pods, cause, description },
     limit: limit === undefined ? null : { ...limit, name: limit.name ?? null },
     resource: resource ?? null,
     latest: { ...latest, node: latest.node ?? null },
+    passedJob: passedJob ?? null,
   };
 }
 

@@ -9,6 +9,7 @@ import { table } from '../../../report/table.js';
 import { printable, quote } from '../../../text/escape.js';
 import { groupBy } from '../../../text/group.js';
 import { count, firstFew } from '../../../text/words.js';
+import { passedJobWarning } from '../../../usage/evictions.js';
 import { writtenSize } from '../../../usage/sizing.js';
 import type { AuditResult } from '../audit.js';
 import type { OwnerEvictions } from '../evictions.js';
@@ -81,9 +82,10 @@ function evictionLines(evictions: readonly OwnerEvictions[], style: Style): stri
   return Object.entries(CAUSE_TITLES).flatMap(([cause, title]) => {
     const lines = evictions
       .filter((eviction) => eviction.cause === cause)
-      .flatMap(({ owner, pods, description, latest: { name, node, at } }) => [
+      .flatMap(({ owner, pods, description, passedJob, latest: { name, node, at } }) => [
         `  ${titleOf({ ...owner, findings: [] })} (${count(pods, 'pod')}): ${description}`,
         style.dim(printable(`    latest: ${name}${node === undefined ? '' : ` on ${node}`}, ${at}`)),
+        ...(passedJob === undefined ? [] : [style.yellow(`    ${passedJobWarning(passedJob)}`)]),
       ]);
     return lines.length === 0 ? [] : ['', style.bold(`${title}:`), ...lines];
   });

@@ -11,7 +11,7 @@ import { explainPod } from '../footprint.js';
 import { highestUse } from '../live-workload.js';
 import type { ExplainSubject } from '../subject.js';
 import { evictionLimitLines, pressureLines, tmpfsLines } from './eviction-limits.js';
-import { measuredLines, pastEvictionLines } from './live.js';
+import { measuredLines, pastEvictionLines, pastEvictionsJson } from './live.js';
 import { containerLines, cpuLines, emptyDirLines } from './parts.js';
 import { totalLines } from './totals.js';
 import { uncountedLines } from './uncounted.js';
@@ -27,7 +27,7 @@ export function explainText(subject: ExplainSubject, details: boolean, style: St
       style.bold(objectName(identity.kind, identity.namespace, identity.name)),
       ...paragraph(`${source}; QoS class ${qosClass(footprint.pod)}; kubelet 1.${kubelet.minor}`).map(style.dim),
     ],
-    live === undefined ? [] : pastEvictionLines(live, style),
+    pastEvictionLines(subject, style),
     usage === undefined || outcome === undefined ? [] : verdictLines(subject, usage, outcome, style),
     evictionLimitLines(subject, outcome?.checks ?? measured?.checks ?? [], style),
     pressureLines(subject, style),
@@ -64,9 +64,9 @@ export function explainJson(subject: ExplainSubject): unknown {
   const { identity, kubelet, usage, live } = subject;
   return {
     ...explainPod(identity, subject, { kubeletMinor: kubelet.minor, usage, imageFilesystem: subject.imageFilesystem }),
+    ...((live !== undefined || subject.ends.length > 0) && pastEvictionsJson(subject)),
     ...(live && {
       measured: live.pods.map(measuredPodJson),
-      evictions: live.evictions,
       history: live.stored === undefined ? null : historyJson(live.stored),
     }),
   };

@@ -1,6 +1,7 @@
 import { rankedRequest } from '../../../kube/eviction-order.js';
 import type { PodFootprint } from '../../../kube/footprint.js';
 import type { MeasuredPod } from '../../../kube/placed-pod.js';
+import type { PodEnd } from '../../../kube/pod-end.js';
 import { isCritical } from '../../../kube/pod.js';
 import { DISK, readable } from '../../../kube/resources.js';
 import { cellName, paragraph, size } from '../../../report/layout.js';
@@ -11,6 +12,7 @@ import { printable } from '../../../text/escape.js';
 import { spanText } from '../../../text/span.js';
 import { count, firstFew } from '../../../text/words.js';
 import { overall } from '../../../usage/buckets.js';
+import { passedJobWarning } from '../../../usage/evictions.js';
 import type { UsageRecord } from '../../../usage/record.js';
 import { writtenSize } from '../../../usage/sizing.js';
 import type { LivePods } from '../live-workload.js';
@@ -19,17 +21,40 @@ import type { ExplainSubject } from '../subject.js';
 const EVICTIONS_SHOWN = 3;
 const PODS_SHOWN = 10;
 
-export function pastEvictionLines({ evictions }: LivePods, style: Style): string[] {
-  const more = evictions.length - EVICTIONS_SHOWN;
+const evictedIn = ({ ends }: ExplainSubject): PodEnd[] => ends.filter(({ isRefused }) => !isRefused);
+const refusedIn = ({ ends }: ExplainSubject): PodEnd[] => ends.filter(({ isRefused }) => isRefused);
+
+function evictedLines({ pod, message, hasSucceeded, job }: PodEnd, style: Style): string[] {
   return [
-    ...evictions
-      .slice(0, EVICTIONS_SHOWN)
-      .flatMap(({ pod, message }) => [
-        style.bold(`Pod ${printable(pod)} was evicted`),
-        ...paragraph(printable(message), '  ').map(style.red),
-      ]),
-    ...(more > 0 ? [`${count(more, 'older pod was', 'older pods were')} evicted too.`] : []),
+    style.bold(`Pod ${printable(pod)} was evicted${hasSucceeded ? ', although it ended as Succeeded' : ''}`),
+    ...paragraph(printable(message), '  ').map(style.red),
+    ...(hasSucceeded && job !== undefined ? paragraph(passedJobWarning(job.name), '  ! ').map(style.yellow) : []),
   ];
+}
+
+/** Refused pods come last and as one, since a node under pressure can refuse hundreds. */
+export function pastEvictionLines(subject: ExplainSubject, style: Style): string[] {
+  const [evicted, refused] = [evictedIn(subject), refusedIn(subject)];
+  const more = evicted.length - EVICTIONS_SHOWN;
+  return [
+    ...evicted.slice(0, EVICTIONS_SHOWN).flatMap((end) => evictedLines(end, style)),
+    ...(more > 0 ? [`${count(more, 'older pod was', 'older pods were')} evicted too.`] : []),
+    ...refused
+      .slice(0, 1)
+      .flatMap(({ pod, message }) => [
+        style.bold(
+          `The kubelet refused to start ${refused.length > 1 ? `${refused.length} pods, most recently` : 'pod'} ${printable(pod)}`,
+        ),
+        ...paragraph(printable(message), '  '),
+      ]),
+  ];
+}
+
+export function pastEvictionsJson(subject: ExplainSubject): Record<'evictions' | 'refusals', unknown[]> {
+  return {
+    evictions: evictedIn(subject).map(({ pod, message, hasSucceeded }) => ({ pod, message, succeeded: hasSucceeded })),
+    refusals: refusedIn(subject).map(({ pod, message }) => ({ pod, message })),
+  };
 }
 
 /** An injected sidecar or a rollout can give a pod another limit than its template has. */

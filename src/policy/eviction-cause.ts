@@ -1,14 +1,14 @@
-import { asObject, asString, type JsonObject } from '../../kube/json.js';
-import { parseQuantity } from '../../kube/parse-quantity.js';
-import { describe, subjectKey, type Container, type Pod } from '../../kube/pod.js';
-import { readPod } from '../../kube/read-pod.js';
-import { DISK, readable } from '../../kube/resources.js';
-import { podTotal } from '../../kube/totals.js';
-import { readDefaulted } from '../../policy/defaults/annotation.js';
-import { withStoredOrigins } from '../../policy/defaults/stored-origins.js';
-import { printable, quote, truncate } from '../../text/escape.js';
-import { firstFew } from '../../text/words.js';
-import { limitInMessage } from '../../usage/evictions.js';
+import { asObject, asString, type JsonObject } from '../kube/json.js';
+import { parseQuantity } from '../kube/parse-quantity.js';
+import { conditionInMessage, limitInMessage, podEnd, shortageInMessage } from '../kube/pod-end.js';
+import { describe, subjectKey, type Container, type Pod } from '../kube/pod.js';
+import { readPod } from '../kube/read-pod.js';
+import { DISK, readable } from '../kube/resources.js';
+import { podTotal } from '../kube/totals.js';
+import { readDefaulted } from './defaults/annotation.js';
+import { withStoredOrigins } from './defaults/stored-origins.js';
+import { printable, quote, truncate } from '../text/escape.js';
+import { firstFew } from '../text/words.js';
 
 /** Why the kubelet ended a pod. It holds no measured size, so that pods with one cause can be counted together. */
 export interface EvictionCause {
@@ -25,9 +25,7 @@ export interface EvictionCause {
   readonly description: string;
 }
 
-const NODE_PRESSURE = /^The node was low on resource: \[?([\w-]{1,40})/;
-const NODE_CONDITION = /The node had condition: \[([\w ]{1,80})\]/;
-const REFUSAL = 'Pod was rejected: ';
+const UNKNOWN = 'origin unknown';
 
 const isFromLimitRange = ({ limits }: Container): boolean => limits.get(DISK)?.origin === 'limit-range';
 
@@ -45,12 +43,14 @@ class Origins {
 
   ofEmptyDir(name: string): string {
     if (readDefaulted(this.object.metadata).has(`volume/${name}`)) return "added by ephemeral-guard's defaults";
+    if (!this.pod.emptyDirs.some((other) => other.name === name)) return UNKNOWN;
     return this.isInjected('volume', name) ? 'injected with the volume' : 'set in the pod spec';
   }
 
   ofContainer(name: string): string {
     const container = this.pod.containers.find((other) => other.name === name);
-    if (container !== undefined && isFromLimitRange(container)) return "a LimitRange's default";
+    if (container === undefined) return UNKNOWN;
+    if (isFromLimitRange(container)) return "a LimitRange's default";
     return this.isInjected('container', name) ? 'injected with the container' : 'set in the pod spec';
   }
 
@@ -63,7 +63,7 @@ class Origins {
         ? container.role !== 'init'
         : container === dominant || (container.role === 'sidecar' && container.index < dominant.index),
     );
-    if (setters.length === 0) return 'origin unknown';
+    if (setters.length === 0) return UNKNOWN;
     const names = firstFew(setters, 3, (container) => this.named(container));
     const unlimited = this.pod.containers.filter(
       (container) => container.role !== 'init' && !limited.includes(container),
@@ -105,16 +105,15 @@ function limitCause(message: string, origins: Origins): EvictionCause | undefine
 
 /** Undefined for a pod that the kubelet neither evicted nor refused. */
 export function evictionCause(pod: JsonObject, templateSubjects: readonly string[]): EvictionCause | undefined {
-  const status = asObject(pod.status) ?? {};
-  const [reason, message] = [asString(status.reason) ?? '', asString(status.message) ?? ''];
-  if (reason !== 'Evicted' && !message.startsWith(REFUSAL)) return undefined;
-
-  const [, condition] = NODE_CONDITION.exec(message) ?? [];
-  if (condition !== undefined || message.startsWith(REFUSAL)) {
+  const end = podEnd(pod);
+  if (end === undefined) return undefined;
+  const { message } = end;
+  if (end.isRefused) {
+    const [condition, reason] = [conditionInMessage(message), asString(asObject(pod.status)?.reason) ?? ''];
     const why = condition === undefined ? printable(truncate(reason, 80)) : `the node had ${condition}`;
     return { cause: 'refused', description: `the kubelet refused to start it: ${why}` };
   }
-  const [, resource] = NODE_PRESSURE.exec(message) ?? [];
+  const resource = shortageInMessage(message)?.resource;
   if (resource !== undefined)
     return { cause: 'node-pressure', resource, description: `the node was low on ${resource}` };
   const other: EvictionCause = {

@@ -1,0 +1,101 @@
+import { identityOf, uidOf, type Owner } from './identity.js';
+import { asList, asObject, asString, valueAt, type JsonObject } from './json.js';
+import { parseQuantity } from './parse-quantity.js';
+import { LARGEST_USE } from './summary.js';
+
+/** How the kubelet ended a pod: it evicted it, or refused to start it. */
+export interface PodEnd {
+  readonly uid: string;
+  readonly pod: string;
+  readonly node: string | undefined;
+  /** In milliseconds since 1970. Undefined if the pod gives no time at all. */
+  readonly time: number | undefined;
+  /** The kubelet's own words. */
+  readonly message: string;
+  /** A pod that was refused never ran, although its status can have the reason `Evicted`. */
+  readonly isRefused: boolean;
+  /** It exited with 0 when it was stopped, so its own status shows no eviction. */
+  readonly hasSucceeded: boolean;
+  readonly job: Owner | undefined;
+}
+
+/** What a node was low on. The amounts are in bytes, or in inodes. */
+export interface Shortage {
+  readonly resource: string;
+  readonly threshold: bigint | undefined;
+  readonly available: bigint | undefined;
+}
+
+const LIMIT_MESSAGES = [
+  ['emptyDir', /^Usage of EmptyDir volume "(?<name>[^"]*)" exceeds the limit "(?<limit>[^"]*)"/],
+  ['container', /^Container (?<name>\S+) exceeded its local ephemeral storage limit "(?<limit>[^"]*)"/],
+  ['pod', /^Pod ephemeral local storage usage exceeds the total limit of containers (?<limit>\S+?)\.?(?:\s|$)/],
+] as const;
+const LOW_ON = /^The node was low on resource: \[?([\w-]{1,40})/;
+const THRESHOLD = /Threshold quantity: (\w{1,40}), available: (\w{1,40})\./;
+const CONTAINER_USE = /Container ([a-z\d][a-z\d-]{0,62}) was using (\w{1,40}),/g;
+const NODE_CONDITION = /The node had condition: \[([\w ]{1,80})\]/;
+const REFUSAL = 'Pod was rejected:';
+
+export function amountIn(text: string | undefined): bigint | undefined {
+  const amount = text === undefined ? undefined : parseQuantity(text)?.units;
+  return amount !== undefined && amount >= 0n && amount <= LARGEST_USE ? amount : undefined;
+}
+
+/** The limit that a kubelet's eviction message names. `limit` is as the message spells it. */
+export function limitInMessage(
+  message: string,
+): { scope: 'emptyDir' | 'container' | 'pod'; name: string | undefined; limit: string } | undefined {
+  for (const [scope, pattern] of LIMIT_MESSAGES) {
+    const { name, limit } = pattern.exec(message)?.groups ?? {};
+    if (limit !== undefined) return { scope, name, limit };
+  }
+  return undefined;
+}
+
+export function shortageInMessage(message: string): Shortage | undefined {
+  const [, resource] = LOW_ON.exec(message) ?? [];
+  const [, threshold, available] = THRESHOLD.exec(message) ?? [];
+  if (resource === undefined) return undefined;
+  return { resource, threshold: amountIn(threshold), available: amountIn(available) };
+}
+
+/** Of the containers that were above their requests. The kubelet leaves emptyDirs out, so these are lower bounds. */
+export function usesInMessage(message: string): Map<string, bigint> {
+  const uses = new Map<string, bigint>();
+  for (const [, name = '', used] of message.matchAll(CONTAINER_USE)) {
+    const amount = amountIn(used);
+    if (amount !== undefined) uses.set(name, amount);
+  }
+  return uses;
+}
+
+/** The node's conditions for which a pod was refused, such as `DiskPressure`. */
+export const conditionInMessage = (message: string): string | undefined => NODE_CONDITION.exec(message)?.[1];
+
+/** A pod's status has no time of eviction, but its conditions change when its containers are stopped. */
+function lastChangeOf(pod: JsonObject): number | undefined {
+  const changes = asList(valueAt(pod, ['status', 'conditions'])).map((each) => valueAt(each, ['lastTransitionTime']));
+  const times = changes.map((time) => Date.parse(asString(time) ?? '')).filter((time) => !Number.isNaN(time));
+  return times.length > 0
+    ? Math.max(...times)
+    : Date.parse(asString(valueAt(pod, ['metadata', 'creationTimestamp'])) ?? '') || undefined;
+}
+
+/** Undefined for a pod that the kubelet neither evicted nor refused. */
+export function podEnd(pod: JsonObject): PodEnd | undefined {
+  const status = asObject(pod.status) ?? {};
+  const message = asString(status.message)?.trim() ?? '';
+  if (status.reason !== 'Evicted' && !message.startsWith(REFUSAL)) return undefined;
+  const { name, controller } = identityOf(pod);
+  return {
+    uid: uidOf(pod),
+    pod: name,
+    node: asString(valueAt(pod, ['spec', 'nodeName'])),
+    time: lastChangeOf(pod),
+    message,
+    isRefused: message.startsWith(REFUSAL) || conditionInMessage(message) !== undefined,
+    hasSucceeded: status.phase === 'Succeeded',
+    job: controller?.group === 'batch' && controller.kind === 'Job' ? controller : undefined,
+  };
+}

@@ -1,0 +1,117 @@
+import { nodeDisks, writableHostPaths } from '../kube/disk-parts.js';
+import { diskSignals } from '../kube/disk-signals.js';
+import type { JsonObject } from '../kube/json.js';
+import type { Eviction, Moment } from '../usage/buckets.js';
+import { accountFor, countsInodes, writeAccount } from '../usage/disk-account.js';
+import { DiskLog } from '../usage/disk-log.js';
+import type { Incident } from '../usage/incident.js';
+import { higher } from '../usage/peaks.js';
+import { catchUpMs, Spell } from '../usage/spell.js';
+import type { KubeletReading } from './sampler.js';
+import type { WatchedNode } from './watched-node.js';
+import type { WatchedPod } from './watched-pod.js';
+
+/** An eviction whose record can still gain from the readings that follow it. */
+interface RecentEviction {
+  readonly pod: WatchedPod;
+  eviction: Eviction;
+}
+
+interface OpenSpell {
+  readonly spell: Spell<WatchedPod>;
+  recent: RecentEviction[];
+}
+
+const accountText = ({ disk }: Pick<Eviction, 'disk'>): string => JSON.stringify(disk && writeAccount(disk));
+
+/** Follows each node's disk, to say what filled it: in a DiskIncident, and in the record of each pod that it evicted. */
+export class Incidents {
+  private readonly logs = new Map<string, { readonly log: DiskLog<WatchedPod>; readAt: number }>();
+  private readonly open = new Map<string, OpenSpell>();
+  private readonly hostPaths = new WeakMap<WatchedPod, readonly string[]>();
+  private startedAt: number | undefined;
+
+  /** `stored` gives the stored incidents that may not be over. */
+  constructor(private readonly stored: () => readonly Incident[]) {}
+
+  addPod(pod: WatchedPod, object: JsonObject): void {
+    const paths = writableHostPaths(object);
+    if (paths.length > 0) this.hostPaths.set(pod, paths);
+  }
+
+  /** Where the thresholds are only assumed, it takes an eviction to start a spell. */
+  addReading(
+    { name: node, described }: WatchedNode,
+    { summary, thresholds }: NonNullable<KubeletReading>,
+    pods: Iterable<WatchedPod>,
+    moment: Moment,
+  ): void {
+    const [disks, signals] = [nodeDisks(summary, described?.runtime), diskSignals(summary, thresholds)];
+    this.logOf(node, moment, moment.now).add({ summary, disks, signals }, pods, moment.now);
+    const isPressed = thresholds.source === 'kubelet' && signals.some(({ room = 0n }) => room < 0n);
+    const open = isPressed ? this.spellOn(node, moment.now, moment) : this.open.get(node);
+    open?.spell.addReading(isPressed, moment);
+  }
+
+  /** `isReported` says that the pod's status shows it. An Event alone, which a tenant can write, is in no incident. */
+  addEviction(pod: WatchedPod, reported: Eviction, isReported: boolean, moment: Moment): void {
+    const last = this.logOf(pod.node, moment).lastUseOf(pod.uid);
+    const eviction = { ...reported, used: higher(reported.used, last?.used), logs: last?.logs };
+    if (last !== undefined) pod.workload.revise(eviction, moment);
+    // One that is only found now, after an outage, has nothing to do with today's readings.
+    if (eviction.cause !== 'node-pressure' || !isReported || moment.now - eviction.time > catchUpMs(moment)) return;
+    const { spell, recent } = this.spellOn(pod.node, eviction.time, moment);
+    spell.addEviction(pod, eviction, moment);
+    recent.push({ pod, eviction });
+  }
+
+  /** Call it after each round. It revises the records of recent evictions, and returns the incidents to store. */
+  settle(moment: Moment): Incident[] {
+    const { now } = moment;
+    for (const [node, { readAt }] of this.logs) {
+      if (now - readAt > catchUpMs(moment) && !this.open.has(node)) this.logs.delete(node);
+    }
+    const incidents = Array.from(this.open, ([node, open]) => {
+      const incident = open.spell.incident((pod) => this.hostPaths.get(pod) ?? [], moment);
+      for (const each of open.recent) this.explain(each, incident, moment);
+      open.recent = open.recent.filter(({ eviction }) => now - eviction.time <= catchUpMs(moment));
+      if (open.spell.isOver(moment)) this.open.delete(node);
+      return incident;
+    });
+    // A spell that ended while no monitor ran has no end yet.
+    const startedAt = (this.startedAt ??= now);
+    const left = this.stored().filter(
+      ({ name, end }) => end === undefined && !incidents.some((it) => it.name === name),
+    );
+    const hasWaited = now - startedAt > catchUpMs(moment);
+    const ended = left.filter(({ node, start }) => start < startedAt && (hasWaited || this.logs.has(node)));
+    return [...incidents, ...ended.map((incident) => ({ ...incident, end: startedAt }))];
+  }
+
+  private explain(recent: RecentEviction, incident: Incident, moment: Moment): void {
+    const { pod, eviction } = recent;
+    if (incident.disk === undefined || countsInodes(incident.disk) !== (eviction.shortage?.resource === 'inodes'))
+      return;
+    const disk = accountFor(pod.workload.namespace, incident.disk);
+    if (accountText({ disk }) === accountText(eviction)) return;
+    recent.eviction = { ...eviction, disk };
+    pod.workload.revise(recent.eviction, moment);
+  }
+
+  private logOf(node: string, { now }: Moment, readAt?: number): DiskLog<WatchedPod> {
+    const known = this.logs.get(node) ?? { log: new DiskLog<WatchedPod>(), readAt: now };
+    known.readAt = readAt ?? known.readAt;
+    this.logs.set(node, known);
+    return known.log;
+  }
+
+  private spellOn(node: string, start: number, moment: Moment): OpenSpell {
+    let open = this.open.get(node);
+    if (open === undefined) {
+      const earlier = this.stored().find((each) => each.node === node && each.start < (this.startedAt ?? Infinity));
+      open = { spell: new Spell(node, this.logOf(node, moment), start, earlier), recent: [] };
+      this.open.set(node, open);
+    }
+    return open;
+  }
+}

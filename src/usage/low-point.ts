@@ -1,0 +1,75 @@
+import { atLeast, atMost } from '../kube/bytes.js';
+import { topShares, type DiskAccount, type PodShare } from './disk-account.js';
+import type { DiskState, LoggedPod } from './disk-log.js';
+
+const MOST_LARGEST = 8;
+const MOST_GROWN = 4;
+
+const amountsIn = <Pod extends LoggedPod>({ pods, amounts }: DiskState<Pod>): [Pod, bigint][] =>
+  pods.map((pod, index) => [pod, BigInt(amounts[index] ?? 0)]);
+
+/**
+ * The moment at which a disk had the least free, pieced together. Free space is measured at once, but a pod's files up
+ * to two minutes later, and the kubelet can evict and recover between two readings. What is not yet accounted for starts
+ * in `other`, and moves to the pods and the images as later readings show where it went.
+ */
+export class LowPoint<Pod extends LoggedPod = LoggedPod> {
+  /** By UID, the most that each pod has been found to use since. */
+  private readonly later = new Map<string, [Pod, bigint]>();
+  private laterImages = 0n;
+
+  constructor(
+    /** The reading that is nearest to it. */
+    readonly base: DiskState<Pod>,
+    readonly free = base.parts.free,
+    readonly time = base.time,
+  ) {}
+
+  addReading(state: DiskState<Pod>): void {
+    for (const [pod, amount] of amountsIn(state)) this.addUse(pod, amount);
+    this.laterImages = state.parts.images;
+  }
+
+  addUse(pod: Pod, amount: bigint): void {
+    if (pod.created <= this.time) this.later.set(pod.uid, [pod, atLeast(amount, this.later.get(pod.uid)?.[1])]);
+  }
+
+  /** No more is moved than has appeared since `before`: the rest was written later, into space that evictions freed. */
+  accountSince(before: DiskState<Pod>, isInBytes: boolean): Omit<DiskAccount, 'signal' | 'threshold'> {
+    const { base, free, time } = this;
+    const worst = { ...base.parts, time, free, other: base.parts.other + base.parts.free - free };
+    const takeFrom = (part: 'other' | 'images', wanted: bigint): bigint => {
+      const taken = atLeast(atMost(wanted, worst[part] - before.parts[part]), 0n);
+      worst[part] -= taken;
+      return taken;
+    };
+    const uses = new Map(amountsIn(base).map(([pod, used]) => [pod.uid, { pod, used }]));
+    const rises = Array.from(this.later, ([uid, [pod, amount]]) => {
+      const used = uses.get(uid)?.used ?? 0n;
+      return { pod, used, rise: amount - used };
+    });
+    for (const { pod, used, rise } of rises.sort((first, second) => Number(second.rise - first.rise))) {
+      const fromOther = takeFrom('other', rise);
+      // containerd counts writable layers with its images, and may do so before the kubelet charges them to a pod.
+      const taken = fromOther + takeFrom('images', atMost(rise - fromOther, worst.images - this.laterImages));
+      worst.pods += taken;
+      uses.set(pod.uid, { pod, used: used + taken });
+    }
+    const pulled = takeFrom('other', this.laterImages - worst.images);
+    worst.images += pulled;
+
+    const earlier = new Map(amountsIn(before).map(([pod, used]) => [pod.uid, used]));
+    const shares = Array.from(uses.values(), ({ pod: { uid, name, workload, shape }, used }): PodShare => {
+      const grown = atLeast(used - (earlier.get(uid) ?? 0n), 0n);
+      const unrequested = atLeast(used - (isInBytes ? shape.request : 0n), 0n);
+      return { namespace: workload.namespace, name, workload: workload.key, used, grown, unrequested };
+    });
+    const listed = new Set([
+      ...topShares(shares, 'used', MOST_LARGEST),
+      ...topShares(shares, 'grown', MOST_GROWN),
+      ...topShares(shares, 'unrequested', 1),
+    ]);
+    const unrequested = shares.reduce((sum, share) => sum + share.unrequested, 0n);
+    return { before: { ...before.parts, time: before.time }, worst, unrequested, pods: [...listed] };
+  }
+}

@@ -1,0 +1,118 @@
+import { atMost } from '../kube/bytes.js';
+import type { Eviction, Moment } from './buckets.js';
+import type { DiskAccount } from './disk-account.js';
+import type { DiskLog, DiskState, DiskTrack, LoggedPod } from './disk-log.js';
+import { incidentName, MOST_PATHS, MOST_VICTIMS, MOST_WRITERS } from './incident.js';
+import type { Incident, IncidentPod, IncidentVictim } from './incident.js';
+import { LowPoint } from './low-point.js';
+
+/** How long it can take until readings show what a pod wrote. The kubelet measures a volume every one to two minutes. */
+export const catchUpMs = ({ intervalMs }: Pick<Moment, 'intervalMs'>): number => 120_000 + 2 * intervalMs;
+
+interface PressedDisk<Pod extends LoggedPod> extends Pick<DiskAccount, 'signal' | 'threshold'> {
+  readonly track: DiskTrack<Pod>;
+  readonly before: DiskState<Pod>;
+  low: LowPoint<Pod>;
+}
+
+const named = ({ name, workload }: LoggedPod): IncidentPod => ({
+  namespace: workload.namespace,
+  name,
+  workload: workload.key,
+});
+
+/** A spell of disk pressure on one node, from its first sign until readings have caught up with its last. */
+export class Spell<Pod extends LoggedPod = LoggedPod> {
+  private end: number | undefined;
+  private lastSign: number;
+  /** Undefined while the kubelet cannot be read. */
+  private subject: PressedDisk<Pod> | undefined;
+  private readonly victims: IncidentVictim[] = [];
+  private evictionCount = 0;
+
+  /** `earlier` is what a monitor stored of the same spell before this one started. */
+  constructor(
+    private readonly node: string,
+    private readonly log: DiskLog<Pod>,
+    private readonly start: number,
+    private readonly earlier?: Incident,
+  ) {
+    this.lastSign = start;
+  }
+
+  isOver(moment: Moment): boolean {
+    return moment.now - this.lastSign > catchUpMs(moment);
+  }
+
+  /** Call it when the log has a new reading. `isPressed` says whether that is below one of the kubelet's thresholds. */
+  addReading(isPressed: boolean, moment: Moment): void {
+    const subject = (this.subject ??= isPressed ? this.subjectFor(undefined) : undefined);
+    const state = subject?.track.latest;
+    if (isPressed || (subject && state?.time === moment.now && state.parts.free < subject.threshold)) {
+      [this.lastSign, this.end] = [moment.now, undefined];
+    } else this.end ??= moment.now;
+    if (subject === undefined || state === undefined || state === subject.low.base) return;
+    // A disk that only creeps by a few blocks would otherwise never be accounted for.
+    if ((subject.low.free - state.parts.free) * 1000n > state.parts.capacity) subject.low = new LowPoint(state);
+    else if (state.time - subject.low.time <= catchUpMs(moment)) subject.low.addReading(state);
+  }
+
+  addEviction(pod: Pod, eviction: Eviction, moment: Moment): void {
+    const { uid, time, used, request, shortage } = eviction;
+    this.lastSign = moment.now;
+    if (this.end !== undefined && this.end < time) this.end = undefined;
+    if (this.evictionCount++ < MOST_VICTIMS) this.victims.push({ ...named(pod), uid, time, used, request });
+    // The first eviction says which signal the kubelet acts on.
+    if (this.evictionCount === 1 || this.subject === undefined) {
+      const [known, actual] = [this.subject, this.subjectFor(eviction)];
+      this.subject =
+        known && known.track === actual?.track
+          ? { ...actual, before: known.before, low: known.low }
+          : (actual ?? known);
+    }
+    const { subject } = this;
+    if (subject === undefined || subject.track !== this.log.signalFor(shortage)?.track) return;
+    const { track } = subject;
+    const free = shortage?.available ?? shortage?.threshold ?? subject.threshold;
+    if (free < subject.low.free) {
+      subject.low = new LowPoint(track.fullest, atMost(free, track.fullest.parts.free), time);
+    }
+    if (time - subject.low.time > catchUpMs(moment)) return;
+    if (track.latest !== subject.low.base) subject.low.addReading(track.latest);
+    if (track.unit === 'bytes' && used !== undefined) subject.low.addUse(pod, used);
+  }
+
+  incident(hostPathsOf: (pod: Pod) => readonly string[], moment: Moment): Incident {
+    const { node, start, subject, earlier } = this;
+    const pods = new Set([...(subject?.before.pods ?? []), ...(subject?.low.base.pods ?? [])]);
+    const writers = [...pods]
+      .filter((pod) => hostPathsOf(pod).length > 0)
+      // The node's own agents are the oldest, and the least likely.
+      .sort((first, second) => second.created - first.created)
+      .slice(0, MOST_WRITERS)
+      .map((pod) => ({ ...named(pod), paths: hostPathsOf(pod).slice(0, MOST_PATHS) }));
+    const disk = subject && {
+      signal: subject.signal,
+      threshold: subject.threshold,
+      ...subject.low.accountSince(subject.before, subject.track.unit === 'bytes'),
+    };
+    const fresh = this.victims.filter(({ uid }) => !earlier?.evicted.some((known) => known.uid === uid));
+    return {
+      ...{ name: earlier?.name ?? incidentName(node, start), node, start: earlier?.start ?? start },
+      end: this.end ?? (this.isOver(moment) ? this.lastSign : undefined),
+      // Only the monitor that saw it begin knows what the disk held before.
+      disk: earlier?.disk ?? disk,
+      hostPathWriters: earlier?.disk === undefined ? writers : earlier.hostPathWriters,
+      evictionCount: (earlier?.evictionCount ?? 0) + this.evictionCount - this.victims.length + fresh.length,
+      evicted: [...(earlier?.evicted ?? []), ...fresh].sort((a, b) => a.time - b.time).slice(0, MOST_VICTIMS),
+    };
+  }
+
+  private subjectFor(eviction: Eviction | undefined): PressedDisk<Pod> | undefined {
+    const found = this.log.signalFor(eviction?.shortage);
+    if (found === undefined) return undefined;
+    const { track, signal } = found;
+    const threshold = eviction?.shortage?.threshold ?? signal.thresholds[0]?.level ?? 0n;
+    return { signal: signal.name, threshold, track, before: track.before, low: new LowPoint(track.fullest) };
+  }
+}
