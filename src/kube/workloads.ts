@@ -22,6 +22,10 @@ export interface PodSpecAt {
 const TEMPLATE = ['spec.template'];
 const POD_SPEC_PATH: FieldPath = ['spec'];
 
+/** Where a reader of files puts the pod templates of a kind whose controller makes them from several fields. */
+export const ASSEMBLED_PODS = 'assembledPods';
+const ASSEMBLED_PATHS: readonly TemplatePath[] = [[{ key: ASSEMBLED_PODS }, 'each-item']];
+
 export const BUILT_IN_WORKLOADS: readonly WorkloadKind[] = [
   { group: 'apps', kind: 'Deployment', resource: 'deployments', templates: TEMPLATE },
   { group: 'apps', kind: 'ReplicaSet', resource: 'replicasets', templates: TEMPLATE },
@@ -76,7 +80,7 @@ export class WorkloadCatalog {
   podSpecs(type: GroupKind, object: JsonObject): PodSpecAt[] {
     if (isPod(type)) return [{ spec: asObject(object.spec) ?? {}, path: POD_SPEC_PATH, metadata: object.metadata }];
     const specs: PodSpecAt[] = [];
-    for (const steps of this.entries.get(kindKey(type))?.paths ?? []) {
+    for (const steps of this.entries.get(kindKey(type))?.paths ?? ASSEMBLED_PATHS) {
       for (const { value, path } of follow(object, steps)) {
         if (!isObject(value)) continue;
         if (isObject(value.spec)) specs.push({ spec: value.spec, path: [...path, 'spec'], metadata: value.metadata });

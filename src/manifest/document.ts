@@ -1,6 +1,6 @@
 import type { FieldPath } from '../kube/json.js';
 import { readFile } from './files.js';
-import { Source, type InputError, type Place } from './source.js';
+import { Source, STDIN, type InputError, type Place } from './source.js';
 import { Locator } from './yaml/locate.js';
 import type { Outline } from './yaml/outline.js';
 import { parseYaml, YamlError, YamlLimitError, type ParseProgress } from './yaml/parse.js';
@@ -42,6 +42,15 @@ const CAUSES: readonly SyntaxHint[] = [
 ];
 
 const SECRET = /\bkind["']?\s*:\s*["']?Secret\b/;
+
+const TEMPLATE_MARK = /\{\{|\{%|<%|\$\{/;
+const hasKey = (text: string, key: string): boolean => new RegExp(`\\b${key}["']?[ \\t]*:`).test(text);
+
+/** Whether a file is a template that shows no sign of making a Kubernetes object, such as the routes of a proxy. */
+export function isOtherTemplate({ file, text }: Source): boolean {
+  const mayBeManifest = hasKey(text, 'apiVersion') || hasKey(text, 'containers') || /^kind[ \t]*:/m.test(text);
+  return file !== STDIN && TEMPLATE_MARK.test(text) && !mayBeManifest;
+}
 
 /** One YAML or JSON document of a file. */
 export class Document {

@@ -1,4 +1,5 @@
 import { basename, dirname } from 'node:path';
+import type { JsonObject } from '../kube/json.js';
 import type { Policy } from '../policy/policy.js';
 import { UserError } from '../text/errors.js';
 import { printable } from '../text/escape.js';
@@ -60,7 +61,9 @@ export async function readInputs(
     if (!('real' in entry)) take(entry);
     else if (rendered?.isPlain(entry) ?? (entry.isNamed || MANIFEST_NAME.test(entry.path))) {
       const source = await readFound(entry);
-      take(source instanceof Source ? { source, mayBeTemplate: rendered?.isInChart(entry) ?? false } : source);
+      const looseFiles = entry.real === '' ? undefined : rendered?.looseFiles;
+      const roleOf = looseFiles && ((object: JsonObject) => looseFiles.roleOf(entry.real, object));
+      take(source instanceof Source ? { source, mayBeTemplate: rendered?.isInChart(entry) ?? false, roleOf } : source);
     }
   }
   rendered?.inputs.forEach(take);

@@ -1,19 +1,23 @@
 import { identityOf, type Identity } from '../kube/identity.js';
 import type { FieldPath, JsonObject } from '../kube/json.js';
 import type { FieldProblem } from '../kube/pod.js';
+import { nameProblems } from '../kube/validation/object.js';
+import { isBuiltIn } from '../kube/workloads.js';
 import type { ClusterState } from '../policy/cluster-state.js';
 import { dryRun, type DryRun } from '../policy/dry-run.js';
 import type { Evaluation, EvaluationContext } from '../policy/pipeline.js';
 import { printable, quote } from '../text/escape.js';
+import { assemble, isAssembled } from './assembled/assemble.js';
 import { Declarations, isDeclaration, MAY_DECLARE } from './declarations.js';
-import { Document, readDocument, UNRENDERED } from './document.js';
+import { Document, isOtherTemplate, readDocument, UNRENDERED } from './document.js';
 import { readInputs, type InputOptions, type NotRendered } from './inputs.js';
 import { contentsOf } from './objects.js';
 import type { Input, ObjectSource } from './origin.js';
 import { dryRunWithUnknowns, takesPlaceholders, withDefaults, type UnknownValue } from './placeholders.js';
 import { howItMakesPods, type PodMaking } from './pod-makers.js';
 import { traceUnrendered } from './render/chart-trace.js';
-import { formatPlace, type InputError, type Place } from './source.js';
+import { formatPlace, type InputError, type Place, type Source } from './source.js';
+import { isPartial } from './unused-patches.js';
 import { splitDocuments, type DocumentSpan } from './yaml/split.js';
 
 export interface LoadOptions extends InputOptions {
@@ -35,6 +39,8 @@ export interface ManifestWorkload extends ObjectSource {
   readonly evaluation: Evaluation;
   /** The fields that hold a placeholder. If there are any, the sizes in `evaluation.pods` are stand-ins. */
   readonly unknown: readonly FieldPath[];
+  /** It is in a plain file that may be meant to change another object. */
+  readonly mayBePatch: () => boolean;
 }
 
 /** An object that makes pods which we cannot see. */
@@ -61,6 +67,8 @@ export class Manifests {
   // The lists and counts are complete only after `workloads` has run to its end.
   readonly errors: InputError[] = [];
   readonly unchecked: Unchecked[] = [];
+  /** The files of patches that no kustomization uses. */
+  readonly unusedPatches = new Set<string>();
   /** The text of each value that was taken as unknown. */
   readonly placeholders = new Set<string>();
   /** Kubernetes objects of any kind. */
@@ -110,6 +118,7 @@ export class Manifests {
       const { input, content } = entry;
       const document = 'end' in content ? this.read(input, content) : content;
       if (document instanceof Document) yield* this.workloadsIn(document, entry);
+      else if (input.tracer === undefined && isOtherTemplate(input.source)) this.skipTemplate(input.source);
       // A position in a program's output would be taken for one in the Chart.yaml or kustomization.
       else this.addError(input.tracer ? { ...document, position: undefined } : document, input);
     }
@@ -144,7 +153,11 @@ export class Manifests {
   private takesPlaceholders(document: Document, object: JsonObject): boolean {
     if (this.options.allowsPlaceholders !== true || !takesPlaceholders(document, object)) return false;
     const identity = identityOf(object);
-    return isDeclaration(identity) || this.options.policy.catalog.knows(identity);
+    return isDeclaration(identity) || this.holdsPods(identity);
+  }
+
+  private holdsPods(identity: Identity): boolean {
+    return this.options.policy.catalog.knows(identity) || isAssembled(identity);
   }
 
   private *workloadsIn(document: Document, pending: Pending): Generator<ManifestWorkload> {
@@ -170,14 +183,22 @@ export class Manifests {
   private evaluate(
     document: Document,
     written: { object: JsonObject; path: FieldPath },
-    provenance: ObjectSource,
+    source: ObjectSource,
     { input, declarations }: Pending,
   ): ManifestWorkload | undefined {
     this.objects++;
-    const { policy, defaults } = this.options;
-    const hasPlaceholders = this.takesPlaceholders(document, written.object);
-    const object = hasPlaceholders ? withDefaults(document, written) : written.object;
-    const identity = identityOf(object);
+    const { policy, defaults, allowsPlaceholders } = this.options;
+    const hasVariables = this.takesPlaceholders(document, written.object);
+    const filled = hasVariables ? withDefaults(document, written) : written.object;
+    const identity = identityOf(filled);
+    const role = this.holdsPods(identity) ? input.roleOf?.(written.object) : undefined;
+    if (role === 'patch') {
+      this.unusedPatches.add(source.file);
+      return undefined;
+    }
+    const assembled = policy.catalog.knows(identity) ? undefined : assemble(filled, identity, source);
+    const { object = filled, source: provenance = source } = assembled ?? {};
+    const hasPlaceholders = hasVariables || (assembled?.hasParameters === true && allowsPlaceholders === true);
     const namespace = identity.namespace ?? this.options.namespace ?? 'default';
     const contextFor = (cluster: ClusterState): Omit<EvaluationContext, 'stage'> => ({
       policy,
@@ -190,18 +211,23 @@ export class Manifests {
       hasPlaceholders || high !== low
         ? dryRunWithUnknowns(object, hasPlaceholders, { low: contextFor(low), high: contextFor(high) })
         : dryRun(object, identity, contextFor(low));
-    const { context, evaluation, problems, isSound, unknown: unknownValues = [] } = result;
+    const { context, evaluation, isSound, unknown: unknownValues = [] } = result;
+    const needsName = isSound && (evaluation.pods.length > 0 || isDeclaration(identity));
+    const unnamed = needsName ? nameProblems(object, identity) : [];
     for (const { text } of unknownValues) this.placeholders.add(text);
-    for (const { field, message, fix } of problems) {
+    for (const { field, message, fix } of [...unnamed, ...result.problems]) {
       const place = provenance.locate(field);
       const about = place.position === undefined ? ` (in ${printable(identity.kind)} ${quote(identity.name)})` : '';
       this.addProblem(place, { message: message + about, fix }, input);
     }
-    if (!isSound) return undefined;
+    if (!isSound || unnamed.length > 0) return undefined;
     if (evaluation.pods.length > 0) {
-      const { origin, file, locate, definitionOf } = provenance;
+      const { origin, file, locate, definitionOf, settingOf } = provenance;
       const unknown = unknownValues.map(({ field }) => field);
-      return { object, identity, namespace, context, evaluation, unknown, origin, file, locate, definitionOf };
+      const mayBePatch = (): boolean =>
+        origin.type === 'file' && (role !== undefined || (isBuiltIn(identity) && isPartial(object)));
+      const from = { origin, file, locate, definitionOf, settingOf };
+      return { object, identity, namespace, context, evaluation, unknown, mayBePatch, ...from };
     }
     const making = howItMakesPods(object, identity);
     const place = making && provenance.locate([]);
@@ -209,6 +235,10 @@ export class Manifests {
       this.unchecked.push({ ...place, identity, making });
     }
     return undefined;
+  }
+
+  private skipTemplate({ file }: Source): void {
+    if (this.isNew({ file, position: undefined }, '')) this.skipped++;
   }
 
   private addProblem({ file, position }: Place, { message, fix }: Omit<FieldProblem, 'field'>, input: Input): void {

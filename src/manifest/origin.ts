@@ -1,6 +1,7 @@
-import type { FieldPath } from '../kube/json.js';
+import { formatPath, type FieldPath, type JsonObject } from '../kube/json.js';
 import type { Document, FieldPlace } from './document.js';
 import type { Source } from './source.js';
+import type { LooseRole } from './unused-patches.js';
 
 /** A field in a file that can be edited. The path counts from the document's root, and its end may be missing. */
 export interface Definition {
@@ -14,6 +15,15 @@ export type ManifestOrigin =
   | { readonly type: 'chart'; readonly folder: string | undefined; readonly template: string }
   | { readonly type: 'kustomization'; readonly folder: string };
 
+/** Where to set a field, if that is not simply the field itself. */
+export interface FieldSetting {
+  /** The field of the object as it is written, and the part of the object that holds it, in printable words. */
+  readonly field?: FieldPath;
+  readonly within?: string | undefined;
+  /** The key in a chart's values that was seen to set it. */
+  readonly valuesKey?: string | undefined;
+}
+
 /** Where an object came from. Fields count from the object's root. */
 export interface ObjectSource {
   readonly origin: ManifestOrigin;
@@ -22,6 +32,7 @@ export interface ObjectSource {
   readonly locate: (field: FieldPath) => FieldPlace;
   /** Undefined where no plain file defines the field: in a chart, an inline patch or a remote base. */
   readonly definitionOf: (field: FieldPath) => Definition | undefined;
+  readonly settingOf?: ((field: FieldPath) => FieldSetting | undefined) | undefined;
 }
 
 /** Leads from the output of one render back to the files that it was made of. */
@@ -38,6 +49,8 @@ export interface Input {
   readonly tracer?: Tracer;
   /** It is in a chart's folder, where a template may read it as another template. */
   readonly mayBeTemplate?: boolean;
+  /** For a file near kustomizations. */
+  readonly roleOf?: ((object: JsonObject) => LooseRole | undefined) | undefined;
 }
 
 /** For an object that is checked as it is written. */
@@ -48,4 +61,14 @@ export function inPlace(document: Document, path: FieldPath): ObjectSource {
     locate: (field) => document.locate(path.concat(field)),
     definitionOf: (field) => ({ document, field: path.concat(field) }),
   };
+}
+
+/** A problem's field and fix, in terms of what the author of the object can edit. */
+export function asWritten(
+  { settingOf }: Pick<ObjectSource, 'settingOf'>,
+  problem: { readonly field: FieldPath; readonly fix: string },
+): { field: FieldPath; path: string; fix: string; valuesKey: string | undefined } {
+  const { field = problem.field, within, valuesKey } = settingOf?.(problem.field) ?? {};
+  const fix = `${problem.fix}${within ? `, in ${within}` : ''}${valuesKey ? `; the values key is ${valuesKey}` : ''}`;
+  return { field, path: formatPath(field), fix, valuesKey };
 }

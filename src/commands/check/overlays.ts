@@ -1,6 +1,6 @@
 import { valueAt } from '../../kube/json.js';
 import type { ManifestWorkload } from '../../manifest/manifests.js';
-import type { ManifestOrigin } from '../../manifest/origin.js';
+import { asWritten, type ManifestOrigin } from '../../manifest/origin.js';
 import { byPosition, formatPlace } from '../../manifest/source.js';
 import { findingKey, type RuleFinding } from '../../policy/findings.js';
 import type { CheckedObject, PlacedFinding } from '../../report/findings/report.js';
@@ -25,7 +25,10 @@ export const folderOf = (origin: ManifestOrigin): string | undefined =>
 export function checkedWorkload(workload: ManifestWorkload): CheckedWorkload {
   const { object, identity, namespace, file, origin, evaluation, locate } = workload;
   const { kind, name } = identity;
-  const findings = evaluation.findings.map((finding) => ({ place: locate(finding.field), ...finding }));
+  const findings = evaluation.findings.map((finding) => {
+    const { valuesKey, ...written } = asWritten(workload, finding);
+    return { place: locate(finding.field), ...finding, ...written, ...(valuesKey && { extra: { valuesKey } }) };
+  });
   findings.sort((first, second) => byPosition(first.place, second.place));
   // An overlay may rename an object, so its position identifies it. A template's objects are told apart by name.
   const place = origin.type === 'kustomization' ? locate([]) : undefined;
@@ -48,7 +51,8 @@ function withOrigin(finding: PlacedFinding, { origin, file }: CheckedWorkload, f
   if (template !== undefined && !file.endsWith(template.slice(template.lastIndexOf('/templates/') + 1))) {
     words.push(`template ${printable(template)}`);
   }
-  return { ...finding, ...(words.length > 0 && { detail: words.join(', ') }), extra: { renderedFrom, template } };
+  const extra = { renderedFrom, template, ...finding.extra };
+  return { ...finding, ...(words.length > 0 && { detail: words.join(', ') }), extra };
 }
 
 interface Merged {

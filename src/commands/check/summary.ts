@@ -1,6 +1,7 @@
 import type { Manifests } from '../../manifest/manifests.js';
 import type { PodMaking } from '../../manifest/pod-makers.js';
 import { placeJson } from '../../report/findings/json.js';
+import { describeUnusedPatches } from '../../report/findings/left-out.js';
 import { titleOf, type Report } from '../../report/findings/report.js';
 import { printable, quote } from '../../text/escape.js';
 import { groupBy } from '../../text/group.js';
@@ -33,7 +34,7 @@ function kindsOf({ unchecked }: Manifests, making: PodMaking): [amount: number, 
 }
 
 function notChecked({ manifests, excluded }: CheckTotals): string[] {
-  const { skipped, placeholders, notRendered } = manifests;
+  const { skipped, placeholders, notRendered, unusedPatches } = manifests;
   const namespaces = [...new Set(excluded)];
   const where = `excluded namespace${namespaces.length > 1 ? 's' : ''} ${firstFew(namespaces, MOST_NAMED, quote)}`;
   const [unknown, unknownKinds] = kindsOf(manifests, 'template');
@@ -49,6 +50,7 @@ function notChecked({ manifests, excluded }: CheckTotals): string[] {
     ...when(unknown, `${count(unknown, 'object')} of unknown kind (${unknownKinds})`),
     ...when(placeholders.size, `the rules that need the value of ${firstFew([...placeholders], MOST_NAMED, quote)}`),
     ...when(notRendered.length, unrendered),
+    ...when(unusedPatches.size, describeUnusedPatches(unusedPatches)),
     ...when(
       skipped,
       count(skipped, 'document that is not a Kubernetes object', 'documents that are not Kubernetes objects'),
@@ -83,7 +85,7 @@ function hidden({ exempted, baselined, outcome }: CheckTotals): string[] {
 /** What was hidden and what was not checked, in sentences and for JSON. A key for a feature that is not in use is left out. */
 export function summarize(totals: CheckTotals): Pick<Report, 'hasBaseline' | 'remarks' | 'extra' | 'extraSummary'> {
   const { manifests, excluded, exempted, baselined, outcome } = totals;
-  const { errors, unchecked, files, renders, skipped, placeholders, notRendered } = manifests;
+  const { errors, unchecked, files, renders, skipped, placeholders, notRendered, unusedPatches } = manifests;
   return {
     hasBaseline: outcome !== undefined,
     remarks: [
@@ -100,6 +102,7 @@ export function summarize(totals: CheckTotals): Pick<Report, 'hasBaseline' | 're
         ...placeJson(place),
       })),
       ...(notRendered.length > 0 && { notRendered }),
+      ...(unusedPatches.size > 0 && { unusedPatches: [...unusedPatches] }),
       ...(placeholders.size > 0 && { unknownValues: [...placeholders] }),
       ...(outcome && { unusedBaselineEntries: outcome.unused }),
     },

@@ -5,6 +5,7 @@ import { save } from '../../manifest/edit/save.js';
 import { lineMover, type FileEdit, type Splice } from '../../manifest/edit/splice.js';
 import type { FieldValue } from '../../manifest/edit/with-values.js';
 import type { ManifestWorkload } from '../../manifest/manifests.js';
+import { asWritten } from '../../manifest/origin.js';
 import type { Place } from '../../manifest/source.js';
 import { groupBy } from '../../text/group.js';
 import type { Measurements } from './measurements.js';
@@ -38,7 +39,7 @@ export interface FixResult {
 }
 
 /** What is kept of a workload until the files are saved. Its evaluation is too large to keep for thousands. */
-interface Target extends FixTarget, Pick<ManifestWorkload, 'namespace' | 'locate'> {
+interface Target extends FixTarget, Pick<ManifestWorkload, 'namespace' | 'locate' | 'settingOf'> {
   readonly faulty: ReadonlySet<string>;
   /** Each proposal with its site, or with the reason that it has none. */
   readonly wishes: readonly (readonly [ProposedValue, Site | string])[];
@@ -59,27 +60,29 @@ export class Fixer {
   }
 
   add(workload: ManifestWorkload): void {
-    const { object, identity, namespace, context, unknown, locate, origin } = workload;
+    const { object, identity, namespace, context, unknown, locate, settingOf, origin } = workload;
     const isExcluded = context.policy.excludes(namespace);
     const slots = slotsOf(workload.evaluation);
     const measured = this.options.measurements?.find(identity, identity.namespace ?? this.options.namespace) ?? [];
     const proposals = isExcluded ? [] : propose(workload, slots, measured);
+    // The pods of one Workflow share its volumes, as kustomizations share a file.
+    const sharer = origin.type === 'kustomization' ? origin.folder : settingOf && 'another pod';
     const wishes: [ProposedValue, Site | string][] = [];
     for (const [index, slot] of slots.entries()) {
       const proposal = proposals[index];
-      // Only a kustomization shares its files with other workloads.
-      if (proposal === undefined && origin.type !== 'kustomization') continue;
+      if (proposal === undefined && sharer === undefined) continue;
       const site = this.sites.find(workload, slot.path);
       if (proposal !== undefined) wishes.push([proposal, proposal.obstacle ?? site]);
       if (!(site instanceof Site)) continue;
       const usable = proposal?.obstacle === undefined ? proposal : undefined;
-      if (usable !== undefined) site.offer({ identity, namespace, proposal: usable });
-      if (origin.type === 'kustomization') site.overlays.push({ folder: origin.folder, slot, size: usable?.size });
+      const path = settingOf?.(slot.path)?.field ?? slot.path;
+      if (usable !== undefined) site.offer({ identity, namespace, proposal: { ...usable, path } });
+      if (sharer !== undefined) site.overlays.push({ folder: sharer, slot, size: usable?.size });
     }
     if (isExcluded) return;
     const faulty = faultyPaths(workload.evaluation, slots);
     if (wishes.length === 0 && faulty.size === 0) return;
-    this.targets.push({ object, identity, namespace, context, unknown, locate, faulty, wishes });
+    this.targets.push({ object, identity, namespace, context, unknown, locate, settingOf, faulty, wishes });
   }
 
   apply(): FixResult {
@@ -122,6 +125,7 @@ function leftoversOf(target: Target, moved: (place: Place) => Place): Leftover[]
   });
   return remainingProblems(target, faulty, outcomes).map((remaining) => ({
     ...remaining,
+    ...asWritten(target, remaining),
     identity,
     namespace,
     place: moved(locate(remaining.field)),

@@ -2,6 +2,7 @@ import { formatPath } from '../../kube/json.js';
 import { exact } from '../../kube/resources.js';
 import { formatPlace } from '../../manifest/source.js';
 import { placeJson } from '../../report/findings/json.js';
+import { describeUnusedPatches } from '../../report/findings/left-out.js';
 import type { Style } from '../../report/style.js';
 import { printable } from '../../text/escape.js';
 import { count } from '../../text/words.js';
@@ -13,6 +14,7 @@ export interface FixReport extends FixResult {
   readonly inputErrors: number;
   /** Workloads in namespaces that the policy excludes. */
   readonly excluded: number;
+  readonly unusedPatches: ReadonlySet<string>;
   /** Workloads of --usage that no file holds. Undefined without that flag. */
   readonly unmatched: number | undefined;
 }
@@ -42,7 +44,8 @@ function leftoverText(leftover: Leftover, style: Style): string {
   );
 }
 
-function closingLines({ files, leftovers, isDryRun, inputErrors, excluded, unmatched }: FixReport): string[] {
+function closingLines(report: FixReport): string[] {
+  const { files, leftovers, isDryRun, inputErrors, excluded, unusedPatches, unmatched } = report;
   const changes = files.flatMap((file) => file.changes);
   const wrote = `${isDryRun ? 'Would write' : 'Wrote'} ${count(changes.length, 'value')} in ${count(files.length, 'file')}.`;
   const left = leftovers.length === 0 ? '' : ` ${count(leftovers.length, 'problem')} left to fix by hand.`;
@@ -51,6 +54,7 @@ function closingLines({ files, leftovers, isDryRun, inputErrors, excluded, unmat
     (changes.length === 0 ? 'Nothing to write.' : wrote) + left,
     inputErrors > 0 && `${count(inputErrors, 'input error')}, which may hide more to fix.`,
     excluded > 0 && `Skipped ${count(excluded, 'workload')} in excluded namespaces.`,
+    unusedPatches.size > 0 && `Left alone: ${describeUnusedPatches(unusedPatches)}.`,
     (unmatched ?? 0) > 0 && `${count(unmatched ?? 0, 'workload')} in the --usage file matched none in the input.`,
     hasDefaults && 'Default values are minimums, not measured use. A learned request never replaces a written one.',
     hasDefaults &&
@@ -70,7 +74,8 @@ export function fixText(report: FixReport, style: Style): string {
   return `${edits.join('')}${leftovers.join('')}${closingLines(report).join('\n')}\n`;
 }
 
-export function fixJson({ files, leftovers, isDryRun, inputErrors, excluded }: FixReport): Record<string, unknown> {
+export function fixJson(report: FixReport): Record<string, unknown> {
+  const { files, leftovers, isDryRun, inputErrors, excluded, unusedPatches } = report;
   const aboutJson = ({ identity: { kind, name }, namespace }: About): object => ({ kind, namespace, name });
   const changes = files.flatMap(({ source, changes: inFile }) =>
     inFile.map(({ proposal, ...about }) => ({
@@ -89,7 +94,8 @@ export function fixJson({ files, leftovers, isDryRun, inputErrors, excluded }: F
     return { ...aboutJson(leftover), rule, path: formatPath(field), message, reason, value, fix, ...placeJson(place) };
   });
   const counts = { files: files.length, changes: changes.length, notFixed: notFixed.length, inputErrors, excluded };
-  return { changes, notFixed, summary: { dryRun: isDryRun, ...counts } };
+  const leftAlone = unusedPatches.size > 0 && { unusedPatches: [...unusedPatches] };
+  return { changes, notFixed, ...leftAlone, summary: { dryRun: isDryRun, ...counts } };
 }
 
 /** A terminal must not act on a file's control characters. Tabs and line ends stay, so that the diff applies. */

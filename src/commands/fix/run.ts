@@ -47,7 +47,8 @@ export async function fix(paths: readonly string[], flags: FixFlags): Promise<vo
   const { files, leftovers } = fixer.apply();
   const inputErrors = manifests.errors.length;
   const unmatched = measurements?.unmatched;
-  const report: FixReport = { files, leftovers: distinct(leftovers), isDryRun, inputErrors, excluded, unmatched };
+  const totals = { inputErrors, excluded, unmatched, unusedPatches: manifests.unusedPatches };
+  const report: FixReport = { files, leftovers: distinct(leftovers), isDryRun, ...totals };
 
   process.exitCode = inputErrors > 0 ? EXIT.failed : leftovers.length > 0 ? EXIT.findings : EXIT.clean;
   printInputErrors(manifests);

@@ -76,10 +76,12 @@ export class Sites {
   find(workload: ManifestWorkload, path: FieldPath): Site | string {
     const definition = workload.definitionOf(path);
     if (definition === undefined) {
-      return workload.origin.type === 'chart'
-        ? IN_CHART
-        : 'it comes from an inline patch, a generator or a remote base';
+      if (workload.origin.type === 'chart') return IN_CHART;
+      return workload.settingOf === undefined
+        ? 'it comes from an inline patch, a generator or a remote base'
+        : 'the container is not written out as YAML in the file';
     }
+    if (workload.mayBePatch()) return 'the object may be a patch, where a value would override that of its target';
     const { document, field } = definition;
     const permission = this.files.permission(document.source.file);
     if ('obstacle' in permission) return permission.obstacle;

@@ -1,4 +1,4 @@
-import { quote } from '../../text/escape.js';
+import { printable, quote } from '../../text/escape.js';
 import { remembering } from '../../text/remember.js';
 import { nearestField } from '../../text/suggest.js';
 import { isNamespaceName, type Identity } from '../identity.js';
@@ -89,6 +89,13 @@ function namespaceProblems({ group, kind, name, namespace }: Identity): FieldPro
   if (written === '' || isNamespaceName(written)) return [];
   const fix = 'write at most 63 lower-case letters, digits and inner dashes';
   return [{ field: ['metadata', key], message: `${quote(written)} is not a namespace name`, fix }];
+}
+
+/** For files alone, since a program that uses the library may name its objects later. */
+export function nameProblems(object: JsonObject, { kind }: Identity): FieldProblem[] {
+  const isNamed = ['name', 'generateName'].some((key) => (valueAt(object, ['metadata', key]) ?? '') !== '');
+  const message = `the ${printable(kind)} has no name`;
+  return isNamed ? [] : [{ field: ['metadata', 'name'], message, fix: 'set metadata.name' }];
 }
 
 /** What only older versions refuse. */

@@ -23,6 +23,8 @@ export class Plan {
   readonly errors: InputError[] = [];
   /** Files that a plain kustomization lists, wherever they are and whatever they are called. */
   readonly listed = new Set<string>();
+  /** Every kustomization that was read, whether or not it is built. */
+  known: readonly Kustomization[] = [];
   /** Files that are checked only through a render. */
   private readonly included = new Set<string>();
   private readonly chartFolders = new Set<string>();
@@ -97,13 +99,16 @@ export class Plan {
     const folders = nearby.filter(({ path }) => isKustomizationFile(path)).map(folderOf);
     const found = new Set(folders.flatMap((folder) => this.reader.read(folder) ?? []));
     // A patch that is named on the command line stands for its overlay.
+    const above = new Set<Kustomization>();
     for (const { real } of files.filter(({ isNamed }) => isNamed)) {
-      for (const folder of [...upFrom(dirname(real))].filter((above) => this.context.repository.mayHold(above))) {
+      for (const folder of [...upFrom(dirname(real))].filter((each) => this.context.repository.mayHold(each))) {
         const node = this.reader.read(folder);
+        if (node !== undefined) above.add(node);
         if (node?.patches.some(({ file }) => file === real) === true) found.add(node);
       }
     }
     const all = [...new Set([...found].flatMap(({ family }) => family))];
+    this.known = [...new Set([...all, ...[...above].flatMap(({ family }) => family)])];
     const used = new Set(all.flatMap(({ files: [, ...others] }) => others));
     const children = new Set(all.flatMap((node) => node.children));
     let tops = [...found].filter((node) => !children.has(node) && !used.has(node.file));

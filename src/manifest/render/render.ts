@@ -9,6 +9,7 @@ import { findFiles, readFile, type FoundFile } from '../files.js';
 import type { Input } from '../origin.js';
 import { realPath, upFrom } from '../paths.js';
 import { Source, type InputError } from '../source.js';
+import { LooseFiles } from '../unused-patches.js';
 import { withoutCredentials } from './address.js';
 import { CHART_FILE, type Chart } from './chart.js';
 import { renderChart } from './helm.js';
@@ -37,6 +38,7 @@ export interface Rendered {
   /** Whether a file that was found is still to be read as it is. */
   readonly isPlain: (file: FoundFile) => boolean;
   readonly isInChart: (file: FoundFile) => boolean;
+  readonly looseFiles: LooseFiles | undefined;
   readonly inputs: readonly (Input | InputError)[];
   readonly hasCharts: boolean;
   /** The folders of components that nothing includes, and that cannot be built alone. */
@@ -193,6 +195,7 @@ export async function render(
   return {
     isPlain: (file) => plan.isPlain(file),
     isInChart: ({ real }) => plan.chartsAbove(real).length > 0,
+    looseFiles: plan.known.length === 0 ? undefined : new LooseFiles(plan.known, sourceFiles),
     inputs: [
       ...listed,
       ...plan.errors,

@@ -1,15 +1,31 @@
+import { NO_LIMITS } from '../../kube/limit-range.js';
 import { describe, resourcePath, type Container } from '../../kube/pod.js';
+import { Quantity } from '../../kube/quantity.js';
 import { DISK, exact } from '../../kube/resources.js';
 import { roundedBytes } from '../../text/sizes.js';
 import { writtenSize } from '../../usage/sizing.js';
+import { defaultRequests } from '../defaults/disk-requests.js';
 import { defineRule, violationsOf, type RuleInput } from '../rule.js';
 import { defaultRequestIn } from '../settings.js';
 import { implausibleSize } from './implausible-size.js';
 
+/** The default requests, for a pod in which they can be less than usual: beside an init container, or under a cap. */
+function boundedDefaults({ footprint, settings }: RuleInput): ReadonlyMap<Container, bigint> | undefined {
+  const { containers } = footprint.pod;
+  const needy = containers.filter(({ requests }) => !requests.has(DISK));
+  if (needy.length === 0) return undefined;
+  const isCapped = (footprint.enforcedLimit(DISK) ?? settings.maximum.podDiskRequest) !== undefined;
+  if (!isCapped && !needy.some(({ role }) => role === 'init')) return undefined;
+  return defaultRequests(footprint, { settings, limits: NO_LIMITS, needy, strategy: 'usual' });
+}
+
 /** A value to paste: from measured use, or else the policy's default. */
-function requestFor({ name }: Container, { footprint, use, settings }: RuleInput): string {
+function requestFor({ name }: Container, { footprint, use, settings }: RuleInput, bounded?: bigint): string {
   const diskRequest = defaultRequestIn(footprint.pod, settings);
   const [used, proposed] = [use?.charged.get(name), use?.proposed.get(name) ?? 0n];
+  // More than this would bring a finding of another rule.
+  if (used === undefined && bounded !== undefined && bounded < diskRequest.units)
+    return exact(Quantity.ofBytes(bounded));
   const request = proposed > diskRequest.units ? writtenSize(proposed) : exact(diskRequest);
   return used === undefined ? `${request} or more` : `${request} (it has used ${roundedBytes(used)})`;
 }
@@ -28,6 +44,7 @@ export const ephemeralStorageRequest = defineRule({
 
   check(input) {
     const { pod } = input.footprint;
+    const bounded = boundedDefaults(input);
     const missing = violationsOf(pod.containers, (container) => {
       if (container.requests.has(DISK)) return undefined;
       return {
@@ -35,7 +52,7 @@ export const ephemeralStorageRequest = defineRule({
         resource: DISK,
         field: resourcePath(pod, container, 'requests', DISK),
         message: `${describe(container)} has no ephemeral-storage request`,
-        fix: `set resources.requests.ephemeral-storage to ${requestFor(container, input)}`,
+        fix: `set resources.requests.ephemeral-storage to ${requestFor(container, input, bounded?.get(container))}`,
         blames: [container],
       };
     });

@@ -97,7 +97,7 @@ Not checked: 1 document that is not a Kubernetes object.
     const env = [{ name: 'K', value: 'hunter2' }];
     const { stdout, stderr } = await check(['.'], {
       'long.json': listOf(...Array.from({ length: 50 }, () => pod('p', BAD_SPEC))),
-      'env.json': { apiVersion: 'v1', kind: 'Pod', spec: { containers: [{ name: 'a', env }] } },
+      'env.json': pod('env', { containers: [{ name: 'a', env }] }),
       'secret.yaml': 'apiVersion: v1\nkind: Secret\nstringData:\n  password: a: hunter2\n',
     });
     expect(stdout).toContain('    1 | ... "name":"a" ...\n');

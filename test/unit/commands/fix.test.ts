@@ -48,6 +48,25 @@ test('docs/fix.md shows what the commands print', async () => {
 });
 
 describe('without --usage', () => {
+  test.each([
+    ['10Mi', { initContainers: [container('setup')], containers: [container('app', requests('10Mi'))] }],
+    ['50Mi', { initContainers: [container('setup')], containers: [container('app', requests('1Gi'))] }],
+    [
+      '20Mi',
+      {
+        containers: [
+          container('setup'),
+          container('app', { resources: { ...requests('10Mi').resources, ...limits('30Mi').resources } }),
+        ],
+      },
+    ],
+  ])('check names the value that fix writes: %s', async (size, spec) => {
+    const folder = folderWith({ 'web.yaml': web(spec) });
+    const { findings } = JSON.parse((await cli(['check', '.', '-o', 'json'], { cwd: folder })).stdout);
+    expect(findings.find(({ rule }: any) => rule === 'ephemeral-storage-request').fix).toContain(` to ${size}`);
+    expect((await runFix(folder, '.')).changes).toEqual([`web.yaml setup=${size} default`]);
+  });
+
   test("it writes the webhook's defaults, after which check passes and nothing is left to write", async () => {
     const spec = {
       initContainers: [container('setup')],
@@ -288,6 +307,35 @@ describe.skipIf(lacks('helm', 'kustomize'))('rendered input', () => {
     const { containers } = (load(stdout) as any).spec.template.spec;
     return Object.fromEntries(containers.map((each: any) => [each.name, each.resources?.requests?.[DISK]]));
   }
+
+  const COMPLETE = web({ containers: [container('app', { args: ['--debug'] })] });
+  const LARGE = { ...BASE, 'base/web.yaml': web({ containers: [container('app', requests('2Gi'))] }) };
+  test.each([
+    ['beside the overlay', 'prod/debug.yaml', mergePatch({ name: 'app', args: ['--debug'] }), '.'],
+    ['that sets an image', 'prod/patches/debug.yaml', mergePatch(container('app')), '.'],
+    ['in a folder of its own', 'patches/debug.yaml', mergePatch(container('app')), '.'],
+    ['named on the command line', 'prod/debug.yaml', mergePatch(container('app')), 'prod/debug.yaml'],
+    ['that is complete, and named in a comment', 'prod/off.yaml', COMPLETE, '.'],
+  ])('an unused patch %s is named and left alone', async (_, file, patch, path) => {
+    const kustomization = 'resources: [../base]\n# patches: [{path: off.yaml}]\n';
+    const folder = folderWith({ ...LARGE, 'prod/kustomization.yaml': kustomization, [file]: patch });
+    const env = { PATH: '' };
+    const fixed = await cli(['fix', path], { cwd: folder, env });
+    expect(fixed.stdout).toBe(`Nothing to write.\nLeft alone: 1 patch that no kustomization uses (${file}).\n`);
+    const checked = await cli(['check', path], { cwd: folder, env });
+    expect([checked.status, checked.stdout]).toEqual([0, expect.stringContaining(`uses (${file})`)]);
+  });
+
+  test.each([
+    ['a namesake of what a kustomization builds', { ...LARGE, 'base/other.yaml': COMPLETE }],
+    ['a patch with no kustomization in sight', { 'patch.yaml': mergePatch({ name: 'app' }) }],
+  ])('%s is checked, and not edited', async (_, files) => {
+    expect(await runFix(folderWith(files), '.')).toEqual({
+      status: 1,
+      changes: [],
+      left: [expect.stringContaining('may be a patch')],
+    });
+  });
 
   test('each container is edited once, in the file that defines it', async () => {
     const folder = folderWith({ ...BASE, ...overlay('dev'), ...overlay('prod', mergePatch(container('proxy'))) });

@@ -143,6 +143,25 @@ describe('folders', () => {
   });
 });
 
+test.each([
+  ['Pod', { namespace: 'shop' }],
+  ['Pod', { name: '' }],
+  ['LimitRange', undefined],
+])('a %s with the metadata %j is refused for its name', async (kind, metadata) => {
+  const spec = kind === 'Pod' ? GOOD_SPEC : { limits: [] };
+  const { errors } = await readContent({ apiVersion: 'v1', kind, metadata, spec });
+  expect(errors).toEqual([`the ${kind} has no name; set metadata.name`]);
+});
+
+test.each([
+  'routers:\n  {{ range $site := .sites }}\n  {{ $site }}:\n    kind: Rule\n  {{ end }}\n---\n{{ if .more }}\na: 1\n',
+  'hosts:\n{% for host in hosts %}\n  - {{ host }}\n{% endfor %}\n',
+  '<% if production %>\npool: 5\n<% end %>\n',
+])('a template that makes no Kubernetes object is skipped: %j', async (text) => {
+  const { errors, manifests } = await readContent(text);
+  expect([errors, manifests.skipped]).toEqual([[], 1]);
+});
+
 describe('text that cannot be read', () => {
   const HELM = 'this is an unrendered Helm template, or another kind of template; render it first';
   test.each([
@@ -154,7 +173,7 @@ describe('text that cannot be read', () => {
     [`{{- if .Values.enabled }}\n${POD}{{- end }}\n`, `1:1 ${HELM}`],
     [POD.replace('name: app', 'name: {{ include "name" . }}'), `4:9 ${HELM}`],
     [POD.replace('100Mi', '"{{ .Values.disk }}"'), `11:11 ${HELM}`],
-    ['a: "{{ $labels.pod }}"\nb: 1\nc: 1\n d: 2\n', '4:3 cannot be parsed: bad indentation of a mapping entry'],
+    ['a: "{{ $labels.pod }}"\nkind: A\nc: 1\n d: 2\n', '4:3 cannot be parsed: bad indentation of a mapping entry'],
     [`\`\`\`yaml\n${POD}\`\`\`\n`, '1:1 this is a Markdown code fence'],
     [POD.replace('apiVersion: ', 'apiVersion:\u00a0'), '1:12 this is a no-break space'],
     [`// comment\n${JSON.stringify(pod('a', {}), null, 2)}`, '1:1 JSON has no comments'],
@@ -200,7 +219,7 @@ describe('limits', () => {
     const base = `&base ${JSON.stringify({ ...GOOD_SPEC.containers[0], args: ['x'.repeat(2000)] })}`;
     const deep = `${'['.repeat(400)}${']'.repeat(400)}`;
     const { errors } = await readContent(
-      `apiVersion: v1\nkind: Pod\nstatus: ${deep}\nspec:\n  containers:\n  - ${base}\n${containers}`,
+      `apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nstatus: ${deep}\nspec:\n  containers:\n  - ${base}\n${containers}`,
     );
     expect(errors).toEqual([]);
   });
@@ -238,6 +257,7 @@ spec:
     name: bare
   tolerations:
   - operator: Exists
+metadata: {name: a}
 `;
   const containers = ['spec', 'containers'];
   test.each([
@@ -247,7 +267,7 @@ spec:
     [[...containers, 1, 'name'], '11:5 name: copy', []],
     [[...containers, 2, 'resources'], '13:5 name: bare', ['resources']],
     [['spec', 'tolerations', 0], '15:5 operator: Exists', []],
-    [['metadata', 'name'], '2:1 kind: Pod', ['metadata', 'name']],
+    [['status', 'phase'], '2:1 kind: Pod', ['status', 'phase']],
   ])('%j is %s', async (field, expected, missing) => {
     const place = (await readContent(text)).workloads[0]!.locate(field);
     const { line, column, excerpt } = place.position!;

@@ -1,0 +1,70 @@
+import { dirname } from 'node:path';
+import { identityOf } from '../kube/identity.js';
+import { asList, isObject, ownValue, valueAt, type JsonObject } from '../kube/json.js';
+import { BUILT_IN_WORKLOADS, isBuiltIn, WorkloadCatalog } from '../kube/workloads.js';
+import { readFile } from './files.js';
+import { isWithin } from './paths.js';
+import type { Kustomization } from './render/kustomization.js';
+import type { SourceFiles } from './render/kustomize-trace.js';
+import { Source } from './source.js';
+
+/**
+ * What an object is, in a file that no kustomization lists. A `patch` is no workload. A `namesake` is complete, so it is
+ * checked, but a kustomization beside it has an object of that name, which it would override if it were made a patch.
+ */
+export type LooseRole = 'patch' | 'namesake';
+
+const BUILT_IN = new WorkloadCatalog(BUILT_IN_WORKLOADS);
+// Custom resources keep their pod templates within a dozen levels of the root.
+const DEEPEST_SEARCH = 24;
+
+function lacksImage(value: unknown, depth = 0): boolean {
+  if (typeof value !== 'object' || value === null || depth > DEEPEST_SEARCH) return false;
+  const containers = ['containers', 'initContainers'].flatMap((key) => asList(ownValue(value, key)));
+  return (
+    ownValue(value, '$patch') !== undefined ||
+    containers.some((container) => isObject(container) && container.image == null) ||
+    Object.values(value).some((child) => lacksImage(child, depth + 1))
+  );
+}
+
+/** Whether an object lacks what every complete one has, so that it can only be meant to change another. */
+export function isPartial(object: JsonObject): boolean {
+  const identity = identityOf(object);
+  if (identity.group === 'apps' && valueAt(object, ['spec', 'selector']) == null) return true;
+  return lacksImage(object) || (isBuiltIn(identity) && BUILT_IN.podSpecs(identity, object).length === 0);
+}
+
+/** Tells a patch that nothing uses yet from a manifest that only happens to lie near a kustomization. */
+export class LooseFiles {
+  constructor(
+    private readonly kustomizations: readonly Kustomization[],
+    private readonly sourceFiles: SourceFiles,
+  ) {}
+
+  /** `file` is absolute, with links followed. */
+  roleOf(file: string, object: JsonObject): LooseRole | undefined {
+    const { kustomizations } = this;
+    if (kustomizations.some(({ resources }) => resources.includes(file))) return undefined;
+    const identity = identityOf(object);
+    const hasNamesake = ({ resources }: Kustomization): boolean =>
+      resources.some((resource) =>
+        this.sourceFiles
+          .objectsOf(resource)(identity.kind)
+          .some(({ name }) => name === identity.name),
+      );
+    const above = kustomizations.filter(({ folder }) => isWithin(folder, dirname(file)));
+    // A custom kind may leave the image to its controller, so there it takes a namesake too.
+    if (isPartial(object) && ((above.length > 0 && isBuiltIn(identity)) || kustomizations.some(hasNamesake))) {
+      return 'patch';
+    }
+    const owners = above.filter(({ family }) => family.some(hasNamesake));
+    if (owners.length === 0) return undefined;
+    // Only a comment can name a file that the kustomization does not use.
+    const isMentioned = owners.some(({ folder, file: own }) => {
+      const source = readFile(own);
+      return source instanceof Source && source.text.includes(file.slice(folder.length + 1).replaceAll('\\', '/'));
+    });
+    return isMentioned || !isBuiltIn(identity) ? 'patch' : 'namesake';
+  }
+}
