@@ -21,7 +21,7 @@ spec:
     pods: "100"
   scopeSelector:
     matchExpressions:
-      - {scopeName: PriorityClass, operator: In, values: [system-cluster-critical]}
+      - {scopeName: PriorityClass, operator: In, values: ["system-cluster-critical"]}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -38,6 +38,28 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: ephemeral-guard
+---
+# This account has no rights. It exists so that Kubernetes fills the Secret with a token that no manifest holds.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ephemeral-guard-metrics
+  namespace: "ephemeral-guard"
+  labels:
+    app.kubernetes.io/name: ephemeral-guard
+    app.kubernetes.io/version: "0.2.0"
+automountServiceAccountToken: false
+---
+# No pod runs as this account. The monitor shows kubelets its tokens, which can read nothing else.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ephemeral-guard-kubelet-reader
+  namespace: "ephemeral-guard"
+  labels:
+    app.kubernetes.io/name: ephemeral-guard-monitor
+    app.kubernetes.io/version: "0.2.0"
+automountServiceAccountToken: false
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -57,7 +79,7 @@ metadata:
     app.kubernetes.io/name: ephemeral-guard
     app.kubernetes.io/version: "0.2.0"
 ---
-# The replicas fill it. It is shipped empty because RBAC cannot limit `create` to one name.
+# The replicas fill it.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -67,6 +89,18 @@ metadata:
     app.kubernetes.io/name: ephemeral-guard
     app.kubernetes.io/version: "0.2.0"
 type: Opaque
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: ephemeral-guard-metrics
+  namespace: "ephemeral-guard"
+  labels:
+    app.kubernetes.io/name: ephemeral-guard
+    app.kubernetes.io/version: "0.2.0"
+  annotations:
+    kubernetes.io/service-account.name: ephemeral-guard-metrics
+type: kubernetes.io/service-account-token
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -566,6 +600,18 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: ephemeral-guard-kubelet-reader
+  labels:
+    app.kubernetes.io/name: ephemeral-guard-monitor
+    app.kubernetes.io/version: "0.2.0"
+rules:
+  - apiGroups: [""]
+    resources: [nodes/stats, nodes/configz]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: ephemeral-guard-monitor
   labels:
     app.kubernetes.io/name: ephemeral-guard-monitor
@@ -574,9 +620,6 @@ rules:
   - apiGroups: [""]
     resources: [pods, nodes, resourcequotas]
     verbs: [list, watch]
-  - apiGroups: [""]
-    resources: [nodes/stats, nodes/configz]
-    verbs: [get]
   - apiGroups: [""]
     resources: [events]
     verbs: [list, watch, create]
@@ -639,11 +682,22 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list, watch]
-  # To keep caBundle right.
+  # To keep caBundle right. The admission policy refuses other changes.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [ephemeral-guard]
     verbs: [get, list, watch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ephemeral-guard-kubelet-reader
+  labels:
+    app.kubernetes.io/name: ephemeral-guard-monitor
+    app.kubernetes.io/version: "0.2.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ephemeral-guard-kubelet-reader}
+subjects:
+  - {kind: ServiceAccount, name: ephemeral-guard-kubelet-reader, namespace: "ephemeral-guard"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -681,6 +735,10 @@ rules:
     resources: [configmaps]
     resourceNames: [ephemeral-guard-status]
     verbs: [create, patch]
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [ephemeral-guard-kubelet-reader]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -694,7 +752,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [ephemeral-guard-certificates]
-    verbs: [get, list, watch, update]
+    verbs: [get, list, watch, update, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -815,6 +873,7 @@ spec:
             - "--host=::"
             - --port=8443
             - --metrics-port=8081
+            - --metrics-token-file=/etc/ephemeral-guard/metrics/token
             - --log-level=info
             - --policy=/etc/ephemeral-guard/config/policy.yaml
             - --certificate-secret=ephemeral-guard-certificates
@@ -827,6 +886,19 @@ spec:
             - {name: metrics, containerPort: 8081, protocol: TCP}
           image: "ephemeral-guard:0.2.0"
           imagePullPolicy: IfNotPresent
+          resources:
+            limits:
+              ephemeral-storage: 128Mi
+              memory: 512Mi
+            requests:
+              cpu: 100m
+              ephemeral-storage: 64Mi
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
           env:
             - {name: NODE_OPTIONS, value: "--max-old-space-size=256 --max-semi-space-size=4 --v8-pool-size=1"}
           startupProbe:
@@ -844,24 +916,17 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
-          resources:
-            limits:
-              ephemeral-storage: 128Mi
-              memory: 512Mi
-            requests:
-              cpu: 100m
-              ephemeral-storage: 64Mi
-              memory: 128Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: config, mountPath: /etc/ephemeral-guard/config, readOnly: true}
+            - {name: metrics, mountPath: /etc/ephemeral-guard/metrics, readOnly: true}
       volumes:
         - name: config
           configMap: {name: ephemeral-guard}
+        # Without it metrics are refused, and all else works.
+        - name: metrics
+          secret:
+            secretName: ephemeral-guard-metrics
+            optional: true
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -892,8 +957,13 @@ spec:
       serviceAccountName: ephemeral-guard-monitor
       # The webhook's Service would set EPHEMERAL_GUARD_PORT, which is also the variable for --port.
       enableServiceLinks: false
+      priorityClassName: system-cluster-critical
       nodeSelector:
         kubernetes.io/os: linux
+      tolerations:
+        - effect: NoSchedule
+          key: node.kubernetes.io/disk-pressure
+          operator: Exists
       # No runAsUser: the image has a numeric one, and OpenShift assigns its own.
       securityContext:
         runAsNonRoot: true
@@ -905,14 +975,29 @@ spec:
             - --in-cluster
             - "--host=::"
             - --metrics-port=8081
+            - --metrics-token-file=/etc/ephemeral-guard/metrics/token
             - --log-level=info
             - --policy=/etc/ephemeral-guard/config/policy.yaml
             - --interval=30s
             - --kubelet-access=direct
+            - --kubelet-service-account=ephemeral-guard/ephemeral-guard-kubelet-reader
           ports:
             - {name: metrics, containerPort: 8081, protocol: TCP}
           image: "ephemeral-guard:0.2.0"
           imagePullPolicy: IfNotPresent
+          resources:
+            limits:
+              ephemeral-storage: 128Mi
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              ephemeral-storage: 64Mi
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
           env:
             - {name: NODE_OPTIONS, value: "--max-old-space-size=384"}
           startupProbe:
@@ -930,24 +1015,88 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
-          resources:
-            limits:
-              ephemeral-storage: 128Mi
-              memory: 512Mi
-            requests:
-              cpu: 50m
-              ephemeral-storage: 64Mi
-              memory: 128Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: config, mountPath: /etc/ephemeral-guard/config, readOnly: true}
+            - {name: metrics, mountPath: /etc/ephemeral-guard/metrics, readOnly: true}
       volumes:
         - name: config
           configMap: {name: ephemeral-guard}
+        # Without it metrics are refused, and all else works.
+        - name: metrics
+          secret:
+            secretName: ephemeral-guard-metrics
+            optional: true
+---
+# RBAC cannot limit an update to one field, and whoever can rewrite a webhook can read and change almost any object.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: ephemeral-guard
+  labels:
+    app.kubernetes.io/name: ephemeral-guard
+    app.kubernetes.io/version: "0.2.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+        resourceNames: [ephemeral-guard]
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [secrets]
+        resourceNames: [ephemeral-guard-certificates]
+    # The API server's own defaults, written out so that no tool reports a difference.
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+  matchConditions:
+    - name: by-the-webhook
+      expression: request.userInfo.username == 'system:serviceaccount:ephemeral-guard:ephemeral-guard'
+  variables:
+    - {name: isSecret, expression: request.resource.resource == 'secrets'}
+    - {name: new, expression: dyn(object)}
+    - {name: old, expression: dyn(oldObject)}
+  validations:
+    # Kubernetes would fill a Secret of another type with the token of any account in the namespace.
+    - message: the webhook may create its Secret only with the type Opaque
+      reason: Forbidden
+      expression: "!variables.isSecret || variables.new.type == 'Opaque'"
+    - message: the webhook may change only caBundle in its webhooks
+      reason: Forbidden
+      expression: |-
+        variables.isSecret || (
+          variables.new.?webhooks.orValue([]).map(w, w.name) == variables.old.?webhooks.orValue([]).map(o, o.name)
+          && variables.new.?webhooks.orValue([]).all(w, variables.old.webhooks.all(o, o.name != w.name || (
+            size(w) == size(o)
+            && w.all(field, field == 'clientConfig' || (field in o && o[field] == w[field]))
+            && w.clientConfig.?service == o.clientConfig.?service
+            && w.clientConfig.?url == o.clientConfig.?url))))
+    - message: the webhook may change no metadata of its webhooks, except to make its Namespace their owner
+      reason: Forbidden
+      expression: |-
+        variables.isSecret || (
+          variables.new.metadata.?labels == variables.old.metadata.?labels
+          && variables.new.metadata.?annotations == variables.old.metadata.?annotations
+          && variables.new.metadata.?finalizers == variables.old.metadata.?finalizers
+          && (variables.new.metadata.?ownerReferences == variables.old.metadata.?ownerReferences || (
+            !has(variables.old.metadata.ownerReferences)
+            && variables.new.metadata.ownerReferences.all(owner,
+              size(owner) == 4 && owner.kind == 'Namespace' && owner.name == 'ephemeral-guard'))))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: ephemeral-guard
+  labels:
+    app.kubernetes.io/name: ephemeral-guard
+    app.kubernetes.io/version: "0.2.0"
+spec:
+  policyName: ephemeral-guard
+  validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -960,9 +1109,9 @@ metadata:
     argocd.argoproj.io/sync-wave: "1"
 webhooks:
   - name: pods.defaults.ephemeral-guard
-    failurePolicy: Ignore
     # Covers sidecars that a later webhook injects.
     reinvocationPolicy: IfNeeded
+    failurePolicy: Ignore
     admissionReviewVersions: [v1]
     sideEffects: None
     timeoutSeconds: 3
@@ -1025,6 +1174,33 @@ webhooks:
           && has(object.metadata.annotations) && 'kubernetes.io/config.mirror' in object.metadata.annotations)
       - name: not-system-critical
         expression: "!(has(object.spec.priority) && object.spec.priority >= 2000000000)"
+      - name: undeclared
+        expression: |-
+          !(
+            [object.spec.containers + object.spec.?initContainers.orValue([])].all(containers,
+              size(containers) <= 64
+              && size(object.spec.?volumes.orValue([])) <= 256
+              && containers.all(c, c.?resources.?requests[?'ephemeral-storage'].hasValue())
+              && containers.exists(c, c.resources.requests['ephemeral-storage'] != '0')
+              && (containers + [object.spec]).all(c,
+                [c.?resources.?requests.orValue({}), c.?overhead.orValue({})].all(requests, size(requests) <= 16
+                  && requests.all(name, requests[name] == '0' || size(requests[name]) <= 20
+                    && requests[name].matches('^[0-9.]*[0-9]([mkMGT]|[KMGT]i|e[0-9])?$')
+                    && quantity(requests[name]).isLessThan(quantity('64Ti'))
+                    && !quantity(requests[name]).isLessThan(quantity(name in ['memory', 'ephemeral-storage'] ? '1Ki' : '0'))))
+                && [c.?resources.?limits.orValue({})].all(limits, size(limits) <= 16
+                  && limits.all(name, size(limits[name]) <= 20
+                    && limits[name].matches('^[0-9.]*[0-9]([mkMGT]|[KMGT]i|e[0-9])?$')
+                    && quantity(limits[name]).isLessThan(quantity('64Ti'))
+                    && !quantity(limits[name]).isLessThan(quantity(name in ['memory', 'ephemeral-storage'] ? '1Mi' : '0')))))
+              && object.spec.?volumes.orValue([]).all(v, !has(v.emptyDir) || (
+                has(v.emptyDir.sizeLimit)
+                  ? v.emptyDir.?medium.orValue('Memory') == 'Memory' && size(v.emptyDir.sizeLimit) <= 20
+                    && v.emptyDir.sizeLimit.matches('^[0-9.]*[0-9]([mkMGT]|[KMGT]i|e[0-9])?$')
+                    && quantity(v.emptyDir.sizeLimit).isLessThan(quantity('64Ti'))
+                    && !quantity(v.emptyDir.sizeLimit).isLessThan(quantity('1Ki'))
+                  : !has(v.emptyDir.medium))))
+          )
   # A network plugin or a node autoscaler must be able to start while no replica can.
   - name: critical-pods.enforce.ephemeral-guard
     failurePolicy: Ignore
@@ -1051,8 +1227,33 @@ webhooks:
           !(request.userInfo.username.startsWith('system:node:')
           && has(request.userInfo.groups) && 'system:nodes' in request.userInfo.groups
           && has(object.metadata.annotations) && 'kubernetes.io/config.mirror' in object.metadata.annotations)
-      - name: system-critical
-        expression: "has(object.spec.priority) && object.spec.priority >= 2000000000"
+      - name: system-critical-or-declared
+        expression: |-
+          has(object.spec.priority) && object.spec.priority >= 2000000000 || (
+            [object.spec.containers + object.spec.?initContainers.orValue([])].all(containers,
+              size(containers) <= 64
+              && size(object.spec.?volumes.orValue([])) <= 256
+              && containers.all(c, c.?resources.?requests[?'ephemeral-storage'].hasValue())
+              && containers.exists(c, c.resources.requests['ephemeral-storage'] != '0')
+              && (containers + [object.spec]).all(c,
+                [c.?resources.?requests.orValue({}), c.?overhead.orValue({})].all(requests, size(requests) <= 16
+                  && requests.all(name, requests[name] == '0' || size(requests[name]) <= 20
+                    && requests[name].matches('^[0-9.]*[0-9]([mkMGT]|[KMGT]i|e[0-9])?$')
+                    && quantity(requests[name]).isLessThan(quantity('64Ti'))
+                    && !quantity(requests[name]).isLessThan(quantity(name in ['memory', 'ephemeral-storage'] ? '1Ki' : '0'))))
+                && [c.?resources.?limits.orValue({})].all(limits, size(limits) <= 16
+                  && limits.all(name, size(limits[name]) <= 20
+                    && limits[name].matches('^[0-9.]*[0-9]([mkMGT]|[KMGT]i|e[0-9])?$')
+                    && quantity(limits[name]).isLessThan(quantity('64Ti'))
+                    && !quantity(limits[name]).isLessThan(quantity(name in ['memory', 'ephemeral-storage'] ? '1Mi' : '0')))))
+              && object.spec.?volumes.orValue([]).all(v, !has(v.emptyDir) || (
+                has(v.emptyDir.sizeLimit)
+                  ? v.emptyDir.?medium.orValue('Memory') == 'Memory' && size(v.emptyDir.sizeLimit) <= 20
+                    && v.emptyDir.sizeLimit.matches('^[0-9.]*[0-9]([mkMGT]|[KMGT]i|e[0-9])?$')
+                    && quantity(v.emptyDir.sizeLimit).isLessThan(quantity('64Ti'))
+                    && !quantity(v.emptyDir.sizeLimit).isLessThan(quantity('1Ki'))
+                  : !has(v.emptyDir.medium))))
+          )
   - name: pods.advise.ephemeral-guard
     failurePolicy: Ignore
     admissionReviewVersions: [v1]

@@ -17,11 +17,15 @@ policy:
   # Namespaces that are never validated or patched. The install's own namespace is always added.
   excludedNamespaces: [kube-system]
 
-# What happens to new pods in enforcing namespaces while no replica answers. Fail refuses them all. FailUndeclared,
-# which we recommend, admits those that pass the built-in error rules. Ignore admits them all.
-failurePolicy: Fail
+# What happens to new pods in enforcing namespaces while no replica answers. Fail refuses them all, FailUndeclared
+# admits those that pass the built-in error rules, and Ignore admits them all. auto is FailUndeclared unless the policy
+# has errors of its own, and then Fail.
+failurePolicy: auto
 # How long the API server waits for each call to a webhook, from 1 to 30.
 timeoutSeconds: 3
+# A secret part of the webhooks' paths, as from "openssl rand -hex 16". A review that comes without it is told nothing of
+# measured use. Empty means one that Helm makes up and keeps, or none under "helm template" and Argo CD.
+reviewKey: ''
 # More annotations for the two webhook configurations.
 webhookAnnotations: {}
 # Whether the cluster is AKS: true, false or auto. On AKS the chart turns off the admissions enforcer and leaves out
@@ -60,6 +64,9 @@ logLevel: info
 port: 8443
 # The plain HTTP port for probes and metrics, of the webhook and the monitor.
 metricsPort: 8081
+# Serves metrics only to callers with the bearer token in the Secret ephemeral-guard-metrics, as the ServiceMonitor
+# has. Metrics name every namespace's pods.
+metricsToken: true
 # Runs the webhook on the node's network, for a control plane that cannot reach pod addresses. It needs the
 # privileged Pod Security level.
 hostNetwork: false
@@ -80,7 +87,7 @@ probeTimeoutSeconds: 5
 
 # The webhook's priority class.
 priorityClassName: system-cluster-critical
-# Adds a ResourceQuota for a system priority class. GKE admits such pods outside kube-system only under one.
+# Adds a ResourceQuota for the system priority classes in use. GKE admits such pods outside kube-system only under one.
 priorityQuota: true
 # The webhook's node selector.
 nodeSelector:
@@ -109,8 +116,8 @@ monitor:
   kubeletAccess: direct
   # The PEM of the CA that signs the kubelets' certificates. Empty means the cluster's CA.
   kubeletCA: ''
-  # Accepts any certificate from a kubelet, as kubeadm's self-signed ones need. This shows a token that can read all
-  # pods to an unverified peer.
+  # Accepts any certificate from a kubelet, as kubeadm's self-signed ones need. Whoever poses as a node could then give
+  # false readings, and read node statistics for ten minutes.
   kubeletInsecureTls: false
   # The kubelets' ports, which the monitor's NetworkPolicy lets it call.
   kubeletPorts: [10250]
@@ -125,12 +132,12 @@ monitor:
       ephemeral-storage: 128Mi
   # The monitor's NODE_OPTIONS, which keep its heap within the memory limit. Change the two together.
   nodeOptions: --max-old-space-size=384
-  # The monitor's priority class. Pods are still created while it is down, so it needs none.
-  priorityClassName: ''
+  # The monitor's priority class. The kubelet never evicts a system-critical pod, and starts it under disk pressure.
+  priorityClassName: system-cluster-critical
   # The monitor's node selector.
   nodeSelector:
     kubernetes.io/os: linux
-  # The monitor's tolerations.
+  # The monitor's tolerations. With a system priority class, one for disk pressure is added.
   tolerations: []
   # The monitor's affinity.
   affinity: {}

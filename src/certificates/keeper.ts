@@ -7,13 +7,14 @@ import {
   type ObjectAddress,
 } from '../cluster/certificate-objects.js';
 import type { Connection } from '../cluster/connection.js';
-import { UserError } from '../text/errors.js';
 import { bundleOf, expiryOf, isSame, readKeyring, type Keyring, type KeyringTexts, type Serving } from './keyring.js';
 import { mayServe, nextStep, takeStep, type Lifetimes, type Waits } from './renewal.js';
+import { Repairs } from './repairs.js';
 import { Sightings } from './sightings.js';
 import type { CertificateListener } from './source.js';
 
 export interface KeeperSettings {
+  readonly namespace: string;
   readonly secret: ObjectAddress;
   readonly webhookConfigurations: readonly ObjectAddress[];
   /** The name by which the API server knows our Service. */
@@ -30,17 +31,23 @@ const textsOf = (secret: Snapshot): KeyringTexts => ({
   'tls.key': secretText(secret, 'tls.key'),
 });
 
+const hasBundle = (configuration: Snapshot, bundle: string): boolean =>
+  caBundles(configuration).every((found) => found === bundle);
+
 /** Brings the Secret, the caBundles and the certificate in use into line. Every replica runs one, and none leads. */
 export class Keeper {
   private inUse: Serving | undefined;
   private readonly published = new Sightings();
   private readonly switched = new Sightings();
+  private readonly repairs: Repairs;
 
   constructor(
     private readonly connection: Connection,
     private readonly settings: KeeperSettings,
     private readonly listener: CertificateListener,
-  ) {}
+  ) {
+    this.repairs = new Repairs(connection, listener);
+  }
 
   get isServing(): boolean {
     return this.inUse !== undefined;
@@ -51,12 +58,7 @@ export class Keeper {
     // The Secret is read last. So a caBundle that we write is never older than the one that it replaces.
     const reads = this.settings.webhookConfigurations.map((address) => Snapshot.read(this.connection, address));
     const configurations = (await Promise.all(reads)).filter((snapshot) => snapshot !== undefined);
-    const secret = await Snapshot.read(this.connection, this.settings.secret);
-    if (secret === undefined) {
-      throw new UserError(
-        `the Secret ${this.settings.secret.name} does not exist; apply the install again to restore it`,
-      );
-    }
+    const secret = await this.repairs.secret(this.settings.secret, configurations[0]);
     const keyring = this.salvage(textsOf(secret), configurations);
     if (await this.renew(secret, keyring)) return true;
     try {
@@ -66,6 +68,10 @@ export class Keeper {
       if (this.isServing) this.serve(keyring);
     }
     this.serve(keyring);
+    // One whose caBundle was just written is out of date. Its watch brings us back here.
+    for (const configuration of configurations.filter((each) => hasBundle(each, bundleOf(keyring.trusted)))) {
+      await this.repairs.own(configuration, this.settings.namespace);
+    }
     return false;
   }
 
@@ -101,7 +107,7 @@ export class Keeper {
   private async publish({ trusted, signer, serving }: Keyring, configurations: readonly Snapshot[]): Promise<void> {
     const bundle = bundleOf(trusted);
     for (const configuration of configurations) {
-      if (caBundles(configuration).every((found) => found === bundle)) continue;
+      if (hasBundle(configuration, bundle)) continue;
       await writeCaBundle(configuration, bundle);
       this.listener.wrote(configuration.path, 'set caBundle');
     }

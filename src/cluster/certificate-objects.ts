@@ -65,6 +65,21 @@ export class Snapshot {
   }
 }
 
+/** It changes no data if another replica was first. An apply names the object, so RBAC can limit it to that name. */
+export async function createEmptySecret(
+  connection: Connection,
+  { collection, name }: ObjectAddress,
+  metadata: JsonObject,
+): Promise<void> {
+  await connection.call(`${collection}/${name}`, {
+    method: 'PATCH',
+    contentType: 'application/apply-patch+yaml',
+    query: { fieldManager: 'ephemeral-guard-restore' },
+    body: { apiVersion: 'v1', kind: 'Secret', metadata: { ...metadata, name }, type: 'Opaque' },
+    timeoutMs: TIMEOUT_MS,
+  });
+}
+
 /** Empty for a key that is absent. */
 export const secretText = (secret: Snapshot, key: string): string => decode(valueAt(secret.object, ['data', key]));
 

@@ -6,8 +6,10 @@ import type { JsonObject } from '../kube/json.js';
 import { readSummary, type Summary } from '../kube/summary.js';
 import { messageOf } from '../text/errors.js';
 import { printable } from '../text/escape.js';
+import type { Credentials } from './access.js';
 import { ApiError, BadKubeletReply } from './api-error.js';
 import type { Connection } from './connection.js';
+import type { KubeletToken } from './kubelet-token.js';
 import { failureOf, readKubeletReply } from './reply.js';
 import { NODES, pathOf } from './resources.js';
 
@@ -20,7 +22,14 @@ interface KubeletAddress {
 }
 
 export type KubeletAccess =
-  { readonly via: 'proxy' } | { readonly via: 'direct'; readonly ca: string | undefined; readonly insecure: boolean };
+  | { readonly via: 'proxy' }
+  | {
+      readonly via: 'direct';
+      readonly ca: string | undefined;
+      readonly insecure: boolean;
+      /** Shown in place of the connection's own credentials. */
+      readonly token?: KubeletToken;
+    };
 
 export type KubeletFailure = 'timeout' | 'unreachable' | 'forbidden' | 'certificate' | 'bad-reply';
 
@@ -95,7 +104,11 @@ export class KubeletClient {
   ): Promise<IncomingMessage> {
     const [host] = addresses;
     if (host === undefined) throw new KubeletError('unreachable', "the node's status lists no address");
-    const { headers, ca, cert, key } = await this.connection.credentials();
+    const own = await this.connection.credentials();
+    const { headers, ca, cert, key }: Credentials =
+      access.token === undefined
+        ? own
+        : { ca: own.ca, headers: { authorization: `Bearer ${await access.token.get()}` } };
     const options: RequestOptions = {
       host,
       port,

@@ -1,6 +1,7 @@
 import type { AddressInfo } from 'node:net';
 import type { Readable } from 'node:stream';
 import Fastify from 'fastify';
+import { refusalOfScrape } from './metrics-token.js';
 import { NO_SCHEMAS } from './no-schemas.js';
 
 /** One thing that readiness depends on. */
@@ -26,7 +27,7 @@ export class StatusServer {
     forceCloseConnections: true,
   });
 
-  constructor(registry: MetricsSource, readiness: () => readonly ReadinessCheck[]) {
+  constructor(registry: MetricsSource, readiness: () => readonly ReadinessCheck[], tokenFile?: string) {
     this.app.get('/healthz', () => 'ok\n');
     this.app.get('/readyz', (_, reply) => {
       const checks = readiness();
@@ -34,7 +35,11 @@ export class StatusServer {
       const details = checks.map(({ detail }) => detail);
       return reply.code(ready ? 200 : 503).send(`${[ready ? 'ok' : 'not ready', ...details].join('\n')}\n`);
     });
-    this.app.get('/metrics', async (_, reply) => reply.type(registry.contentType).send(await registry.metrics()));
+    this.app.get('/metrics', async ({ headers }, reply) => {
+      const refusal = tokenFile === undefined ? undefined : await refusalOfScrape(tokenFile, headers.authorization);
+      if (refusal === undefined) return reply.type(registry.contentType).send(await registry.metrics());
+      return reply.code(refusal.status).header('www-authenticate', 'Bearer').send(`${refusal.text}\n`);
+    });
   }
 
   async listen(host: string, port: number): Promise<number> {

@@ -40,16 +40,32 @@ securityContext:
   seccompProfile: {type: RuntimeDefault}
 {{- end }}
 
-{{/* Takes the root context, and the values that hold nodeOptions and resources. */}}
-{{- define "ephemeral-guard.containerSettings" -}}
+{{/* Takes the root context, and the values that hold resources. */}}
+{{- define "ephemeral-guard.container" -}}
 {{- $root := index . 0 -}}
 {{- $values := index . 1 -}}
 image: {{ include "ephemeral-guard.image" $root | quote }}
 imagePullPolicy: {{ $root.Values.image.pullPolicy }}
-{{- with $values.nodeOptions }}
-env:
-  - {name: NODE_OPTIONS, value: {{ quote . }}}
+resources:
+  {{- toYaml $values.resources | nindent 2 }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
+
+{{/* Takes the root context, the values that hold nodeOptions and resources, and more variables. */}}
+{{- define "ephemeral-guard.containerSettings" -}}
+{{- $root := index . 0 -}}
+{{- $values := index . 1 -}}
+{{ include "ephemeral-guard.container" . }}
+env:
+  {{- range $name, $value := merge (dict "NODE_OPTIONS" $values.nodeOptions) (index . 2) }}
+  {{- with $value }}
+  - {name: {{ $name }}, value: {{ quote . }}}
+  {{- end }}
+  {{- end }}
 startupProbe:
   httpGet: {path: /healthz, port: metrics}
   periodSeconds: 2
@@ -65,13 +81,25 @@ livenessProbe:
   periodSeconds: 10
   timeoutSeconds: {{ $root.Values.probeTimeoutSeconds }}
   failureThreshold: 6
-resources:
-  {{- toYaml $values.resources | nindent 2 }}
-securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities: {drop: [ALL]}
-terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
+{{- define "ephemeral-guard.mounts" -}}
+- {name: config, mountPath: /etc/ephemeral-guard/config, readOnly: true}
+{{- if .Values.metricsToken }}
+- {name: metrics, mountPath: /etc/ephemeral-guard/metrics, readOnly: true}
+{{- end }}
+{{- end }}
+
+{{- define "ephemeral-guard.volumes" -}}
+- name: config
+  configMap: {name: ephemeral-guard}
+{{- if .Values.metricsToken }}
+# Without it metrics are refused, and all else works.
+- name: metrics
+  secret:
+    secretName: ephemeral-guard-metrics
+    optional: true
+{{- end }}
 {{- end }}
 
 {{/* A NetworkPolicy's egress. Takes the TCP ports. DNS is there because some clusters give pods the API server's name. */}}

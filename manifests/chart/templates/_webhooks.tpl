@@ -4,6 +4,11 @@ labels:
   {{- include "ephemeral-guard.labels" . | nindent 2 }}
 annotations:
   {{- merge (dict) (.Values.webhookAnnotations | default dict) (include "ephemeral-guard.webhookAnnotations" . | fromYaml) | toYaml | nindent 2 }}
+{{- /* Deleting the namespace then deletes the webhooks. Self-managed replicas add this where Helm could not. */}}
+{{- with (lookup "v1" "Namespace" "" (include "ephemeral-guard.namespace" .)).metadata }}
+ownerReferences:
+  - {apiVersion: v1, kind: Namespace, name: {{ quote .name }}, uid: {{ quote .uid }}}
+{{- end }}
 {{- end }}
 
 {{- define "ephemeral-guard.webhookAnnotations" -}}
@@ -19,11 +24,14 @@ admissions.enforcer/disabled: "true"
 {{- end }}
 
 {{/*
-How a webhook is called. Takes the root context and the path.
+How a webhook is called. Takes the root context, the path and the failure policy.
+A call that fails closed shows its path to whoever created the pod, so that path has no key.
 caBundle is left out where something else writes it, so that no apply owns, wipes or reports it.
 */}}
 {{- define "ephemeral-guard.call" -}}
 {{- $root := index . 0 -}}
+{{- $key := and (eq (index . 2) "Ignore") (include "ephemeral-guard.reviewKey" $root) -}}
+failurePolicy: {{ index . 2 }}
 admissionReviewVersions: [v1]
 sideEffects: None
 timeoutSeconds: {{ $root.Values.timeoutSeconds }}
@@ -31,7 +39,7 @@ clientConfig:
   service:
     name: ephemeral-guard
     namespace: {{ include "ephemeral-guard.namespace" $root | quote }}
-    path: {{ index . 1 }}
+    path: {{ index . 1 }}{{ with $key }}/{{ . }}{{ end }}
     port: 443
   {{- if eq $root.Values.certificates.source "secret" }}
   caBundle: {{ $root.Values.certificates.secret.caBundle | b64enc }}

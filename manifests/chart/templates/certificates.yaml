@@ -1,5 +1,5 @@
 {{- if eq .Values.certificates.source "self-managed" -}}
-# The replicas fill it. It is shipped empty because RBAC cannot limit `create` to one name.
+# The replicas fill it.
 apiVersion: v1
 kind: Secret
 metadata:

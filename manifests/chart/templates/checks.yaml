@@ -8,6 +8,10 @@
 {{- end -}}
 {{- end -}}
 
+{{- if not (hasKey .Values "metricsToken") -}}
+{{- fail "the chart's new values are missing; upgrade with --reset-then-reuse-values in place of --reuse-values" -}}
+{{- end -}}
+
 {{- with include "ephemeral-guard.policyErrors" .Values.policy | trim -}}
 {{- fail (printf "the replicas could not start with this policy:\n%s" .) -}}
 {{- end -}}

@@ -45,6 +45,9 @@ spec:
             - "--host=::"
             - --port={{ .Values.port }}
             - --metrics-port={{ .Values.metricsPort }}
+            {{- if .Values.metricsToken }}
+            - --metrics-token-file=/etc/ephemeral-guard/metrics/token
+            {{- end }}
             - --log-level={{ .Values.logLevel }}
             - --policy=/etc/ephemeral-guard/config/policy.yaml
             {{- if $selfManaged }}
@@ -68,15 +71,14 @@ spec:
           ports:
             - {name: https, containerPort: {{ .Values.port }}, protocol: TCP}
             - {name: metrics, containerPort: {{ .Values.metricsPort }}, protocol: TCP}
-          {{- include "ephemeral-guard.containerSettings" (list . .Values) | nindent 10 }}
+          {{- include "ephemeral-guard.containerSettings" (list . .Values (dict "EPHEMERAL_GUARD_REVIEW_KEY" (include "ephemeral-guard.reviewKey" .))) | nindent 10 }}
           volumeMounts:
-            - {name: config, mountPath: /etc/ephemeral-guard/config, readOnly: true}
+            {{- include "ephemeral-guard.mounts" . | nindent 12 }}
             {{- if not $selfManaged }}
             - {name: tls, mountPath: /etc/ephemeral-guard/tls, readOnly: true}
             {{- end }}
       volumes:
-        - name: config
-          configMap: {name: ephemeral-guard}
+        {{- include "ephemeral-guard.volumes" . | nindent 8 }}
         {{- if not $selfManaged }}
         - name: tls
           secret:

@@ -4,10 +4,9 @@ metadata:
   {{- include "ephemeral-guard.webhookMetadata" . | nindent 2 }}
 webhooks:
   - name: pods.defaults.ephemeral-guard
-    failurePolicy: Ignore
     # Covers sidecars that a later webhook injects.
     reinvocationPolicy: IfNeeded
-    {{- include "ephemeral-guard.call" (list . "/mutate") | nindent 4 }}
+    {{- include "ephemeral-guard.call" (list . "/mutate" "Ignore") | nindent 4 }}
     namespaceSelector:
       matchExpressions:
         {{- include "ephemeral-guard.defaulted" . | nindent 8 }}

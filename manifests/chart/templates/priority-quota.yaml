@@ -1,4 +1,8 @@
-{{- if and .Values.priorityQuota (hasPrefix "system-" .Values.priorityClassName) (ne (include "ephemeral-guard.namespace" .) "kube-system") -}}
+{{- $classes := list -}}
+{{- range list .Values.priorityClassName (and .Values.monitor.enabled .Values.monitor.priorityClassName | default "") -}}
+{{- if hasPrefix "system-" . }}{{ $classes = append $classes . | uniq }}{{ end -}}
+{{- end -}}
+{{- if and .Values.priorityQuota $classes (ne (include "ephemeral-guard.namespace" .) "kube-system") -}}
 # Some clusters admit a system-critical pod outside kube-system only under a quota for its class.
 apiVersion: v1
 kind: ResourceQuota
@@ -10,5 +14,5 @@ spec:
     pods: "100"
   scopeSelector:
     matchExpressions:
-      - {scopeName: PriorityClass, operator: In, values: [{{ .Values.priorityClassName }}]}
+      - {scopeName: PriorityClass, operator: In, values: {{ toJson $classes }}}
 {{- end }}

@@ -30,7 +30,7 @@ rules:
     verbs: [list, watch]
   {{- end }}
   {{- if $selfManaged }}
-  # To keep caBundle right.
+  # To keep caBundle right. The admission policy refuses other changes.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [ephemeral-guard]
@@ -56,7 +56,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [ephemeral-guard-certificates]
-    verbs: [get, list, watch, update]
+    verbs: [get, list, watch, update, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -15,6 +15,10 @@ spec:
   endpoints:
     - port: metrics
       interval: {{ $.Values.serviceMonitor.interval }}
+      {{- if $.Values.metricsToken }}
+      authorization:
+        credentials: {name: ephemeral-guard-metrics, key: token}
+      {{- end }}
       # Keeps our namespace and pod labels from being renamed to exported_namespace and exported_pod.
       honorLabels: true
 {{- end }}

@@ -1,4 +1,4 @@
-{{- $failurePolicy := .Values.failurePolicy | default "Fail" -}}
+{{- $failurePolicy := include "ephemeral-guard.failurePolicy" . -}}
 {{- $declared := "" -}}
 {{- if eq $failurePolicy "FailUndeclared" }}{{ $declared = include "ephemeral-guard.isDeclared" . }}{{ end -}}
 apiVersion: admissionregistration.k8s.io/v1
@@ -8,8 +8,7 @@ metadata:
 # No request matches two of these, and only the first can fail closed.
 webhooks:
   - name: pods.enforce.ephemeral-guard
-    failurePolicy: {{ eq $failurePolicy "Ignore" | ternary "Ignore" "Fail" }}
-    {{- include "ephemeral-guard.call" (list . "/validate") | nindent 4 }}
+    {{- include "ephemeral-guard.call" (list . "/validate" (eq $failurePolicy "Ignore" | ternary "Ignore" "Fail")) | nindent 4 }}
     namespaceSelector:
       matchExpressions:
         {{- include "ephemeral-guard.enforcing" . | nindent 8 }}
@@ -26,8 +25,7 @@ webhooks:
   # A network plugin or a node autoscaler must be able to start while no replica can.
   {{- /* Declared pods share this webhook: a new one would have no caBundle at first, and let pods through unvalidated. */}}
   - name: critical-pods.enforce.ephemeral-guard
-    failurePolicy: Ignore
-    {{- include "ephemeral-guard.call" (list . "/validate") | nindent 4 }}
+    {{- include "ephemeral-guard.call" (list . "/validate" "Ignore") | nindent 4 }}
     namespaceSelector:
       matchExpressions:
         {{- include "ephemeral-guard.enforcing" . | nindent 8 }}
@@ -44,16 +42,14 @@ webhooks:
       {{- end }}
   {{- with include "ephemeral-guard.advised" . }}
   - name: pods.advise.ephemeral-guard
-    failurePolicy: Ignore
-    {{- include "ephemeral-guard.call" (list $ "/validate") | nindent 4 }}
+    {{- include "ephemeral-guard.call" (list $ "/validate" "Ignore") | nindent 4 }}
     namespaceSelector:
       matchExpressions:
         {{- . | nindent 8 }}
     {{- include "ephemeral-guard.newPods" $ | nindent 4 }}
   {{- end }}
   - name: workloads.validate.ephemeral-guard
-    failurePolicy: Ignore
-    {{- include "ephemeral-guard.call" (list . "/validate") | nindent 4 }}
+    {{- include "ephemeral-guard.call" (list . "/validate" "Ignore") | nindent 4 }}
     namespaceSelector:
       matchExpressions:
         {{- include "ephemeral-guard.validated" . | nindent 8 }}
@@ -65,8 +61,7 @@ webhooks:
       {{- include "ephemeral-guard.workloadRule" (list .group "*" .resource) | nindent 6 }}
       {{- end }}
   - name: namespaces.validate.ephemeral-guard
-    failurePolicy: Ignore
-    {{- include "ephemeral-guard.call" (list . "/validate") | nindent 4 }}
+    {{- include "ephemeral-guard.call" (list . "/validate" "Ignore") | nindent 4 }}
     {{- with include "ephemeral-guard.notManagedByAks" . }}
     namespaceSelector:
       matchExpressions:

@@ -8,6 +8,7 @@ import { parseDuration, parsePort, policyOption } from './common.js';
 export interface ServiceFlags extends ServiceConnectionFlags {
   readonly host: string;
   readonly metricsPort: number;
+  readonly metricsTokenFile?: string;
   readonly policy?: string;
   readonly logLevel: string;
 }
@@ -26,6 +27,7 @@ const serviceOptions = (): Option[] => [
   new Option('--metrics-port <port>', 'the HTTP port of /healthz, /readyz and /metrics')
     .argParser(parsePort)
     .default(8081),
+  new Option('--metrics-token-file <file>', 'serve /metrics only to callers that send the bearer token in this file'),
   new Option('--log-level <level>', 'the lowest level that is logged').choices(LOG_LEVELS).default('info'),
 ];
 

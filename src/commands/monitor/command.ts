@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseDuration } from '../../cli/flags/common.js';
 import { addServiceOptions, durationOption } from '../../cli/flags/service.js';
+import type { AccountName } from '../../cluster/kubelet-token.js';
 import type { MonitorFlags } from './run.js';
 
 // The webhook keeps no more than this of one namespace.
@@ -21,6 +22,14 @@ function parseCap(text: string): number {
   return Number(text);
 }
 
+function parseAccount(text: string): AccountName {
+  const [, namespace, name] = /^([a-z\d][-a-z\d]*)\/([a-z\d][-a-z\d.]*)$/.exec(text) ?? [];
+  if (namespace !== undefined && name !== undefined) return { namespace, name };
+  throw new InvalidArgumentError(
+    'Write a namespace and a name, such as ephemeral-guard/ephemeral-guard-kubelet-reader.',
+  );
+}
+
 const options = (): Option[] => [
   durationOption('--interval', 'the time between two reads of a node', '30s').argParser(parseInterval),
   new Option(
@@ -31,10 +40,11 @@ const options = (): Option[] => [
     .choices(['direct', 'proxy'])
     .default('direct'),
   new Option('--kubelet-ca <file>', "the CA that signed the kubelets' certificates (default: the cluster's)"),
+  new Option('--kubelet-insecure-tls', "do not verify kubelets' certificates"),
   new Option(
-    '--kubelet-insecure-tls',
-    "do not verify kubelets' certificates; this shows a token that can read all pods to an unverified peer",
-  ),
+    '--kubelet-service-account <namespace/name>',
+    "show kubelets a ten-minute token of this ServiceAccount (default: the monitor's own credentials)",
+  ).argParser(parseAccount),
   new Option('--max-objects-per-namespace <count>', 'how many EphemeralUsage objects a namespace may hold')
     .argParser(parseCap)
     .default(500),

@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { setFlagsFromString } from 'node:v8';
 import type { ServiceFlags } from '../../cli/flags/service.js';
 import type { KubeletAccess } from '../../cluster/kubelet-client.js';
+import { KubeletToken, type AccountName } from '../../cluster/kubelet-token.js';
 import { Monitor } from '../../monitor/monitor.js';
 import { ClusterClock } from '../../service/clock.js';
 import { cacheReadiness, connectionFor } from '../../service/cluster.js';
@@ -18,6 +19,7 @@ export interface MonitorFlags extends ServiceFlags {
   readonly kubeletAccess: 'direct' | 'proxy';
   readonly kubeletCa?: string;
   readonly kubeletInsecureTls?: boolean;
+  readonly kubeletServiceAccount?: AccountName;
   readonly maxObjectsPerNamespace: number;
   readonly podMetrics: 'all' | 'none';
 }
@@ -32,9 +34,13 @@ async function readCa(file: string): Promise<string> {
 
 async function accessFor(flags: MonitorFlags): Promise<KubeletAccess> {
   const { kubeletAccess: via, kubeletCa, kubeletInsecureTls: insecure = false } = flags;
-  if (via === 'proxy' && (insecure || kubeletCa !== undefined)) {
-    const flag = insecure ? '--kubelet-insecure-tls' : '--kubelet-ca';
-    throw new UserError(`${flag} has no effect with --kubelet-access=proxy; leave one of them out`);
+  const [direct] = [
+    ...(insecure ? ['--kubelet-insecure-tls'] : []),
+    ...(kubeletCa === undefined ? [] : ['--kubelet-ca']),
+    ...(flags.kubeletServiceAccount === undefined ? [] : ['--kubelet-service-account']),
+  ];
+  if (via === 'proxy' && direct !== undefined) {
+    throw new UserError(`${direct} has no effect with --kubelet-access=proxy; leave one of them out`);
   }
   if (insecure && kubeletCa !== undefined) throw new UserError('give --kubelet-ca or --kubelet-insecure-tls, not both');
   return via === 'proxy'
@@ -57,9 +63,10 @@ export async function monitor(flags: MonitorFlags): Promise<void> {
   const connection = await connectionFor(flags);
   if (connection === undefined)
     throw new UserError('the monitor needs a cluster; give --kubeconfig FILE or --in-cluster');
+  const token = flags.kubeletServiceAccount && new KubeletToken(connection, flags.kubeletServiceAccount);
   const running = new Monitor({
     connection,
-    access,
+    access: { ...access, ...(token && { token }) },
     clock: new ClusterClock(connection),
     intervalMs: flags.interval,
     mostObjectsPerNamespace: flags.maxObjectsPerNamespace,
@@ -67,13 +74,17 @@ export async function monitor(flags: MonitorFlags): Promise<void> {
     log,
     policy: () => policy.current,
   });
-  const status = new StatusServer(running.metrics, () => running.watches.caches.map(cacheReadiness));
+  const status = new StatusServer(
+    running.metrics,
+    () => running.watches.caches.map(cacheReadiness),
+    flags.metricsTokenFile,
+  );
   try {
     const metricsPort = await listen(status, flags.host, flags.metricsPort, '--metrics-port');
     log.info({ host: flags.host, metricsPort, cluster: connection.server, kubeletAccess: access.via }, 'listening');
-    if (flags.kubeletInsecureTls === true) {
+    if (flags.kubeletInsecureTls === true && token === undefined) {
       log.warn(
-        "kubelets' certificates are not verified, so whoever poses as a node gets a token that can read all pods",
+        "kubelets' certificates are not verified, so whoever poses as a node gets a token that can read all pods; give --kubelet-service-account",
       );
     }
     policy.follow(log, running.metrics, stop.signal);

@@ -55,6 +55,7 @@ export function certificateSourceFor(
   if (namespace === undefined) throw new UserError("--certificate-secret needs --namespace, the Secret's namespace");
   checkName('--namespace', namespace);
   return selfManagedCertificates(connection, {
+    namespace,
     secret: secretAddress(namespace, certificateSecret),
     webhookConfigurations: webhookConfigurationAddresses(INSTALLED_NAME),
     hostName: `${INSTALLED_NAME}.${namespace}.svc`,

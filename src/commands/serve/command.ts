@@ -1,7 +1,14 @@
 import { Option, type Command } from 'commander';
 import { parsePort } from '../../cli/flags/common.js';
 import { addServiceOptions, durationOption } from '../../cli/flags/service.js';
+import { UserError } from '../../text/errors.js';
 import type { ServeFlags } from './flags.js';
+
+function parseKey(text: string): string {
+  // The API server takes no other characters in a path. Commander's own error would print the key.
+  if (/^[a-z\d]{20,63}$/.test(text)) return text;
+  throw new UserError('--review-key must be 20 to 63 lower-case letters and digits, as from "openssl rand -hex 16"');
+}
 
 const options = (): Option[] => [
   new Option('--port <port>', 'the HTTPS port of /validate and /mutate').argParser(parsePort).default(8443),
@@ -17,6 +24,10 @@ const options = (): Option[] => [
   durationOption('--ca-lifetime', 'how long a CA in that Secret is valid', '1825d'),
   durationOption('--ca-overlap', 'how long a CA is trusted before its first use and after its last', '10m'),
   new Option('--client-ca <file>', 'accept only callers that have a certificate from this CA'),
+  new Option(
+    '--review-key <key>',
+    'use measured use only for reviews that are sent to /validate/KEY or /mutate/KEY',
+  ).argParser(parseKey),
   durationOption('--shutdown-delay', 'how long to keep serving after SIGTERM', '5s'),
 ];
 

@@ -12,5 +12,6 @@ export interface ServeFlags extends ServiceFlags {
   readonly caLifetime: number;
   readonly caOverlap: number;
   readonly clientCa?: string;
+  readonly reviewKey?: string;
   readonly shutdownDelay: number;
 }

@@ -38,15 +38,20 @@ export async function serve(flags: ServeFlags): Promise<void> {
     context: () => ({ policy: policy.current, cluster: cluster ?? NO_CLUSTER, ownNamespace, now: clock.now() }),
     metrics,
     log: new AdmissionLog(log),
+    reviewKey: flags.reviewKey,
     requireClientCertificate: flags.clientCa !== undefined,
     // The build puts it beside the bundle that this code runs from.
     childScript: join(__dirname, 'review-child.cjs'),
   });
   let phase: Phase = 'waiting for a certificate';
-  const status = new StatusServer(metrics.registry, () => [
-    { ready: phase === 'serving', detail: `webhook: ${phase}` },
-    ...(cluster === undefined ? [] : clusterReadiness(cluster)),
-  ]);
+  const status = new StatusServer(
+    metrics.registry,
+    () => [
+      { ready: phase === 'serving', detail: `webhook: ${phase}` },
+      ...(cluster === undefined ? [] : clusterReadiness(cluster)),
+    ],
+    flags.metricsTokenFile,
+  );
 
   const stop = new AbortController();
   try {

@@ -10,6 +10,7 @@ import { readReview } from '../admission/review.js';
 import { answer, ROUTES, type Answer, type Route } from '../answer.js';
 import { LargeRequests, type LargeRequest } from '../large/large-requests.js';
 import type { Metrics } from '../metrics.js';
+import { contextForKey } from '../review-key.js';
 import { createApp, SLOW_CLIENT_MS, type Body } from './app.js';
 import { LARGEST_QUICK_BODY, MOST_ENTRIES_IN_SMALL_BODY } from './body-limits.js';
 import { asHttpError, HttpError } from './http-error.js';
@@ -25,12 +26,18 @@ interface AdmissionServerOptions {
   readonly metrics: Metrics;
   readonly log: AdmissionLog;
   readonly requireClientCertificate: boolean;
+  /** The last segment of the paths that the API server calls. */
+  readonly reviewKey?: string;
   /** The file that the child process for large requests runs. */
   readonly childScript: string;
 }
 
-type Request = FastifyRequest<{ Body: Body | undefined }, Server>;
-type Reply = FastifyReply<{ Body: Body | undefined }, Server>;
+interface ReviewRoute {
+  Body: Body | undefined;
+  Params: { key?: string };
+}
+type Request = FastifyRequest<ReviewRoute, Server>;
+type Reply = FastifyReply<ReviewRoute, Server>;
 
 /** POST /validate and POST /mutate, over HTTPS. */
 export class AdmissionServer {
@@ -39,15 +46,14 @@ export class AdmissionServer {
   private draining = false;
 
   constructor(private readonly options: AdmissionServerOptions) {
-    const { childScript, context, metrics } = options;
+    const { childScript, metrics } = options;
     this.large = new LargeRequests({
       script: childScript,
-      context,
       onResult: (result) => metrics.largeRequest(result),
     });
     this.app = createApp(options.requireClientCertificate);
     for (const route of ROUTES) {
-      this.app.post<{ Body: Body | undefined }>(`/${route}`, (request, reply) => this.handle(route, request, reply));
+      this.app.post<ReviewRoute>(`/${route}/:key?`, (request, reply) => this.handle(route, request, reply));
     }
     this.app.setNotFoundHandler(() => {
       throw new HttpError(404, 'POST an AdmissionReview to /validate or /mutate');
@@ -94,15 +100,20 @@ export class AdmissionServer {
     sendReview(reply.hijack().raw, body, this.draining);
   }
 
-  private answer(route: Route, body: Body, { raw }: Request, reply: Reply): Promise<Answer> {
+  private answer(route: Route, body: Body, { raw, params }: Request, reply: Reply): Promise<Answer> {
+    const context = contextForKey(this.options.context(), this.options.reviewKey, params.key);
     if (body === 'large') {
-      return this.answerInChild(reply, { route, body: raw, namespace: (signal) => peekNamespace(raw, signal) });
+      return this.answerInChild(reply, {
+        route,
+        context,
+        body: raw,
+        namespace: (signal) => peekNamespace(raw, signal),
+      });
     }
     const request = readReview(parseBody(body));
-    const context = this.options.context();
     if (entriesIn(request, context.policy) <= MOST_ENTRIES_IN_SMALL_BODY) return answer(route, request, context);
     const { namespace } = request;
-    return this.answerInChild(reply, { route, body: Readable.from(body), namespace: () => namespace });
+    return this.answerInChild(reply, { route, context, body: Readable.from(body), namespace: () => namespace });
   }
 
   private answerInChild({ raw }: Reply, request: Omit<LargeRequest, 'timeoutMs' | 'gone'>): Promise<Answer> {

@@ -11,6 +11,7 @@ export type LargeResult = (typeof LARGE_RESULTS)[number];
 
 export interface LargeRequest {
   readonly route: Route;
+  readonly context: ServerContext;
   /** It is read only when the request's turn comes, so a request that waits takes next to no memory. */
   readonly body: Readable;
   /** Resolves to the namespace whose turn the request takes. */
@@ -23,7 +24,6 @@ export interface LargeRequest {
 interface LargeRequestsOptions {
   /** The file that the child process runs. */
   readonly script: string;
-  readonly context: () => ServerContext;
   readonly onResult: (result: LargeResult) => void;
 }
 
@@ -89,7 +89,11 @@ export class LargeRequests {
     await this.child?.kill();
   }
 
-  private async takeTurn({ route, body }: LargeRequest, namespace: string, stop: AbortController): Promise<Answer> {
+  private async takeTurn(
+    { route, context, body }: LargeRequest,
+    namespace: string,
+    stop: AbortController,
+  ): Promise<Answer> {
     clearTimeout(this.idle);
     if (this.child?.isUsable !== true) this.child = new ReviewChild(this.options.script);
     const { child } = this;
@@ -102,7 +106,7 @@ export class LargeRequests {
         const message = `this large object took over ${CONTENDED_TURN_MS / 1000} s while another namespace waited; ${ADVICE}`;
         stop.abort(new Interruption('preempted', 500, message));
       }, CONTENTION_CHECK_MS);
-      return await child.answer(route, body, this.options.context(), stop.signal);
+      return await child.answer(route, body, context, stop.signal);
     } finally {
       clearInterval(contention);
       this.idle = setTimeout(() => void child.kill(), IDLE_CHILD_MS).unref();

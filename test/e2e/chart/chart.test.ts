@@ -101,7 +101,7 @@ describe.skipIf(lacks('helm', 'kustomize'))('the chart', () => {
     const objects = await renderChart({ certificates: { source: 'cert-manager', clientCA: PEM } });
     const { metadata, spec } = objects.find((object) => object.spec?.dnsNames);
     const { volumes, containers } = podSpecOf(objects);
-    expect(volumes[1].secret.secretName).toBe(spec.secretName);
+    expect(volumes.at(-1).secret.secretName).toBe(spec.secretName);
     expect(objects.some((object) => object.kind === 'Issuer' && object.metadata.name === spec.issuerRef.name)).toBe(
       true,
     );
@@ -110,7 +110,7 @@ describe.skipIf(lacks('helm', 'kustomize'))('the chart', () => {
         `${metadata.namespace}/${metadata.name}`,
       );
     }
-    const [config, tls] = containers[0].volumeMounts.map(({ mountPath }: any) => mountPath);
+    const [config, , tls] = containers[0].volumeMounts.map(({ mountPath }: any) => mountPath);
     expect(containers[0].args).toEqual(
       expect.arrayContaining([`--tls-cert=${tls}/tls.crt`, `--client-ca=${config}/client-ca.crt`]),
     );
@@ -135,6 +135,10 @@ describe.skipIf(lacks('helm', 'kustomize'))('the chart', () => {
       const service = services!.find((one) => one.metadata.name === metadata.name);
       expect(service.metadata.labels).toMatchObject(spec.selector.matchLabels);
       expect(service.spec.ports.map(({ name }: any) => name)).toContain(spec.endpoints[0].port);
+      const { name, key } = spec.endpoints[0].authorization.credentials;
+      const { volumes, containers } = podSpecOf(objects, metadata.name);
+      expect(volumes[1].secret.secretName).toBe(name);
+      expect(containers[0].args).toContain(`--metrics-token-file=${containers[0].volumeMounts[1].mountPath}/${key}`);
     }
   });
 

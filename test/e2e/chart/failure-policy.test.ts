@@ -1,8 +1,9 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { evaluate } from '../../../src/index.js';
+import { RULES } from '../../../src/policy/rules/index.js';
 import { helmUpgradeOk, localChart } from '../../support/chart/chart-install.js';
-import { NAMESPACE } from '../../support/chart/chart.js';
+import { NAMESPACE, renderChart } from '../../support/chart/chart.js';
 import { ControlPlane } from '../../support/cluster/control-plane.js';
 import { barePod } from '../../support/cluster/pod-traffic.js';
 import { TcpProxy } from '../../support/cluster/tcp-proxy.js';
@@ -139,7 +140,13 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('the chart value failurePolicy'
     await eventually(async () => expect([await outcomeOf(app()), await outcomeOf({})]).toEqual([declared, undeclared]));
   }
 
-  test('refuses every pod during an outage by default', () => install(undefined, 'waits', 'waits'));
+  test('refuses every pod during an outage by default, since this policy has a maximum', () =>
+    install(undefined, 'waits', 'waits'));
+
+  test('admits declared pods during an outage by default, with the built-in policy', async () => {
+    await helmUpgradeOk(plane, chart, { policy: { mode: 'disabled' } });
+    await eventually(async () => expect([await outcomeOf(app()), await outcomeOf({})]).toEqual(['admitted', 'waits']));
+  });
 
   test('admits every pod during an outage as Ignore', () => install('Ignore', 'admitted', 'admitted'));
 
@@ -206,5 +213,35 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('the chart value failurePolicy'
       expect(statuses).toEqual([201, 403, 201, 403]);
       expect((await verdicts()) - before).toBe(specs.length);
     });
+  });
+});
+
+describe.skipIf(lacks('helm'))('failurePolicy auto', () => {
+  async function resolved(policy: object) {
+    const { webhooks } = (await renderChart({ policy })).find(({ kind }) => kind === 'ValidatingWebhookConfiguration');
+    return webhooks[0].matchConditions.some(({ name }: any) => name === 'undeclared') ? 'FailUndeclared' : 'Fail';
+  }
+  const inOverride = (settings: object) => ({ overrides: [{ namespaces: ['a'], ...settings }] });
+  const maximum = { diskEmptyDir: '5Gi' };
+
+  test.each([
+    ['Fail', inOverride({ rules: { 'job-ttl': 'error' } })],
+    ['Fail', inOverride({ minimum: { podDiskRequest: '1Gi' } })],
+    ['Fail', { maximum, rules: { 'maximum-size': 'warning' }, ...inOverride({ rules: { 'maximum-size': 'error' } }) }],
+    ['FailUndeclared', { maximum, rules: { 'maximum-size': 'warning', 'job-ttl': 'warning' } }],
+    ['FailUndeclared', inOverride({ maximum: { diskEmptyDir: null } })],
+  ])('is %s for %j', async (expected, policy) => {
+    expect(await resolved(policy)).toBe(expected);
+  });
+
+  test('is Fail when any rule is raised to error, and not for one that already was', async () => {
+    const builtIn = RULES.filter(({ defaultSetting }) => defaultSetting === 'error');
+    const asErrors = (rules: typeof builtIn) => ({
+      rules: Object.fromEntries(rules.map(({ name }) => [name, 'error'])),
+    });
+    expect(await resolved(asErrors(builtIn))).toBe('FailUndeclared');
+    for (const rule of RULES.filter((each) => !builtIn.includes(each) && !each.name.endsWith('-below-use'))) {
+      expect(await resolved(asErrors([rule])), rule.name).toBe('Fail');
+    }
   });
 });

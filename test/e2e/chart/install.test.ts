@@ -40,7 +40,12 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('an install', () => {
   });
 
   async function upgrade(values: object = {}, flags: string[] = []) {
-    const result = await helm('upgrade', values, ['--install', `--kubeconfig=${plane.kubeconfig}`, ...flags]);
+    const result = await helm('upgrade', values, [
+      '--install',
+      '--no-hooks',
+      `--kubeconfig=${plane.kubeconfig}`,
+      ...flags,
+    ]);
     expect(result).toMatchObject({ status: 0, stderr: '' });
   }
 
@@ -132,6 +137,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('an install', () => {
 
     const READS = [
       'ephemeralusages.usage.ephemeral-guard [] [] [list watch]',
+      'jobs.batch [] [] [list watch]',
       'limitranges [] [] [list watch]',
       'namespaces [] [] [get list watch]',
       'resourcequotas [] [] [list watch]',
@@ -143,7 +149,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('an install', () => {
         [
           ...READS,
           'mutatingwebhookconfigurations.admissionregistration.k8s.io [] [ephemeral-guard] [get list watch update]',
-          'secrets [] [ephemeral-guard-certificates] [get list watch update]',
+          'secrets [] [ephemeral-guard-certificates] [get list watch update create patch]',
           'validatingwebhookconfigurations.admissionregistration.k8s.io [] [ephemeral-guard] [get list watch update]',
         ].sort(),
       );
@@ -163,14 +169,19 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('an install', () => {
       await eventually(async () => expect(await caBundlesOf(plane)).toEqual([(await secretOf(plane))['ca.crt']]));
     });
 
-    test('says what to do when its Secret is deleted, and fills the one that comes back', async () => {
-      const before = await secretOf(plane);
-      await plane.apiOk('DELETE', SECRET);
-      await eventually(() => replica!.daemon.output.includes('does not exist; apply the install again'));
-      await replica!.certificate(before['ca.crt']!);
-      await upgrade();
-      await eventually(async () => expect((await secretOf(plane))['ca.crt']).toContain(before['ca.crt']));
+    test('creates its Secret again once it is deleted, as one that Helm still owns', async () => {
+      const before = await plane.apiOk('GET', SECRET);
+      const ca = (await secretOf(plane))['ca.crt'];
       await replica!.daemon.stop();
+      await plane.apiOk('DELETE', SECRET);
+      replica = await Replica.start(plane);
+      await replica.daemon.stop();
+      const secret = await secretOf(plane);
+      expect(secret['ca.crt']).toContain(ca);
+      const { labels, annotations } = before.metadata;
+      expect((await plane.apiOk('GET', SECRET)).metadata).toMatchObject({ labels, annotations });
+      await upgrade();
+      expect(await secretOf(plane)).toEqual(secret);
     });
 
     test("may write nothing with the user's own certificate", async () => {

@@ -1,7 +1,13 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { helmUninstall, helmUpgradeOk, localReleasedChart, permissionsOf } from '../../support/chart/chart-install.js';
+import {
+  helmUninstall,
+  helmUpgrade,
+  helmUpgradeOk,
+  localReleasedChart,
+  permissionsOf,
+} from '../../support/chart/chart-install.js';
 import { CHART, NAMESPACE, renderChart } from '../../support/chart/chart.js';
 import { ControlPlane } from '../../support/cluster/control-plane.js';
 import { barePod, createPod } from '../../support/cluster/pod-traffic.js';
@@ -45,6 +51,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm', 'kube-controller-manager'))('the
 
   test('is turned on by an upgrade from 0.1.0', async () => {
     await helmUpgradeOk(plane, localReleasedChart());
+    expect((await helmUpgrade(plane, CHART, {}, ['--reuse-values'])).stderr).toContain('--reset-then-reuse-values');
     await helmUpgradeOk(plane, CHART, {}, ['--reset-then-reuse-values']);
     const rendered = await renderChart();
     const expected = rendered.find(({ kind, metadata }) => kind === 'Deployment' && metadata.name === MONITOR);
@@ -93,9 +100,30 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm', 'kube-controller-manager'))('the
     'resourcequotas [] [] [list watch]',
   ];
 
-  test('may read the statistics of kubelets, but not nodes/proxy or Secrets', async () => {
+  test('may read the statistics of kubelets only through an account that can do nothing else', async () => {
+    const token = 'serviceaccounts/token [] [ephemeral-guard-kubelet-reader] [create]';
+    expect(await permissionsOf(plane, MONITOR)).toEqual([...READS_AND_WRITES, token].sort());
     const kubelet = ['nodes/configz [] [] [get]', 'nodes/stats [] [] [get]'];
-    expect(await permissionsOf(plane, MONITOR)).toEqual([...READS_AND_WRITES, ...kubelet].sort());
+    expect(await permissionsOf(plane, 'ephemeral-guard-kubelet-reader')).toEqual(kubelet);
+    expect(await permissionsOf(plane, 'ephemeral-guard-metrics')).toEqual([]);
+  });
+
+  test('tolerates disk pressure only with a priority class that the kubelet then admits', async () => {
+    const own = { key: 'own', operator: 'Exists' };
+    const settings = async (monitor: object, priorityClassName = '') => {
+      const objects = await renderChart({ priorityClassName, monitor: { tolerations: [own], ...monitor } });
+      const { spec } = objects.find(({ kind, metadata }) => kind === 'Deployment' && metadata.name === MONITOR).spec
+        .template;
+      const quota = objects.find(({ kind }) => kind === 'ResourceQuota');
+      return [
+        spec.priorityClassName,
+        spec.tolerations.map(({ key }: any) => key),
+        quota?.spec.scopeSelector.matchExpressions[0].values,
+      ];
+    };
+    const critical = 'system-cluster-critical';
+    expect(await settings({})).toEqual([critical, ['own', 'node.kubernetes.io/disk-pressure'], [critical]]);
+    expect(await settings({ priorityClassName: 'low' })).toEqual(['low', ['own'], undefined]);
   });
 
   test("has a pod that the restricted level admits, and that gets none of the webhook's traffic", async () => {

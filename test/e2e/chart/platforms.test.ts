@@ -93,7 +93,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('a managed cluster', () => {
   test("that is not AKS lets no namespace escape through AKS's label, and gets no warning", async () => {
     const { stdout } = await upgrade();
     await eventually(async () => expect(await statuses()).toEqual([500, 500]));
-    expect(stdout).toContain('rollout status');
+    expect(stdout).toContain('ephemeral-guard status');
     expect(stdout).not.toContain('Autopilot');
   });
 

@@ -12,7 +12,7 @@ import { MIB } from '../../support/monitor/pod-stats.js';
 import { DISK } from '../../support/objects.js';
 import { eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks, ROOT } from '../../support/programs.js';
-import { Replica, SECRET, secretOf } from '../../support/webhook/replica.js';
+import { METRICS_TOKEN, Replica, SECRET, secretOf } from '../../support/webhook/replica.js';
 
 const read = (...path: string[]) => readFileSync(join(...path), 'utf8');
 
@@ -63,6 +63,7 @@ describe.skipIf(isMissing)('a real Prometheus that scrapes the webhook, the moni
     // As the chart's ServiceMonitors would have it, with the labels that the Prometheus Operator adds.
     const ours = (name: string, { metricsPort }: Replica) => ({
       ...job(name, `127.0.0.1:${metricsPort}`),
+      authorization: { credentials: METRICS_TOKEN },
       honor_labels: true,
       relabel_configs: Object.entries({ namespace: 'ephemeral-guard', pod: name }).map(([label, replacement]) => ({
         target_label: label,

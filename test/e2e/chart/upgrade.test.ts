@@ -14,9 +14,7 @@ import { TcpProxy } from '../../support/cluster/tcp-proxy.js';
 import { container, requests } from '../../support/objects.js';
 import { eventually } from '../../support/processes.js';
 import { CONTROL_PLANE, lacks } from '../../support/programs.js';
-import { caBundlesOf, Replica, secretOf } from '../../support/webhook/replica.js';
-
-const EVERYTHING_NEW = { failurePolicy: 'FailUndeclared', monitor: { enabled: true } };
+import { caBundlesOf, Replica, secretOf, WEBHOOK_CONFIGURATIONS } from '../../support/webhook/replica.js';
 
 /** It passes every error rule, so FailUndeclared lets it fail open. Its warning shows that it was validated. */
 const DECLARED = barePod({ containers: [container('app', requests('100Mi'))], tolerations: [{ operator: 'Exists' }] });
@@ -37,7 +35,11 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('an upgrade from 0.1.0', () => 
     await replica?.daemon.stop();
     const kinds = 'validatingwebhookconfigurations,mutatingwebhookconfigurations,clusterroles,clusterrolebindings';
     const namespaced = 'secrets,configmaps,services,serviceaccounts,deployments,roles,rolebindings,pdb,quota';
-    await plane.kubectlOk(['delete', `${kinds},crds`, '--selector=app.kubernetes.io/name']);
+    await plane.kubectlOk([
+      'delete',
+      `${kinds},crds,validatingadmissionpolicies,validatingadmissionpolicybindings`,
+      '--selector=app.kubernetes.io/name',
+    ]);
     await plane.kubectlOk(['delete', namespaced, '--all', '-n', NAMESPACE]);
   });
 
@@ -57,7 +59,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('an upgrade from 0.1.0', () => 
   /** As the Deployment would: the new replica is Ready before the old one gets its signal. */
   async function rollOut() {
     const old = replica;
-    replica = await Replica.start(plane);
+    replica = await Replica.start(plane, { flags: ['--shutdown-delay=2s'] });
     service.backends = [replica.port];
     expect(await old.daemon.stop('SIGTERM')).toBe(0);
   }
@@ -84,13 +86,21 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('an upgrade from 0.1.0', () => 
   test.each([[[]], [['--server-side']]])('by kubectl apply %j fails no pod and lets none through', async (flags) => {
     const apply = (manifest: string) => plane.kubectlOk(['apply', ...flags, '-f', '-'], routedTo(service, manifest));
     await apply(readFileSync(RELEASED_INSTALL, 'utf8'));
-    await expectSmoothUpgrade(async () => apply(await helmTemplate(EVERYTHING_NEW)));
+    await expectSmoothUpgrade(async () => apply(await helmTemplate()));
   });
 
   test('by helm upgrade fails no pod and lets none through', async () => {
     await helmUpgradeOk(plane, localReleasedChart(service));
-    await expectSmoothUpgrade(() =>
-      helmUpgradeOk(plane, localChart(service), EVERYTHING_NEW, ['--reset-then-reuse-values']),
-    );
+    const upgrade = () => helmUpgradeOk(plane, localChart(service), {}, ['--reset-then-reuse-values']);
+    const mutatePath = async () =>
+      (await plane.apiOk('GET', WEBHOOK_CONFIGURATIONS[1])).webhooks[0].clientConfig.service.path;
+    await expectSmoothUpgrade(async () => {
+      // The replicas of 0.1.0 know no other path.
+      expect(await upgrade()).toContain('run this upgrade again');
+      expect(await mutatePath()).toBe('/mutate');
+      await rollOut();
+      expect(await upgrade()).not.toContain('run this upgrade again');
+      expect(await mutatePath()).toMatch(/^\/mutate\/\w{32}$/);
+    });
   });
 });

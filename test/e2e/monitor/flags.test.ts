@@ -9,6 +9,8 @@ it.each([
   [['--kubelet-ca=missing.crt'], 'cannot read --kubelet-ca missing.crt'],
   [['--kubelet-ca=ca.crt', '--kubelet-insecure-tls'], 'not both'],
   [['--kubelet-access=proxy', '--kubelet-insecure-tls'], 'has no effect with --kubelet-access=proxy'],
+  [['--kubelet-access=proxy', '--kubelet-service-account=a/b'], '--kubelet-service-account has no effect'],
+  [['--kubelet-service-account=reader'], 'Write a namespace and a name'],
 ])('monitor %j is refused', async (flags, message) => {
   expect(await cli(['monitor', ...flags])).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
 });

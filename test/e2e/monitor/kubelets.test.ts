@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { issueAuthority, issueCertificate } from '../../../src/certificates/issue.js';
+import { allowRefusals } from '../../support/cluster/refusals.js';
 import { StandInKubelets } from '../../support/cluster/stand-in-kubelets.js';
 import { send } from '../../support/http.js';
 import { MonitoredCluster, workSpec, type StandInKubelet } from '../../support/monitor/monitor-cluster.js';
@@ -97,13 +98,32 @@ describe('a kubelet', () => {
     expect(requests).toBe(0);
   });
 
-  it('with a self-signed certificate is read with --kubelet-insecure-tls, which is warned of', async () => {
-    await runPod(await cluster.addNode('a', { tls: cluster.otherCertificates }), 'one', 10);
+  it('with a self-signed certificate is read with --kubelet-insecure-tls, and is shown a token of little worth', async () => {
+    const kubelet = await cluster.addNode('a', { tls: cluster.otherCertificates });
+    await runPod(kubelet, 'one', 10);
     const monitor = await cluster.monitor({ flags: ['--kubelet-insecure-tls'] });
     await cluster.usage('Pod/one');
-    expect(monitor.logs.filter(({ level }) => level === 'warn')).toMatchObject([
-      { msg: expect.stringMatching(/can read all pods/) },
-    ]);
+    await monitor.rounds(3);
+    expect(kubelet.tokens.size).toBe(1);
+    const [token] = kubelet.tokens;
+    const { iat, exp } = JSON.parse(Buffer.from(token.split('.')[1], 'base64url').toString());
+    expect(exp - iat).toBe(600);
+    const { url, ca } = cluster.plane;
+    for (const path of ['pods', 'nodes', 'nodes/a/proxy/pods']) {
+      const reply = await send(`${url}/api/v1/${path}`, { ca, headers: { authorization: `Bearer ${token}` } });
+      expect(reply.status, path).toBe(403);
+    }
+  });
+
+  it('is shown nothing if no token can be had for --kubelet-service-account', async () => {
+    allowRefusals(403);
+    const kubelet = await cluster.addNode('a', { tls: cluster.otherCertificates });
+    const monitor = await cluster.monitor({
+      flags: ['--kubelet-insecure-tls', '--kubelet-service-account=default/other'],
+    });
+    await eventually(async () => expect(await monitor.metric('kubelet_failure', 'forbidden')).toBe(1));
+    expect(monitor.daemon.output).toContain('cannot get a token for the ServiceAccount default/other');
+    expect(kubelet.tokens.size).toBe(0);
   });
 
   it('is read through the API server with --kubelet-access=proxy, which the default role does not allow', async () => {

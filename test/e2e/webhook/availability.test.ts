@@ -29,7 +29,10 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('two replicas behind a Service'
     }
     // The chart as it is, but for the way to the replicas.
     const items = await renderChart();
-    items.find(({ kind }) => kind === 'Service').spec = { type: 'ExternalName', externalName: 'localhost' };
+    items.find(({ kind, metadata }) => kind === 'Service' && metadata.name === 'ephemeral-guard').spec = {
+      type: 'ExternalName',
+      externalName: 'localhost',
+    };
     for (const { clientConfig } of items.flatMap(({ webhooks = [] }) => webhooks)) {
       clientConfig.service.port = service.port;
     }
@@ -191,6 +194,16 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('two replicas behind a Service'
         await plane.apiOk('PATCH', SECRET, { data });
         const after = await settled();
         expect(after['ca.crt'] === before['ca.crt'] ? 'the same CA' : 'a new CA').toBe(result);
+      });
+      expect(faults).toEqual([]);
+    });
+
+    test('lose no pod when the Secret is deleted, and a new replica becomes Ready', async () => {
+      const faults = await faultsDuring(podsAndHandshakes, async () => {
+        await plane.apiOk('DELETE', SECRET);
+        const added = await startReplica(SHORT_OVERLAP);
+        onTestFinished(async () => void (await added.daemon.stop()));
+        await settled();
       });
       expect(faults).toEqual([]);
     });

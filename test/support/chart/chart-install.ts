@@ -45,9 +45,10 @@ export function localReleasedChart(service?: TcpProxy): string {
   return chart;
 }
 
+/** Without the hook that tries the image, which no kubelet would run. */
 export function helmUpgrade(plane: ControlPlane, chart: string, values: object = {}, flags: string[] = []) {
   const target = [`--namespace=${NAMESPACE}`, `--kubeconfig=${plane.kubeconfig}`];
-  const args = ['upgrade', '--install', 'ephemeral-guard', chart, ...target, ...flags, '--values=-'];
+  const args = ['upgrade', '--install', 'ephemeral-guard', chart, '--no-hooks', ...target, ...flags, '--values=-'];
   return run(program('helm'), args, { input: JSON.stringify(values) });
 }
 

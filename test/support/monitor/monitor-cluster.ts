@@ -28,6 +28,8 @@ export class StandInKubelet {
   /** Replaces every reply: with an HTTP status, a body, or none at all. */
   fault: number | 'hang' | { body: string } | undefined;
   server!: Server;
+  /** Every token that it was shown. */
+  readonly tokens = new Set<string>();
   private readonly allowed = new Set<string>();
 
   constructor(
@@ -45,6 +47,7 @@ export class StandInKubelet {
     if (typeof this.fault === 'number') return void response.writeHead(this.fault).end('Forbidden');
     if (this.fault) return void response.end(this.fault.body);
     const token = headers.authorization?.replace('Bearer ', '') ?? '';
+    this.tokens.add(token);
     if (!(await this.allows(token, SUBRESOURCES[url] ?? 'proxy'))) return void response.writeHead(403).end('Forbidden');
     if (url === '/configz' && !this.evictionHard) return void response.writeHead(404).end();
     const configz = { kubeletconfig: { evictionHard: this.evictionHard } };

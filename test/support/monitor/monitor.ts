@@ -9,6 +9,7 @@ import { ROOT } from '../programs.js';
 export const USAGES = '/apis/usage.ephemeral-guard/v1alpha1';
 const INSTALL = loadAll(readFileSync(join(ROOT, 'manifests/install.yaml'), 'utf8')) as any[];
 const ACCOUNT = 'ephemeral-guard-monitor';
+const KUBELET_READER = 'ephemeral-guard-kubelet-reader';
 
 /** Applies the shipped CRDs, and waits until they are served. */
 export async function installCrd(plane: ControlPlane) {
@@ -21,7 +22,9 @@ export async function installCrd(plane: ControlPlane) {
 /** Applies the monitor's shipped ServiceAccount and RBAC, and returns a kubeconfig for that account. */
 export async function installAccount(plane: ControlPlane, server = plane.url): Promise<string> {
   const kinds = ['ServiceAccount', 'ClusterRole', 'ClusterRoleBinding', 'Role', 'RoleBinding'];
-  const items = INSTALL.filter((object) => kinds.includes(object?.kind) && object.metadata.name === ACCOUNT);
+  const items = INSTALL.filter(
+    (object) => kinds.includes(object?.kind) && [ACCOUNT, KUBELET_READER].includes(object.metadata.name),
+  );
   const { namespace } = items.find(({ kind }) => kind === 'ServiceAccount').metadata;
   await plane.api('POST', '/api/v1/namespaces', { metadata: { name: namespace } });
   await plane.kubectlOk(['apply', '-f', '-'], { apiVersion: 'v1', kind: 'List', items });
@@ -64,6 +67,9 @@ export class Monitor {
       'monitor',
       ...common,
       '--interval=200ms',
+      ...(flags.includes('--kubelet-access=proxy')
+        ? []
+        : [`--kubelet-service-account=ephemeral-guard/${KUBELET_READER}`]),
       ...flags,
     ]);
     await monitor.daemon.ready(

@@ -13,6 +13,9 @@ export const WEBHOOK_CONFIGURATIONS = ['validating', 'mutating'].map(
   (type) => `/apis/admissionregistration.k8s.io/v1/${type}webhookconfigurations/ephemeral-guard`,
 );
 
+/** What the mounted Secret holds. A cluster's token controller would make one up. */
+export const METRICS_TOKEN = 'token-for-metrics';
+
 const decode = (text = '') => Buffer.from(text, 'base64').toString();
 
 export async function secretOf(plane: ControlPlane): Promise<Record<string, string>> {
@@ -62,8 +65,12 @@ export class Replica {
     const { status } = await plane.apiOk('POST', `${core}/serviceaccounts/${serviceAccountName}/token`, { spec: {} });
     const kubeconfig = plane.kubeconfigFor(serviceAccountName, { token: status.token, server });
     const [port, metricsPort] = (await freePorts(2)) as [number, number];
+    const metrics = new MountedVolume({ token: METRICS_TOKEN });
     const local = args.map((arg: string) =>
-      arg.replace('--in-cluster', `--kubeconfig=${kubeconfig}`).replace(volumeMounts[0].mountPath, config.folder),
+      arg
+        .replace('--in-cluster', `--kubeconfig=${kubeconfig}`)
+        .replace(volumeMounts[0].mountPath, config.folder)
+        .replace('/etc/ephemeral-guard/metrics', metrics.folder),
     );
     const daemon = new Daemon(
       process.execPath,
@@ -90,7 +97,9 @@ export class Replica {
   }
 
   get(path: string) {
-    return send(`http://127.0.0.1:${this.metricsPort}${path}`);
+    return send(`http://127.0.0.1:${this.metricsPort}${path}`, {
+      headers: { authorization: `Bearer ${METRICS_TOKEN}` },
+    });
   }
 
   /** The value of one series, such as `policy_reloads_total{result="success"}`. */

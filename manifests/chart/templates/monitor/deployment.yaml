@@ -1,5 +1,10 @@
 {{- if .Values.monitor.enabled -}}
-{{- $monitor := .Values.monitor -}}
+{{- $monitor := deepCopy .Values.monitor -}}
+{{- /* The kubelet would refuse any other pod, and the scheduler would send it again and again. */ -}}
+{{- if hasPrefix "system-" ($monitor.priorityClassName | default "") -}}
+{{- $pressure := dict "key" "node.kubernetes.io/disk-pressure" "operator" "Exists" "effect" "NoSchedule" -}}
+{{- $_ := set $monitor "tolerations" (append ($monitor.tolerations | default list) $pressure) -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -23,10 +28,16 @@ spec:
             - --in-cluster
             - "--host=::"
             - --metrics-port={{ .Values.metricsPort }}
+            {{- if .Values.metricsToken }}
+            - --metrics-token-file=/etc/ephemeral-guard/metrics/token
+            {{- end }}
             - --log-level={{ .Values.logLevel }}
             - --policy=/etc/ephemeral-guard/config/policy.yaml
             - --interval={{ $monitor.interval }}
             - --kubelet-access={{ $monitor.kubeletAccess }}
+            {{- if eq $monitor.kubeletAccess "direct" }}
+            - --kubelet-service-account={{ include "ephemeral-guard.namespace" . }}/ephemeral-guard-kubelet-reader
+            {{- end }}
             {{- if $monitor.kubeletInsecureTls }}
             - --kubelet-insecure-tls
             {{- end }}
@@ -38,10 +49,9 @@ spec:
             {{- end }}
           ports:
             - {name: metrics, containerPort: {{ .Values.metricsPort }}, protocol: TCP}
-          {{- include "ephemeral-guard.containerSettings" (list . $monitor) | nindent 10 }}
+          {{- include "ephemeral-guard.containerSettings" (list . $monitor dict) | nindent 10 }}
           volumeMounts:
-            - {name: config, mountPath: /etc/ephemeral-guard/config, readOnly: true}
+            {{- include "ephemeral-guard.mounts" . | nindent 12 }}
       volumes:
-        - name: config
-          configMap: {name: ephemeral-guard}
+        {{- include "ephemeral-guard.volumes" . | nindent 8 }}
 {{- end }}

@@ -15,9 +15,11 @@ rules:
   - apiGroups: [""]
     resources: [pods, nodes, resourcequotas]
     verbs: [list, watch]
+  {{- if eq $monitor.kubeletAccess "proxy" }}
   - apiGroups: [""]
-    resources: {{ eq $monitor.kubeletAccess "proxy" | ternary "[nodes/proxy]" "[nodes/stats, nodes/configz]" }}
+    resources: [nodes/proxy]
     verbs: [get]
+  {{- end }}
   - apiGroups: [""]
     resources: [events]
     verbs: [list, watch, create]
@@ -48,6 +50,12 @@ rules:
     resources: [configmaps]
     resourceNames: [ephemeral-guard-status]
     verbs: [create, patch]
+  {{- if eq $monitor.kubeletAccess "direct" }}
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [ephemeral-guard-kubelet-reader]
+    verbs: [create]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
