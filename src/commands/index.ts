@@ -9,6 +9,7 @@ import { registerNodes } from './nodes/command.js';
 import { registerRecommend } from './recommend/command.js';
 import { registerRules } from './rules/command.js';
 import { registerServe } from './serve/command.js';
+import { registerWhy } from './why/command.js';
 
 /** In the order of --help. Each declares its flags and loads its heavy parts only when it runs. */
 export const COMMANDS: readonly ((program: Command) => void)[] = [
@@ -19,6 +20,7 @@ export const COMMANDS: readonly ((program: Command) => void)[] = [
   registerExplain,
   registerRules,
   registerAudit,
+  registerWhy,
   registerNodes,
   registerRecommend,
   registerFit,
