@@ -66,9 +66,10 @@ function raiseLimits(pod: Pod, takers: readonly ContainerSizes[], most: bigint |
   const raise = (sizes: ContainerSizes, wanted: bigint | undefined): void => {
     sizes.limit = atLeast(sizes.limit ?? 0n, wanted && atMost(wanted, most));
   };
-  for (const sizes of limited) raise(sizes, neededLimit({ scope: 'container', name: sizes.container.name }, basis));
-  const needed = neededLimit({ scope: 'pod', name: undefined }, basis) ?? 0n;
+  for (const sizes of limited)
+    raise(sizes, neededLimit({ scope: 'container', name: sizes.container.name }, sizes.limit ?? 0n, basis));
   const { value, longRunning, overhead } = podTotal(pod, 'limits', DISK);
+  const needed = neededLimit({ scope: 'pod', name: undefined }, value?.units ?? 0n, basis) ?? 0n;
   if (needed <= (value?.units ?? 0n)) return;
   for (const sizes of limited) {
     const added = limited.reduce((total, { limit = 0n, currentLimit = 0n }) => total + limit - currentLimit, 0n);

@@ -24,8 +24,9 @@ export interface WorkloadUsage extends Omit<SeenOwner, 'histories'> {
   /** The proposal, by container name. */
   readonly requests: Sizes;
   readonly headroomPerMille: number;
-  /** Whether the monitor has a history of it. */
+  /** Whether the monitor has a history of it, and the time of the last sample there. */
   readonly isStored: boolean;
+  readonly storedUntil: number;
   readonly leakSuspected: boolean;
   /** Why the proposal is capped, and what it leaves out. */
   readonly notes: readonly string[];
@@ -156,6 +157,7 @@ export class SampledUse {
           requests: requests.reduce(mergeSizes),
           headroomPerMille: Math.max(...records.map(({ proposal }) => proposal?.headroomPerMille ?? 0)),
           isStored: [...histories].some(({ stored }) => stored !== undefined),
+          storedUntil: Math.max(0, ...Array.from(histories, ({ past }) => past?.lastSample ?? 0)),
           leakSuspected: records.some(({ leakSuspected }) => leakSuspected),
           notes: [...new Set(records.flatMap(({ notes = [] }) => notes))],
           observedMs: measured.lastSample - measured.firstSample,

@@ -36,11 +36,11 @@ function doubtOf(
   podRequest: bigint,
   { now, windowMs }: Omit<Moment, 'intervalMs'>,
 ): string | undefined {
-  const { measured, running, observedMs, leakSuspected } = usage;
+  const { measured, running, observedMs, leakSuspected, isStored, storedUntil } = usage;
   if (pod.isOnAutopilot === true) return 'on GKE Autopilot the request is also the limit';
   if (leakSuspected) return 'it looks like a leak';
-  if (running > 0 && hasStopped(measured.lastSample, now, windowMs)) {
-    return `the history ended ${spanText(now - measured.lastSample)} ago`;
+  if (running > 0 && isStored && hasStopped(storedUntil, now, windowMs)) {
+    return `the history ended ${spanText(now - storedUntil)} ago`;
   }
   if (measured.evictionCount > 0) return 'a pod was evicted recently';
   if (pod.containers.some((each) => isLongRunning(each) && !measured.peaks.containers.has(each.name))) {
@@ -76,9 +76,12 @@ export function sizingBasis(
   };
 }
 
-/** The limit that a pod, a container or an emptyDir needs. Undefined if no larger one would help, or nothing is known. */
-export function neededLimit(subject: LimitSubject, basis: SizingBasis): bigint | undefined {
+/** The limit that a pod, a container or an emptyDir needs in place of `current`. Undefined if no larger one would help. */
+export function neededLimit(subject: LimitSubject, current: bigint, basis: SizingBasis): bigint | undefined {
   const isFutile = basis.isLeak || (basis.hasUnrotatedLogs && subject.scope !== 'emptyDir');
   const use = isFutile ? undefined : limitedUse(subject, basis.measured);
-  return use && limitFor(use, basis.headroomPerMille);
+  if (use === undefined) return undefined;
+  const needed = limitFor(use, basis.headroomPerMille);
+  // A patch restarts the pods, which a twentieth more is not worth.
+  return current > use.peak && needed * 20n <= current * 21n ? undefined : needed;
 }

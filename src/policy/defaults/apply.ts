@@ -92,8 +92,14 @@ function withRequests(
 
 const ALLOW_DEFAULTS = new Set(RULES.filter(({ allowsDefaults }) => allowsDefaults).map(({ name }) => name));
 
-function addsNoFinding({ findings }: EvaluatedPod, before: (counted: readonly RuleFinding[]) => EvaluatedPod): boolean {
-  const counted = findings.filter(({ rule }) => !ALLOW_DEFAULTS.has(rule));
+const blocksDefaults = ({ rule }: RuleFinding): boolean => !ALLOW_DEFAULTS.has(rule);
+/** Measured use never denies a pod. */
+const blocksLearning = (finding: RuleFinding): boolean => finding.severity === 'error' || blocksDefaults(finding);
+
+function bringsNone(
+  counted: readonly RuleFinding[],
+  before: (counted: readonly RuleFinding[]) => EvaluatedPod,
+): boolean {
   if (counted.length === 0) return true;
   const known = new Set(before(counted).findings.map(findingKey));
   return counted.every((finding) => known.has(findingKey(finding)));
@@ -125,14 +131,14 @@ export function evaluateWithDefaults(
       isSkipped('ephemeral-storage-request', each),
     );
     const learned = raised && runRules(raised, review);
-    return learned !== undefined && addsNoFinding(learned, usual) ? learned : undefined;
+    return learned !== undefined && bringsNone(learned.findings.filter(blocksLearning), usual) ? learned : undefined;
   };
   for (const { diskSizes, strategy } of ATTEMPTS) {
     const sized = withSizes(original, review, isSkipped, diskSizes);
     const footprint = strategy === undefined ? sized : withRequests(sized, review, isSkipped, limits, strategy);
     if (footprint === original) return diskSizes ? withLearned(original, () => runRules(original, review)) : undefined;
     const usual = runRules(footprint, review);
-    if (!addsNoFinding(usual, before)) continue;
+    if (!bringsNone(usual.findings.filter(blocksDefaults), before)) continue;
     // A sizeLimit that was held back must not be let in, on a second pass, by a request that measured use raised.
     return (diskSizes ? withLearned(footprint, () => usual) : undefined) ?? usual;
   }

@@ -145,7 +145,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('recommend, on a real API server', () =
       await remember(namespace, 'Deployment/web', { layer: 420 });
       const policy = policyFile('defaults: {learned: {enabled: true}}');
       const { stdout } = await ours(['explain', 'deploy/web', '-n', namespace, '--defaults', '--policy', policy]);
-      expect(stdout).toContain('This pod requests 504Mi (learned from use).');
+      expect(stdout).toContain('A new pod requests 504Mi (learned from use).');
     });
 
     it('serves a user who may read one namespace, and counts a pod that has no history', async () => {
@@ -246,7 +246,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('recommend, on a real API server', () =
       await evict(namespace, 'web-0', overLimit('100Mi'));
       const [{ peak, evictions, containers, pods }] = await advised(namespace);
       expect([peak, evictions, pods]).toEqual(['100Mi', 1, 1]);
-      expect(containers).toMatchObject([{ currentRequest: '100Mi', request: '120Mi', limit: '120Mi' }]);
+      expect(containers).toMatchObject([{ currentRequest: '100Mi', request: '120Mi', limit: '200Mi' }]);
     });
 
     it('never where the kubelet gives no size for the writable layer', async () => {
@@ -285,15 +285,19 @@ describe.skipIf(lacks(...CONTROL_PLANE))('recommend, on a real API server', () =
         const taints = name === 'large' ? [{ key: 'big', effect: 'NoSchedule' }] : [];
         await cluster.plane.apiOk('PATCH', `/api/v1/nodes/${name}`, { spec: { taints } });
       }
-      await deploy(namespace, { ...deployment('agent', app()), kind: 'DaemonSet' }, [[{ app: 16_400 }]]);
+      await deploy(namespace, { ...deployment('agent', app()), kind: 'DaemonSet' }, [[{ app: 1 }]]);
       await deploy(namespace, deployment('tolerant', { ...app(), tolerations: [{ key: 'big', operator: 'Exists' }] }), [
-        [{ app: 20_000 }],
+        [{ app: 1 }],
       ]);
-      await deploy(namespace, deployment('web', app()), [[{ app: 20_000 }]]);
+      await deploy(namespace, deployment('web', app()), [[{ app: 1 }]]);
       expect(
-        (await advised(namespace)).map(({ request, patch, blocked }) => [request, patch !== null, blocked]),
+        (await advised(namespace, '--minimum=24Gi')).map(({ request, patch, blocked }) => [
+          request,
+          patch !== null,
+          blocked,
+        ]),
       ).toEqual([
-        ['19700Mi', false, expect.stringContaining('the smallest node that it runs on has only 18Gi')],
+        ['24Gi', false, expect.stringContaining('the smallest node that it runs on has only 18Gi')],
         ['24Gi', true, null],
         ['24Gi', false, expect.stringContaining('the largest node that it can run on has only 21.1Gi')],
       ]);
@@ -373,50 +377,44 @@ describe.skipIf(lacks(...CONTROL_PLANE))('recommend, on a real API server', () =
     });
   });
 
-  describe('raises a limit once', () => {
+  describe('raises a limit', () => {
     const scratch = { ...app(mounts('work')), volumes: [emptyDir('work', '100Mi')] };
-    it.each([
-      ['Deployment', 'limit', app(limits('100Mi')), (size: number) => [{ app: size }]],
-      ['StatefulSet', 'limit', app(limits('100Mi')), (size: number) => [{ app: size }]],
-      ['Deployment', 'sizeLimit', scratch, (size: number) => [{ app: 0 }, { work: size }]],
-    ])('and calls it a leak when a %s fills the new %s too', async (kind, _, spec, useOf: any) => {
-      const namespace = await newNamespace();
-      const path = `apps:${kind.toLowerCase()}s/web`;
-      const limitsNow = async () => {
-        const { containers, volumes } = (await stored(namespace, path)).spec.template.spec;
-        return containers[0].resources.limits?.[DISK] ?? volumes[0].emptyDir.sizeLimit;
-      };
-      await deploy(namespace, { ...deployment('web', spec), kind }, [useOf(100)]);
-      expect(await advised(namespace)).toMatchObject([{ leak: false }]);
-      await applyPatches(namespace);
-      expect(await limitsNow()).toBe('120Mi');
+    const path = 'apps:deployments/web';
 
-      await rollOut(await stored(namespace, path), [useOf(119)], { revision: 2 });
-      const [{ leak, notes }] = await advised(namespace);
-      expect([leak, notes[0]]).toEqual([
-        true,
-        expect.stringContaining('looks like a leak: a limit was raised from 100Mi to 120Mi'),
-      ]);
-      await applyPatches(namespace);
-      expect(await limitsNow()).toBe('120Mi');
+    it('by doubling it, until a pod that writes 400Mi survives, and never calls that a leak', async () => {
+      const namespace = await newNamespace();
+      const sizeLimit = async () => (await stored(namespace, path)).spec.template.spec.volumes[0].emptyDir.sizeLimit;
+      await deploy(namespace, deployment('web', scratch), [[{ app: 0 }, { work: 0 }]]);
+      const tried = [await sizeLimit()];
+      for (let revision = 1; parseInt(tried.at(-1)) <= 400 && revision < 6; revision++) {
+        const name = revision === 1 ? 'web-0' : `web-${revision}-0`;
+        await evict(namespace, name, `Usage of EmptyDir volume "work" exceeds the limit "${tried.at(-1)}".`);
+        const [{ leak, notes }] = await advised(namespace);
+        expect([leak, notes]).toEqual([false, expect.arrayContaining([expect.stringContaining('lower bound')])]);
+        await applyPatches(namespace);
+        tried.push(await sizeLimit());
+        await rollOut(await stored(namespace, path), [[{ app: 0 }, { work: 0 }]], { revision: revision + 1 });
+      }
+      expect(tried).toEqual(['100Mi', '200Mi', '400Mi', '800Mi']);
     });
 
-    it('and sees no leak in a pod that then uses a little more, or in a job that finishes', async () => {
+    it('to the measured size as soon as there is one, as audit does', async () => {
+      const namespace = await newNamespace();
+      await deploy(namespace, deployment('web', scratch), [[{ app: 0 }, { work: 0 }]]);
+      const evictions = [{ uid: 'a', time: Date.now() - DAY, cause: 'emptyDir', name: 'work', limit: 100n << 20n }];
+      const bucket = { evictionCount: 1, evictions };
+      await remember(namespace, 'Deployment/web', { layer: 0, volumes: { work: 400 }, bucket });
+      expect(await advised(namespace)).toMatchObject([{ emptyDirs: [{ peak: '400Mi', sizeLimit: '480Mi' }] }]);
+      const { findings } = await oursJson(['audit', '-n', namespace]);
+      expect(findings.find(({ rule }) => rule === 'limit-below-use').fix).toBe('set at least 480Mi');
+    });
+
+    it('once for a pod that then uses a little more', async () => {
       const namespace = await newNamespace();
       await deploy(namespace, deployment('web', app(limits('100Mi'))), [[{ app: 100 }]]);
-      await deploy(namespace, cronJob('job', app(limits('100Mi'))), [[{ app: 0 }]]);
-      await evict(namespace, 'job-0', overLimit('100Mi'), Date.now() - DAY);
       await applyPatches(namespace);
-      await rollOut(await stored(namespace, 'apps:deployments/web'), [[{ app: 102 }]], { revision: 2 });
-      await rollOut(await stored(namespace, 'batch:cronjobs/job'), [[{ app: 115 }]], { revision: 2 });
-      const outcomes = async () =>
-        (await advised(namespace)).map(({ leak, containers }) => [leak, containers[0].limit]);
-      expect(await outcomes()).toEqual([
-        [false, '120Mi'],
-        [false, '138Mi'],
-      ]);
-      await evict(namespace, 'job-2-0', overLimit('120Mi'));
-      expect((await outcomes())[1]).toEqual([true, '120Mi']);
+      await rollOut(await stored(namespace, path), [[{ app: 102 }]], { revision: 2 });
+      expect(await advised(namespace)).toMatchObject([{ leak: false, containers: [{ limit: '120Mi' }] }]);
     });
   });
 
@@ -424,7 +422,10 @@ describe.skipIf(lacks(...CONTROL_PLANE))('recommend, on a real API server', () =
     const namespace = await newNamespace();
     await deploy(namespace, deployment('web', app()), [[{ app: 100 }], [{ app: 100 }], [{ app: 5000 }], [{ app: 90 }]]);
     const [{ request, notes }] = await advised(namespace);
-    expect([request, notes]).toEqual(['120Mi', [expect.stringContaining('leaves out a pod that used 4.88Gi')]]);
+    expect([request, notes]).toEqual([
+      '240Mi',
+      [expect.stringContaining('"web-2" used over twice what is usual (4.88Gi)')],
+    ]);
   });
 
   describe('sizes emptyDirs', () => {

@@ -283,9 +283,11 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
       const { workloads, summary } = await oursJson(['recommend', '-n', 'shop', '--headroom', '50%']);
       expect(front.requests.filter((line) => !line.startsWith('GET '))).toEqual([]);
       expect(summary).toMatchObject({ rounds: 1, unmeasuredPods: 0, headroomPercent: 50 });
-      for (const { peak, request } of workloads) {
+      for (const { kind, peak, request } of workloads) {
+        // A job gets twice its peak until three of its runs have ended.
+        const least = kind.endsWith('Job') ? 1.999 : 1.499;
         expect(Number(quantity(request).units) / Number(quantity(peak).units)).toSatisfy(
-          (ratio: number) => ratio > 1.499 && ratio < 1.6,
+          (ratio: number) => ratio > least && ratio < least + 0.101,
         );
       }
       expect(workloads.map(({ kind, pods, noPatchReason }) => [kind, pods, noPatchReason])).toEqual([
@@ -322,7 +324,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
       ]);
       expect(await admitted('shop', 'apps:deployments/tight')).toEqual(['app 115Mi 115Mi']);
       expect(await admitted('shop', 'apps:deployments/meshed')).toEqual(['app 202Mi']);
-      expect(await admitted('shop', 'batch:cronjobs/nightly')).toEqual(['app 2400Mi']);
+      expect(await admitted('shop', 'batch:cronjobs/nightly')).toEqual(['app 4000Mi']);
       expect((await oursJson(['recommend', '-n', 'shop'])).workloads.filter(({ patch }) => patch)).toEqual([]);
     });
 
@@ -367,7 +369,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('measured use, on a real API server', (
       const containers = [container('app', limits('0')), container('helper', sized('1Mi', '1Gi'))];
       await deploy('zero', deployment('web', { containers }), [[{ app: 100, helper: 0 }]]);
       await applyPatches('zero');
-      expect(await admitted('zero', 'apps:deployments/web')).toEqual(['app 0 0', 'helper 120Mi 1Gi']);
+      expect(await admitted('zero', 'apps:deployments/web')).toEqual(['app 0 0', 'helper 121Mi 1Gi']);
     });
 
     it('patches a custom workload', async () => {

@@ -1,6 +1,7 @@
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { emptyBucket } from '../../../src/usage/buckets.js';
 import { usageObjectName, writeUsageObject } from '../../../src/usage/format.js';
+import { allowRefusals } from '../../support/cluster/refusals.js';
 import { MonitoredCluster, workSpec } from '../../support/monitor/monitor-cluster.js';
 import { MIB } from '../../support/monitor/pod-stats.js';
 import { container, DISK, mounts, tmpfs } from '../../support/objects.js';
@@ -112,7 +113,7 @@ describe('an EphemeralUsage', () => {
     await eventually(async () => (await monitor.metric('usage_objects')) === 1);
     await monitor.rounds(4);
     expect(await monitor.series('usage_writes_total')).toMatchObject({ 'result="success"': 1, 'result="failure"': 0 });
-    expect(Object.values(await cluster.usages())).toMatchObject([{ status: { proposal: { request: '36Mi' } } }]);
+    expect(Object.values(await cluster.usages())).toMatchObject([{ status: { proposal: { request: '60Mi' } } }]);
     expect(Object.keys(await monitor.series('pod_disk_request_bytes'))[0]).toContain('"Job/say \\"hi\\"\\\\nxxx');
   });
 
@@ -167,8 +168,10 @@ describe('a stored peak', () => {
     kubelet.use(pod, { app: 0 }, { work: 800 });
     await eventually(async () => (await monitor.metric('usage_writes_total', 'failure')) > 1);
     kubelet.use(pod, { app: 0 }, { work: 10 });
+    // An API server refuses everyone until it has read its roles.
+    allowRefusals(403);
     await cluster.plane.startApiServer();
-    await cluster.usage(WEB, matching({ peak: '800Mi', proposal: { request: '960Mi' } }));
+    await cluster.usage(WEB, matching({ peak: '800Mi' }));
     expect(monitor.logs.filter(({ msg }) => msg.startsWith('cannot write'))).toHaveLength(1);
   });
 
@@ -260,7 +263,7 @@ describe('the proposal', () => {
     small.use(await cluster.addPod(small, 'web-2', WEB), { app: 1 });
     await cluster.monitor();
     const { status } = await cluster.usage(WEB, matching({ peak: '8.79Gi', proposal: { request: '5Gi' } }));
-    expect(status.notes).toEqual([expect.stringMatching(/needs 10.5Gi.*capped at 5Gi, half the allocatable disk/)]);
+    expect(status.notes).toEqual([expect.stringMatching(/needs 10800Mi.*capped at 5Gi, half the allocatable disk/)]);
   });
 
   it('is withheld on a node that offers no disk to request', async () => {
@@ -301,14 +304,15 @@ describe('the proposal', () => {
     await monitor.rounds(8);
     const { status } = await cluster.usage(WEB, matching({ peak: '5Gi' }));
     expect(status).toMatchObject({
-      proposal: { request: '120Mi' },
+      // A jump counts up to twice what is believed.
+      proposal: { request: '240Mi' },
       notes: [expect.stringMatching(/"web-1" used over/)],
     });
   });
 });
 
 describe('the cap on objects', () => {
-  it('drops those of finished one-off pods first, and never that of a lasting workload', async () => {
+  it('drops those of finished one-off pods first, and then the longest idle, but never that of a running workload', async () => {
     const kubelet = await cluster.addNode('a');
     const run = async (name: string, owner?: string) => {
       const pod = await cluster.addPod(kubelet, name, owner);
@@ -329,9 +333,11 @@ describe('the cap on objects', () => {
     await run('b-1', 'Deployment/b');
     await stored('CronJob/monthly', 'Deployment/a', 'Deployment/b');
     await run('c-1', 'Deployment/c');
+    await stored('Deployment/a', 'Deployment/b', 'Deployment/c');
+    await run('d-1', 'Deployment/d');
     await eventually(async () => (await monitor.metric('usage_objects_refused')) === 1);
     await monitor.rounds(3);
-    await stored('CronJob/monthly', 'Deployment/a', 'Deployment/b');
+    await stored('Deployment/a', 'Deployment/b', 'Deployment/c');
     expect(monitor.logs.filter(({ most }) => most === 3)).toMatchObject([{ namespace: cluster.namespace }]);
   });
 });

@@ -17,7 +17,7 @@ import {
 import { register, Webhook } from '../../support/webhook/webhook.js';
 
 const LABELS = { 'ephemeral-guard/mode': 'enforce', 'ephemeral-guard/defaults': 'enabled' };
-const POLICY = { mode: 'disabled', defaults: { learned: { enabled: true } } };
+const POLICY = { mode: 'disabled', defaults: { learned: { raiseWritten: false } } };
 const USED_420 = { buckets: [bucketOf(420)], proposal: proposalOf('504Mi') };
 const BARE = { containers: [container('app')] };
 
@@ -85,7 +85,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('serve --watch-usage', () => {
   });
 
   it('is ready without the CRD, and names it', async () => {
-    await allow('ephemeralusages');
+    await allow('ephemeralusages', 'resourcequotas', 'jobs');
     await eventually(async () => (await plane.api('GET', usagesIn('shop'), undefined, 'guard')).status === 404);
     const second = await start();
     await second.stop();
@@ -102,7 +102,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('serve --watch-usage', () => {
     expect(await webhook.metric('ephemeral_guard_usage_objects')).toBe(1);
   });
 
-  it('leaves alone written requests, other workloads, other namespaces and bound pods', async () => {
+  it('leaves alone written requests if it is told to, other workloads, other namespaces and bound pods', async () => {
     expect(await requestOf('web', { containers: [container('app', requests('10Mi'))] })).toBe('10Mi');
     expect(await requestOf('new')).toBe('50Mi');
     expect(await requestOf('web', BARE, 'other')).toBe('50Mi');
@@ -180,7 +180,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('serve --watch-usage', () => {
       [{ buckets: [bucketOf(420, 24 * 40)], proposal }, '50Mi'],
       [{ buckets: [{ ...buckets[0], containerBytes: many, volumeBytes: many }], proposal }, '504Mi'],
       [{ buckets, proposal: proposalOf('500Ti') }, '504Mi'],
-      [{ buckets: [bucketOf(2 ** 28)], proposal: proposalOf('500Ti') }, '10Gi'],
+      [{ buckets: [bucketOf(2 ** 28)], proposal: proposalOf('10Gi') }, '10Gi'],
     ];
     for (const [index, [status]] of cases.entries()) await store(`odd-${index}`, status);
     const misnamed = { ...usageObject('Deployment/victim', USED_420), metadata: { name: 'another-name' } };

@@ -295,10 +295,7 @@ describe('learned requests', () => {
           const errors = ({ findings }) => findings.filter(({ severity }) => severity === 'error').map(findingKey);
           const total = ({ pods }, side) => pods[0].footprint.total(side, DISK).value?.units ?? 0n;
           expect(learned.problems).toEqual([]);
-          // A request of 0 hides this finding, and is an error itself.
-          const isUncovered = (key: string) =>
-            key.startsWith('disk-request-ignored') && total(usual, 'requests') === 0n;
-          expect(errors(usual)).toEqual(expect.arrayContaining(errors(learned).filter((key) => !isUncovered(key))));
+          expect(errors(usual)).toEqual(expect.arrayContaining(errors(learned)));
           expect(total(learned, 'limits')).toBe(total(usual, 'limits'));
           expect(total(learned, 'requests')).toBeGreaterThanOrEqual(total(usual, 'requests'));
         },

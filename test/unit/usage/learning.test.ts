@@ -190,7 +190,7 @@ const REAL: Scenario[] = [
         steady,
       ).run(DAY_MINUTES + 70),
   ],
-  ['a nightly job needs it twice', (s) => runs(s, [...times(10, 30), 3 * GIB, 30, 3 * GIB]), 'CronJob'],
+  ['a nightly job needs it twice', (s) => runs(s, [...times(30, 30), 3 * GIB, 30, 3 * GIB]), 'CronJob'],
   [
     'two pods in turn are evicted at 3Gi',
     (s) => {
@@ -252,10 +252,10 @@ it('counts a rise to less than twice the usual at once, and does not double agai
   expect(simulation.run(5).proposed).toBe(1200);
 });
 
-it('gives a job twice its peak until three runs have ended, and half as much again until ten have', () => {
+it('gives a job twice its peak until three runs have ended, and half as much again until thirty have', () => {
   const simulation = new Simulation('CronJob');
-  const proposals = times(11, 400).map((size) => runs(simulation, [size]).proposed);
-  expect(proposals).toEqual([800, 800, ...times(7, 600), 480, 480]);
+  const proposals = times(31, 400).map((size) => runs(simulation, [size]).proposed);
+  expect(proposals).toEqual([800, 800, ...times(27, 600), 480, 480]);
 });
 
 it('says that log rotation is failing, and not that the workload needs more', () => {

@@ -11,7 +11,9 @@ import { quote } from '../../../text/escape.js';
 import { spanText } from '../../../text/span.js';
 import { count, firstFew } from '../../../text/words.js';
 import { ENOUGH_RUNS } from '../../../usage/buckets.js';
-import { asQuantity, sizeFor, writtenSize } from '../../../usage/sizing.js';
+import { limitedUse } from '../../../usage/evictions.js';
+import type { LimitSubject } from '../../../usage/peaks.js';
+import { asQuantity, isLowerBound, sizeFor, writtenSize } from '../../../usage/sizing.js';
 import { raisedLimit } from '../container-sizes.js';
 import type { Coverage } from '../read-samples.js';
 import type { Recommendation } from '../recommendation.js';
@@ -56,15 +58,24 @@ export function basisOf({ recommendations, coverage, sizing, nodesChecked }: Adv
 }
 
 /** What the measurements say beyond the peaks. */
-function useNotes({ usage, containers, learned }: Recommendation): (string | false)[] {
+function useNotes({ usage, containers, volumes, learned }: Recommendation): (string | false)[] {
   const { measured, growth, samples, isStored, leakSuspected, notes, headroomPerMille } = usage;
   const unmeasured = containers
     .map(({ container }) => container)
     .filter((container) => isLongRunning(container) && !measured.peaks.containers.has(container.name));
+  const subjects: LimitSubject[] = [
+    ...volumes.map(({ volume }) => ({ scope: 'emptyDir', name: volume.name }) as const),
+    ...containers.map(({ container }) => ({ scope: 'container', name: container.name }) as const),
+    { scope: 'pod', name: undefined },
+  ];
+  const cutOff = subjects.flatMap((subject) => limitedUse(subject, measured) ?? []).find(isLowerBound)?.cutOffAt;
   return [
     ...notes,
     leakSuspected && 'No limit is raised for a leak. Find what grows, or raise the limit yourself.',
     measured.evictionCount > 0 && `${count(measured.evictionCount, 'pod was', 'pods were')} recently evicted for disk.`,
+    cutOff !== undefined &&
+      !leakSuspected &&
+      `It was cut off at a limit of ${declared(cutOff)}, so that peak is only a lower bound, and the next step is twice that.`,
     growth !== undefined && `Still growing, by about ${size(growth)} an hour, so the peak is yet to come.`,
     measured.runs < ENOUGH_RUNS &&
       `The headroom is ${headroomPerMille / 10}%, since only ${count(measured.runs, 'run has', 'runs have')} ended so far.`,
