@@ -1044,11 +1044,13 @@ spec:
         operations: [UPDATE]
         resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
         resourceNames: [ephemeral-guard]
+        scope: Cluster
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [CREATE]
         resources: [secrets]
         resourceNames: [ephemeral-guard-certificates]
+        scope: Namespaced
     # The API server's own defaults, written out so that no tool reports a difference.
     matchPolicy: Equivalent
     namespaceSelector: {}

@@ -32,3 +32,8 @@ none while any of them may still run. It is kept in .Values, so that every templ
 {{- end -}}
 {{ .Values.chosenReviewKey }}
 {{- end }}
+
+{{/* Not empty if the cluster can run GKE Autopilot pods and the policy names no platform. Argo CD passes API versions too. */}}
+{{- define "ephemeral-guard.detectsAutopilot" -}}
+{{ if and (.Capabilities.APIVersions.Has "auto.gke.io/v1") (not .Values.policy.platform) }}true{{ end }}
+{{- end }}

@@ -1,6 +1,6 @@
 import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { loadAll } from 'js-yaml';
+import { load, loadAll } from 'js-yaml';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { helmUpgrade, helmUpgradeOk } from '../../support/chart/chart-install.js';
 import { oldestHelm } from '../../support/chart/chart-programs.js';
@@ -109,7 +109,12 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('a managed cluster', () => {
     await eventually(async () => expect(await statuses()).toEqual([500, 201]));
   });
 
-  test('that may be GKE Autopilot gets a warning about defaults', async () => {
+  test('that serves the API of GKE Autopilot has that as its platform, unless the policy names another', async () => {
+    const platform = async () => {
+      const { data } = await plane.apiOk('GET', `/api/v1/namespaces/${NAMESPACE}/configmaps/ephemeral-guard`);
+      return (load(data['policy.yaml']) as any).platform;
+    };
+    expect(await platform()).toBeUndefined();
     const version = { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } };
     const names = { kind: 'WorkloadAllowlist', plural: 'workloadallowlists' };
     await plane.apiOk('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
@@ -117,7 +122,10 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('a managed cluster', () => {
       spec: { group: 'auto.gke.io', scope: 'Cluster', names, versions: [version] },
     });
     await eventually(() => plane.apiOk('GET', '/apis/auto.gke.io/v1'));
-    expect(await helmUpgradeOk(plane, CHART)).toMatch(/WARNING: .*Autopilot[^]*default request of 50Mi/);
+    expect(await helmUpgradeOk(plane, CHART)).toContain('policy.platform=standard');
+    expect(await platform()).toBe('gke-autopilot');
+    expect(await helmUpgradeOk(plane, CHART, { policy: { platform: 'standard' } })).not.toContain('Autopilot');
+    expect(await platform()).toBe('standard');
   });
 });
 
