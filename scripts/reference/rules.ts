@@ -8,8 +8,8 @@ const INTRODUCTION = `An **error** denies a pod in an enforcing namespace and fa
 [policy](policy.md) sets each rule to \`error\`, \`warning\` or \`disabled\`, and \`ephemeral-guard rules --policy FILE\`
 shows the result; add \`-n NAMESPACE\` for its overrides, or \`-o json\`.
 
-The [terms](terms.md) page explains *long-running container* and *plain init container*. Ephemeral (debug) containers are
-never checked.`;
+A *long-running container* is an app container or a sidecar, which is an init container with \`restartPolicy: Always\`. Any
+other init container is *plain*. Ephemeral (debug) containers are never checked.`;
 
 const link = (name: string) => `[\`${name}\`](#${name})`;
 const paragraph = (text: string) => wrap(text, 120).join('\n');

@@ -20,7 +20,7 @@ interface PodMarks {
 }
 
 /** A key's parts, the first of which names the kind. It does not apply to a pod for which one is undefined. */
-type Family = (pod: PodMarks) => readonly (string | undefined)[];
+type KeyMaker = (pod: PodMarks) => readonly (string | undefined)[];
 
 // The five characters that the API server adds to a generateName, a time, a UUID or a commit.
 const GENERATED_ENDING =
@@ -51,7 +51,7 @@ function sparkApplication({ label }: PodMarks): string | undefined {
 }
 
 /** Pods that are replaced under a new workload name with each revision. */
-const REVISIONS: readonly Family[] = [
+const REVISIONS: readonly KeyMaker[] = [
   ({ label, name }) => {
     const isItsOwn = name.startsWith((label('serving.knative.dev/revision') ?? '/').slice(0, 20));
     return ['Service', when(isItsOwn, label('serving.knative.dev/service'))];
@@ -60,7 +60,7 @@ const REVISIONS: readonly Family[] = [
 ];
 
 /** Pods that run once. The labels are those that each project's controller sets. */
-const ONE_OFFS: readonly Family[] = [
+const ONE_OFFS: readonly KeyMaker[] = [
   (pod) => ['Workflow', argoWorkflow(pod), argoStep(pod)],
   // A KubernetesPodOperator's pod has the same labels as the worker that starts it.
   ({ label }) => ['Airflow', label('dag_id'), label('task_id'), label('kubernetes_pod_operator') ? 'pod' : 'worker'],
@@ -88,9 +88,9 @@ const ONE_OFFS: readonly Family[] = [
 /** Their pods can carry any label, as Airflow's scheduler or a Spark history server do, and are never one-off. */
 const LONG_RUNNING_KINDS = ['Deployment', 'Rollout', 'StatefulSet', 'DaemonSet'];
 
-function keyIn(families: readonly Family[], pod: PodMarks): string | undefined {
-  for (const family of families) {
-    const parts = family(pod);
+function keyIn(makers: readonly KeyMaker[], pod: PodMarks): string | undefined {
+  for (const make of makers) {
+    const parts = make(pod);
     if (parts.every((part) => part !== undefined && part !== '')) return parts.join('/');
   }
   return undefined;

@@ -13,7 +13,7 @@ import { ROOT } from '../support/programs.js';
 
 const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
 const inDocs = readdirSync(join(ROOT, 'docs'), { recursive: true }).map((name) => `docs/${name}`);
-const PAGES = ['README.md', ...inDocs.filter((path) => path.endsWith('.md'))];
+const PAGES = ['README.md', 'CONTRIBUTING.md', ...inDocs.filter((path) => path.endsWith('.md'))];
 const blocks = (text: string, language: string) =>
   [...text.matchAll(new RegExp(`^\`\`\`${language}\\n([^]*?)^\`\`\``, 'gm'))].map(([, block]) => block);
 

@@ -104,7 +104,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('recommend, on a real API server', () =
       const args = ['recommend', '-n', 'shop'];
       const { status, stdout, stderr } = await ours(args, cluster.front.kubeconfigFor('reader'));
       expect([status, stderr]).toEqual([0, '']);
-      expectAsShown(stdout, 'recommend.md', args);
+      expectAsShown(stdout, 'requests.md', args);
       expect(cluster.front.requests.filter((line) => line.includes('/proxy/'))).toEqual([]);
     });
 
