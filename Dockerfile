@@ -1,6 +1,7 @@
 ARG NODE_IMAGE=docker.io/library/node:24-slim
 
-FROM ${NODE_IMAGE} AS build
+# The result is plain JavaScript, so an image for another architecture needs no emulation.
+FROM --platform=$BUILDPLATFORM ${NODE_IMAGE} AS build
 WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --include=dev --ignore-scripts --no-audit --no-fund
