@@ -27,6 +27,13 @@ describe.skipIf(lacks('helm', 'kustomize'))('the chart', () => {
     expect(read(path), 'run "npm run manifests"').toBe(await render());
   });
 
+  test("can be released under the package's version, and no other", async () => {
+    const { version } = JSON.parse(read(ROOT, 'package.json'));
+    const check = (tag: string) => run(join(ROOT, 'scripts/release.sh'), ['check', tag]);
+    expect(await check(`v${version}`)).toMatchObject({ status: 0 });
+    expect(await check('v0.0.1')).toMatchObject({ status: 1, stderr: expect.stringContaining(`tag it v${version}`) });
+  });
+
   test('passes helm lint', async () => {
     const args = ['lint', '--strict', '--kube-version=1.34.0', `--values=${CLUSTER_WIDE}`, CHART];
     expect(await run(program('helm'), args)).toMatchObject({ status: 0 });

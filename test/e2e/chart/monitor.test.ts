@@ -190,7 +190,9 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm', 'kube-controller-manager'))('the
   });
 
   test('leaves the webhook Ready with learning on and no monitor or CRD', async () => {
-    await plane.kubectlOk(['delete', 'crd', 'ephemeralusages.usage.ephemeral-guard']);
+    const [, command] = /^kubectl (delete crd .*?) +#/m.exec(readFileSync(join(ROOT, 'docs/operations.md'), 'utf8'))!;
+    await plane.kubectlOk(command.split(' '));
+    expect(await plane.kubectlOk(['get', 'crds', '-o=name'])).toBe('');
     const replica = await Replica.start(plane);
     onTestFinished(async () => void (await replica.daemon.stop()));
     expect((await replica.get('/readyz')).text).toMatch(/^ok\n.*ephemeralusages: not read yet/s);
