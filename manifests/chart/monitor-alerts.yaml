@@ -12,13 +12,14 @@ groups:
             {{ with $labels.subject }}{{ $labels.scope }} {{ . }}{{ else }}the whole pod{{ end }}. At the limit
             {{ if eq $labels.scope "tmpfs" }}its writes fail{{ else }}it is evicted{{ end }}.
       - alert: NodeNearDiskPressure
-        expr: min by (node, signal) (ephemeral_guard_node_disk_room_bytes / ephemeral_guard_node_disk_capacity_bytes) < 0.05
+        expr: min by (node, signal) (ephemeral_guard_node_disk_room_ratio) < 0.05
         for: 2m
         labels: {severity: warning}
         annotations:
           summary: >-
-            Node {{ $labels.node }} has under 5% of its disk left before {{ $labels.signal }} makes it evict pods.
-            "ephemeral-guard nodes {{ $labels.node }}" shows which go first.
+            Node {{ $labels.node }} has under 5% left before {{ $labels.signal }} makes it evict pods, even without its
+            unused images.
+            "ephemeral-guard nodes {{ $labels.node }}" shows what fills it, and which pods go first.
       - alert: LearnedRequestUnschedulable
         expr: max by (namespace, workload) (ephemeral_guard_learned_unschedulable_pods) > 0
         for: 5m

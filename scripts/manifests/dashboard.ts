@@ -59,6 +59,12 @@ const ROWS: Record<string, Panel[]> = {
       queries: { '{{node}}': 'bottomk(10, min by (node) (eg_node_disk_room_bytes))' },
     },
     {
+      title: 'What fills the disks',
+      description: 'The sum over all nodes. "other" is hostPath volumes and the system.',
+      unit: 'bytes',
+      queries: { '{{part}}': 'sum by (part) (max by (node, filesystem, part) (eg_node_disk_bytes))' },
+    },
+    {
       title: 'Kubelets',
       description: "The pods of a kubelet that cannot be read are unmeasured. The monitor's log gives the remedy.",
       unit: 'short',

@@ -18,22 +18,35 @@ export interface NodeDisk {
   readonly inodes: DiskParts | undefined;
 }
 
-type Unit = 'bytes' | 'inodes';
+type DiskUnit = 'bytes' | 'inodes';
 
-function layersOf({ containers }: PodStats, unit: Unit): bigint {
+function layersOf({ containers }: PodStats, unit: DiskUnit): bigint {
   let sum = 0n;
   for (const { layer, layerInodes } of containers.values()) sum += (unit === 'bytes' ? layer : layerInodes) ?? 0n;
   return sum;
 }
 
-const holdsLayers = (filesystem: NodeDisk['filesystem'], layout: DiskLayout): boolean =>
-  layout === 'single' || filesystem === (layout === 'image-disk' ? 'imagefs' : 'nodefs');
+/** How much of a pod's writable layers, and of the `rest` of its use, is on the disk that holds `filesystem`. */
+export function heldOn(filesystem: NodeDisk['filesystem'], layout: DiskLayout, layers: bigint, rest: bigint): bigint {
+  if (layout === 'single') return layers + rest;
+  const layersAreOn = layout === 'image-disk' ? 'imagefs' : 'nodefs';
+  return (filesystem === layersAreOn ? layers : 0n) + (filesystem === 'nodefs' ? rest : 0n);
+}
 
 /** What a pod has on the disk that holds `filesystem`. */
-export function podUseOn(stats: PodStats, filesystem: NodeDisk['filesystem'], layout: DiskLayout, unit: Unit): bigint {
+export function podUseOn(
+  stats: PodStats,
+  filesystem: NodeDisk['filesystem'],
+  layout: DiskLayout,
+  unit: DiskUnit,
+): bigint {
   const layers = layersOf(stats, unit);
-  const rest = atLeast(((unit === 'bytes' ? stats.total : stats.inodes) ?? 0n) - layers, 0n);
-  return (holdsLayers(filesystem, layout) ? layers : 0n) + (layout === 'single' || filesystem === 'nodefs' ? rest : 0n);
+  return heldOn(
+    filesystem,
+    layout,
+    layers,
+    atLeast(((unit === 'bytes' ? stats.total : stats.inodes) ?? 0n) - layers, 0n),
+  );
 }
 
 /** Pods and images are measured later than free space, so each gets at most what is left to explain. */
@@ -49,7 +62,7 @@ export function nodeDisks({ nodeFs, imageFs, layout, pods }: Summary, runtime = 
   const sum = (of: (stats: PodStats) => bigint): bigint => [...pods.values()].reduce((all, one) => all + of(one), 0n);
   const imagesHoldLayers = layout !== 'split-image' && !runtime.startsWith('cri-o');
   const disk = (filesystem: NodeDisk['filesystem'], stats: Filesystem): NodeDisk => {
-    const parts = (unit: Unit, capacity: bigint, free: bigint): DiskParts => {
+    const parts = (unit: DiskUnit, capacity: bigint, free: bigint): DiskParts => {
       const counted = (unit === 'bytes' ? imageFs?.usedBytes : imageFs?.inodesUsed) ?? 0n;
       const images = counted - (imagesHoldLayers ? sum((pod) => layersOf(pod, unit)) : 0n);
       const ofPods = sum((pod) => podUseOn(pod, filesystem, layout, unit));

@@ -1,12 +1,17 @@
+import { durationMs } from '../text/duration.js';
 import { asObject, asString, ownValue, type JsonObject } from './json.js';
 import { parseQuantity } from './parse-quantity.js';
 import type { Filesystem, Summary } from './summary.js';
 
-/** A kubelet's eviction thresholds by signal, as they are written: `10%` or `5Gi`. */
+/** A kubelet's eviction settings. The thresholds are by signal, as they are written: `10%` or `5Gi`. */
 export interface Thresholds {
   readonly source: 'kubelet' | 'defaults';
   readonly hard: JsonObject;
   readonly soft: JsonObject;
+  /** False with `localStorageCapacityIsolation: false`: no limit or sizeLimit evicts a pod then. */
+  readonly enforcesLimits: boolean;
+  /** How long the DiskPressure condition stays after the disk has room again. */
+  readonly holdMs: number;
 }
 
 export const DEFAULT_THRESHOLDS: Thresholds = {
@@ -18,13 +23,21 @@ export const DEFAULT_THRESHOLDS: Thresholds = {
     'imagefs.inodesFree': '5%',
   },
   soft: {},
+  enforcesLimits: true,
+  holdMs: 300_000,
 };
 
 /** From a kubelet's `/configz`, which has its defaults filled in: a signal that it lacks is switched off. */
 export function readThresholds(configz: JsonObject): Thresholds | undefined {
   const config = asObject(configz.kubeletconfig);
   if (config === undefined) return undefined;
-  return { source: 'kubelet', hard: asObject(config.evictionHard) ?? {}, soft: asObject(config.evictionSoft) ?? {} };
+  return {
+    source: 'kubelet',
+    hard: asObject(config.evictionHard) ?? {},
+    soft: asObject(config.evictionSoft) ?? {},
+    enforcesLimits: config.localStorageCapacityIsolation !== false,
+    holdMs: durationMs(asString(config.evictionPressureTransitionPeriod) ?? '') ?? DEFAULT_THRESHOLDS.holdMs,
+  };
 }
 
 export interface Threshold {

@@ -1,3 +1,5 @@
+import { atLeast } from './bytes.js';
+import { heldOn } from './disk-parts.js';
 import type { DiskSignal } from './disk-signals.js';
 import type { Container, Pod } from './pod.js';
 import { DISK } from './resources.js';
@@ -11,6 +13,9 @@ export interface DiskUse {
   readonly logs: bigint;
   readonly volumes: bigint;
   readonly total: bigint;
+  /** Inodes, in the writable layers and in all. */
+  readonly layerInodes: bigint;
+  readonly inodes: bigint;
 }
 
 /** All that a pod's place in the order depends on. QoS class and limits play no part. */
@@ -47,35 +52,44 @@ export function rankedRequest(pod: Pod, kubelet: KubernetesVersion): bigint {
 
 /** `diskVolumes` names the volumes that count as ephemeral storage. Like the kubelet, it counts a missing size as 0. */
 export function diskUse(stats: PodStats, diskVolumes: readonly string[]): DiskUse {
-  let [layers, logs, volumes] = [0n, 0n, 0n];
+  let [layers, logs, volumes, layerInodes] = [0n, 0n, 0n, 0n];
   for (const container of stats.containers.values()) {
     layers += container.layer ?? 0n;
     logs += container.logs ?? 0n;
+    layerInodes += container.layerInodes ?? 0n;
   }
   for (const name of diskVolumes) volumes += stats.volumes.get(name) ?? 0n;
-  return { layers, logs, volumes, total: stats.total ?? layers + logs + volumes };
-}
-
-/** The kubelet counts only what evicting the pod would free on that filesystem. */
-function useOn(filesystem: DiskSignal['filesystem'], layout: DiskLayout, { layers, logs, volumes }: DiskUse): bigint {
-  if (layout === 'single') return layers + logs + volumes;
-  const layersAreOn = layout === 'image-disk' ? 'imagefs' : 'nodefs';
-  return (filesystem === layersAreOn ? layers : 0n) + (filesystem === 'nodefs' ? logs + volumes : 0n);
+  return {
+    layers,
+    logs,
+    volumes,
+    total: stats.total ?? layers + logs + volumes,
+    layerInodes,
+    inodes: atLeast(layerInodes, stats.inodes),
+  };
 }
 
 /**
- * A node's pods as the kubelet ranks them when a filesystem runs out of bytes. Critical and static pods are ranked like
- * any other, and skipped when their turn comes.
+ * A node's pods as the kubelet ranks them when a filesystem runs out of bytes or inodes. Critical and static pods are
+ * ranked like any other, and skipped when their turn comes.
  */
 export function evictionOrder<Input extends RankingInput>(
   pods: readonly Input[],
   layout: DiskLayout,
   filesystem: DiskSignal['filesystem'],
+  unit: DiskSignal['unit'] = 'bytes',
 ): (Input & Rank)[] {
   const ranked = pods.map((pod): Input & Rank => {
-    if (pod.use === undefined) return { ...pod, standing: 'no-stats', excess: 0n };
-    const excess = useOn(filesystem, layout, pod.use) - pod.rankedRequest;
-    return { ...pod, standing: excess > 0n ? 'above-request' : 'within-request', excess };
+    const { use, rankedRequest: request } = pod;
+    if (use === undefined) return { ...pod, standing: 'no-stats', excess: 0n };
+    // The kubelet counts only what evicting the pod would free on that filesystem.
+    const used =
+      unit === 'bytes'
+        ? heldOn(filesystem, layout, use.layers, use.logs + use.volumes)
+        : heldOn(filesystem, layout, use.layerInodes, use.inodes - use.layerInodes);
+    // No pod can request inodes, yet the kubelet takes the request in bytes off their number.
+    const isAbove = used > (unit === 'bytes' ? request : 0n);
+    return { ...pod, standing: isAbove ? 'above-request' : 'within-request', excess: used - request };
   });
   return ranked.sort(
     (first, second) =>

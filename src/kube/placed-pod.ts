@@ -62,7 +62,12 @@ export function readPlacedPod(object: JsonObject): PlacedPod {
 export const diskRequestOf = ({ footprint }: PlacedPod): bigint => footprint.total('requests', DISK).value?.units ?? 0n;
 
 /** `summary` is that of the pod's node, if it could be read. */
-export function measurePod(placed: PlacedPod, summary: Summary | undefined, kubelet: KubernetesVersion): MeasuredPod {
+export function measurePod(
+  placed: PlacedPod,
+  summary: Summary | undefined,
+  kubelet: KubernetesVersion,
+  enforcesLimits = true,
+): MeasuredPod {
   const { pod } = placed.footprint;
   const known = { ...placed, kubelet, priority: pod.priority ?? 0, rankedRequest: rankedRequest(pod, kubelet) };
   const stats = summary?.pods.get(placed.statsUid);
@@ -72,7 +77,7 @@ export function measurePod(placed: PlacedPod, summary: Summary | undefined, kube
   return {
     ...known,
     use: diskUse(stats, placed.diskVolumes),
-    checks: measuredChecks(limits, stats, summary.layout),
+    checks: measuredChecks(limits, stats, summary.layout).filter(({ tmpfs }) => tmpfs || enforcesLimits),
     tmpfs: new Map([...stats.volumes].filter(([name]) => inMemory.includes(name))),
   };
 }

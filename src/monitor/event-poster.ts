@@ -44,8 +44,8 @@ const MINUTE_MS = 60_000;
 const MOST_A_MINUTE = 100;
 /** So that one namespace cannot use up the others' share. */
 const MOST_A_MINUTE_IN_A_NAMESPACE = 20;
-/** How much of each budget a level may use, which keeps the rest for worse news later in the minute. */
-const BUDGET_SHARES = { 1: 0.5, 2: 0.9, 3: 1 } as const;
+/** How many times each budget a level may use, so that worse news later in the minute still gets through. */
+const BUDGET_SHARES = { 1: 1, 2: 1.5, 3: 2 } as const;
 /** A danger that was gone for this long is news when it comes back. */
 const CALM_MS = 2 * MINUTE_MS;
 /** Warnings wait this long, so that those from many nodes can be put in order. */

@@ -18,10 +18,11 @@ import { IncidentWriter } from './incident-writer.js';
 import { Incidents } from './incidents.js';
 import { Inventory } from './inventory.js';
 import { MonitorMetrics } from './metrics.js';
+import { pressureWarnings } from './pressure-warnings.js';
 import { Sampler, type KubeletReading } from './sampler.js';
 import { unschedulableWarning } from './unschedulable.js';
 import { UsageWriter } from './usage-writer.js';
-import { limitWarning, pressureWarnings } from './warnings.js';
+import { limitWarning } from './warnings.js';
 import type { WatchedNode } from './watched-node.js';
 import type { WatchedPod } from './watched-pod.js';
 import { Watches } from './watches.js';
@@ -155,7 +156,7 @@ export class Monitor {
   private takeIn(node: WatchedNode, reading: KubeletReading): void {
     const pods = this.inventory.podsOn(node.name);
     if (reading === undefined || this.inventory.nodes.get(node.name) !== node) {
-      node.signals = [];
+      node.markUnmeasured();
       for (const pod of pods) pod.markUnmeasured();
       return;
     }
@@ -172,10 +173,11 @@ export class Monitor {
       }
       const use = readingOf(stats, pod.shape, source);
       if (use !== undefined) pod.workload.record(pod, use, moment);
-      const warning = limitWarning(pod, pod.sample(stats, summary.layout, now), now, headroomPerMille);
+      const standings = pod.sample(stats, summary.layout, moment, thresholds.enforcesLimits);
+      const warning = limitWarning(pod, standings, now, headroomPerMille);
       if (warning !== undefined) void this.events.post(warning, now);
     }
-    node.sample(summary, thresholds, now);
+    node.sample(summary, thresholds, pods, moment);
     this.incidents.addReading(node, reading, pods, moment);
     for (const warning of pressureWarnings({ node, pods, summary, thresholds }, now, (pod) => this.proposalFor(pod))) {
       void this.events.post(warning, now);

@@ -1,3 +1,5 @@
+import { PART_NAMES } from '../kube/disk-parts.js';
+import { roomShare, type SignalRoom } from '../kube/disk-room.js';
 import type { EvictionCounts } from './eviction-counts.js';
 import type { Inventory } from './inventory.js';
 import type { Sampler } from './sampler.js';
@@ -16,7 +18,7 @@ export interface SeriesSources {
 /** The label values, in the order of their names, and the value. */
 type Sample = readonly [labels: readonly string[], value: number | bigint];
 
-interface Family {
+interface MetricFamily {
   readonly name: string;
   readonly type: 'gauge' | 'counter';
   readonly help: string;
@@ -29,14 +31,15 @@ function ofPods(
   help: string,
   labelNames: readonly string[],
   read: (pod: WatchedPod) => Sample | undefined,
-): Family {
+): MetricFamily {
   function* samples({ inventory, withPods }: SeriesSources): Generator<Sample> {
     for (const pod of withPods ? inventory.pods.values() : []) {
       const sample = read(pod);
-      if (sample !== undefined) yield [[pod.workload.namespace, pod.name, pod.workload.key, ...sample[0]], sample[1]];
+      if (sample !== undefined)
+        yield [[pod.workload.namespace, pod.name, pod.workload.key, pod.node, ...sample[0]], sample[1]];
     }
   }
-  return { name, type: 'gauge', help, labelNames: ['namespace', 'pod', 'workload', ...labelNames], samples };
+  return { name, type: 'gauge', help, labelNames: ['namespace', 'pod', 'workload', 'node', ...labelNames], samples };
 }
 
 function ofNodes(
@@ -44,7 +47,7 @@ function ofNodes(
   help: string,
   labelNames: readonly string[],
   read: (node: WatchedNode, sampler: Sampler) => readonly Sample[],
-): Family {
+): MetricFamily {
   function* samples({ inventory, sampler }: SeriesSources): Generator<Sample> {
     for (const node of inventory.nodes.values()) {
       for (const [labels, value] of read(node, sampler)) yield [[node.name, ...labels], value];
@@ -53,8 +56,18 @@ function ofNodes(
   return { name, type: 'gauge', help, labelNames: ['node', ...labelNames], samples };
 }
 
+const ofDisks = (name: string, help: string, unit: SignalRoom['unit']): MetricFamily =>
+  ofNodes(name, help, ['filesystem', 'part'], ({ disks }) =>
+    disks.flatMap(({ filesystem, [unit]: parts }) =>
+      parts === undefined ? [] : PART_NAMES.map((part): Sample => [[filesystem, part], parts[part]]),
+    ),
+  );
+
+const isOfBytes = ({ unit }: SignalRoom): boolean => unit === 'bytes';
+const rounded = (share: number): number => Math.round(share * 1e4) / 1e4;
+
 /** The names lack the prefix. */
-export const FAMILIES: readonly Family[] = [
+export const FAMILIES: readonly MetricFamily[] = [
   ofPods('pod_disk_used_bytes', "The pod's ephemeral storage use. Absent while it is unmeasured.", [], ({ used }) =>
     used === undefined ? undefined : [[], used],
   ),
@@ -67,17 +80,29 @@ export const FAMILIES: readonly Family[] = [
     "How much of the pod's nearest limit is used. The scope is pod, container, emptyDir or tmpfs.",
     ['scope', 'subject'],
     ({ nearestLimit: limit, nearestShare }) =>
-      limit && [[limit.tmpfs ? 'tmpfs' : limit.scope, limit.name ?? ''], Math.round(nearestShare * 1e4) / 1e4],
+      limit && [[limit.tmpfs ? 'tmpfs' : limit.scope, limit.name ?? ''], rounded(nearestShare)],
   ),
   ofNodes(
     'node_disk_room_bytes',
     'How much more can be written before the node is under disk pressure. Negative once it is.',
     ['signal'],
-    ({ signals }) => signals.map(({ name, room }) => [[name], room]),
+    ({ signals }) => signals.filter(isOfBytes).map(({ name, room }) => [[name], room]),
   ),
   ofNodes('node_disk_capacity_bytes', "The size of the signal's filesystem.", ['signal'], ({ signals }) =>
-    signals.map(({ name, capacity }) => [[name], capacity]),
+    signals.filter(isOfBytes).map(({ name, capacity }) => [[name], capacity]),
   ),
+  ofNodes(
+    'node_disk_room_ratio',
+    'The share of the bytes or inodes that is left before pods are evicted, once the kubelet has removed unused images.',
+    ['signal'],
+    ({ signals }) => signals.map((signal) => [[signal.name], rounded(roomShare(signal))]),
+  ),
+  ofDisks(
+    'node_disk_bytes',
+    "The parts of each of the node's disks, which add up to its size: pods, images, other and free.",
+    'bytes',
+  ),
+  ofDisks('node_disk_inodes', 'The same parts, in inodes.', 'inodes'),
   ofNodes('kubelet_up', "1 if the last read of the node's kubelet worked, and 0 if not.", [], (node, sampler) => {
     const outcome = sampler.outcomeOf(node);
     return outcome === undefined ? [] : [[[], Number(outcome === 'up')]];

@@ -1,5 +1,8 @@
 import { atMost } from '../kube/bytes.js';
-import { diskSignals, type DiskSignal, type Thresholds } from '../kube/disk-signals.js';
+import { nodeDisks, type NodeDisk } from '../kube/disk-parts.js';
+import { signalRooms, type SignalRoom } from '../kube/disk-room.js';
+import { diskSignals, type Thresholds } from '../kube/disk-signals.js';
+import { readNodeImages, removableShare } from '../kube/images.js';
 import { asList, asNumber, asString, valueAt, type JsonObject } from '../kube/json.js';
 import { readNode, type Node } from '../kube/node.js';
 import { parseQuantity } from '../kube/parse-quantity.js';
@@ -7,6 +10,7 @@ import { Quantity } from '../kube/quantity.js';
 import { DISK } from '../kube/resources.js';
 import { LARGEST_USE, type Summary } from '../kube/summary.js';
 import { DEFAULT_VERSION, parseVersion } from '../kube/version.js';
+import type { Moment } from '../usage/buckets.js';
 import { Forecast } from '../usage/forecast.js';
 
 const DEFAULT_KUBELET_PORT = 10_250;
@@ -14,9 +18,16 @@ const ADDRESS_TYPES = ['InternalIP', 'InternalDNS', 'Hostname', 'ExternalIP', 'E
 
 const NOTHING = new Map<string, never>();
 
-/** A signal of free bytes that has a threshold. */
-interface ByteSignal extends DiskSignal {
-  readonly room: bigint;
+/** Growth is measured against disks that are between once and twice this old. */
+const BASELINE_MS = 5 * 60_000;
+
+interface PodImages {
+  readonly imageKeys: readonly string[];
+}
+
+interface DisksAt {
+  readonly time: number;
+  readonly disks: readonly NodeDisk[];
 }
 
 /** A node, and what its latest sample showed. */
@@ -29,10 +40,16 @@ export class WatchedNode {
   allocatable = 0n;
   /** What decides which pods it can take. */
   described: Node | undefined;
-  /** The one with the least room comes first. Empty while the kubelet cannot be read. */
-  signals: readonly ByteSignal[] = [];
-  /** Of the way to disk pressure. */
-  readonly forecast = new Forecast();
+  /** Both are empty while the kubelet cannot be read. The signal that is nearest to evicting comes first. */
+  signals: readonly SignalRoom[] = [];
+  disks: readonly NodeDisk[] = [];
+  /** Its disks some minutes ago. */
+  baseline: DisksAt | undefined;
+  private nextBaseline: DisksAt | undefined;
+  /** Of the way to disk pressure, by signal. */
+  readonly forecasts = new Map<string, Forecast>();
+  /** The sizes and keys of its images, as JSON, which takes a fraction of the memory. */
+  private images = '[]';
 
   constructor(readonly name: string) {}
 
@@ -47,13 +64,33 @@ export class WatchedNode {
     this.allocatable = atMost(parseQuantity(valueAt(status, ['allocatable', DISK]))?.units ?? 0n, LARGEST_USE);
     const allocatable = new Map([[DISK, Quantity.ofBytes(this.allocatable)]]);
     this.described = { ...readNode(object), allocatable, capacity: NOTHING, conditions: NOTHING };
+    this.images = JSON.stringify(readNodeImages(object).map(({ bytes, keys }) => [bytes, ...keys]));
   }
 
-  sample(summary: Summary, thresholds: Thresholds, now: number): void {
-    const roomShare = ({ room, capacity }: ByteSignal): number => Number(room) / Number(capacity);
-    this.signals = diskSignals(summary, thresholds)
-      .filter((signal): signal is ByteSignal => signal.unit === 'bytes' && signal.room !== undefined)
-      .sort((first, second) => roomShare(first) - roomShare(second));
-    if (this.signals[0] !== undefined) this.forecast.add(now, 1 - roomShare(this.signals[0]));
+  markUnmeasured(): void {
+    this.signals = this.disks = [];
+  }
+
+  sample(summary: Summary, thresholds: Thresholds, pods: Iterable<PodImages>, { now, intervalMs }: Moment): void {
+    const signals = diskSignals(summary, thresholds);
+    // Pressure that outlasts a sample shows that the kubelet has removed what it could.
+    const isCleanedUp = this.signals.some(
+      ({ name, room }) => room < 0n && signals.some((signal) => signal.name === name && (signal.room ?? 0n) < 0n),
+    );
+    this.disks = nodeDisks(summary, this.described?.runtime);
+    this.signals = signalRooms(signals, this.disks, (bytes) => (isCleanedUp ? 0 : this.unusedShare(bytes, pods)));
+    for (const { name, room, removable, capacity, free } of this.signals) {
+      const forecast = this.forecasts.get(name) ?? new Forecast(intervalMs);
+      forecast.add(now, 1 - Number(room + removable) / Math.max(1, Number(capacity - free + room)));
+      this.forecasts.set(name, forecast);
+    }
+    if (now - (this.nextBaseline?.time ?? -Infinity) < BASELINE_MS) return;
+    const present = { time: now, disks: this.disks };
+    [this.baseline, this.nextBaseline] = [this.nextBaseline ?? present, present];
+  }
+
+  private unusedShare(imageBytes: bigint, pods: Iterable<PodImages>): number {
+    const images = (JSON.parse(this.images) as [number, ...string[]][]).map(([bytes, ...keys]) => ({ bytes, keys }));
+    return removableShare(imageBytes, images, new Set([...pods].flatMap(({ imageKeys }) => imageKeys)));
   }
 }

@@ -1,9 +1,13 @@
-import { measuredChecks, type EvictionCheck, type EvictionLimit } from '../kube/eviction.js';
+import { isNear, measuredChecks, type EvictionCheck, type EvictionLimit } from '../kube/eviction.js';
 import { creationTimeOf, identityOf, staticPodUid, uidOf } from '../kube/identity.js';
+import { imageKeysOf } from '../kube/images.js';
 import type { JsonObject } from '../kube/json.js';
 import type { DiskLayout, PodStats, Summary } from '../kube/summary.js';
+import { remembering } from '../text/remember.js';
+import type { Moment } from '../usage/buckets.js';
 import { FollowedPod } from '../usage/followed-pod.js';
-import { Forecast } from '../usage/forecast.js';
+import { Forecast, LONGEST_REFRESH_MS } from '../usage/forecast.js';
+import { peakOf } from '../usage/peaks.js';
 import type { PodShape } from '../usage/pod-shape.js';
 import { shareOf } from '../usage/record.js';
 import type { WarningTarget } from './event-poster.js';
@@ -17,7 +21,10 @@ export interface Standing {
 }
 
 // Most pods stay far below their limits, and then cost no memory for forecasts.
-const SMALLEST_FOLLOWED_SHARE = 0.1;
+const SMALLEST_FOLLOWED_SHARE = 0.01;
+
+// Replicas share one list.
+const sharedKeys = remembering((keys: string): readonly string[] => keys.split(' '));
 
 /** A pod that is bound to a node, and what its samples have shown. */
 export class WatchedPod extends FollowedPod {
@@ -29,7 +36,10 @@ export class WatchedPod extends FollowedPod {
   nearestLimit: EvictionLimit | undefined;
   nearestShare = 0;
 
-  private forecasts: Map<EvictionLimit, Forecast> | undefined;
+  readonly imageKeys: readonly string[];
+
+  /** In the order of its limits. */
+  private forecasts: (Forecast | undefined)[] | undefined;
   private sampledAt = 0;
 
   constructor(
@@ -41,19 +51,23 @@ export class WatchedPod extends FollowedPod {
   ) {
     super(uidOf(object), identityOf(object).name, shape, creationTimeOf(object), now);
     this.statsUid = staticPodUid(object) ?? this.uid;
+    this.imageKeys = sharedKeys(imageKeysOf(object).join(' '));
   }
 
   get target(): WarningTarget {
     return { kind: 'Pod', namespace: this.workload.namespace, name: this.name, uid: this.uid, created: this.created };
   }
 
-  /** Undefined also for a pod that is still being set up, which is listed with nothing in it. */
-  statsIn({ pods }: Summary): PodStats | undefined {
+  entryIn({ pods }: Summary): PodStats | undefined {
     const stats = pods.get(this.statsUid);
     // Anyone can write the mirror annotation, and name another team's pod in it.
-    if (stats === undefined || (this.statsUid !== this.uid && stats.namespace !== this.workload.namespace))
-      return undefined;
-    return stats.containers.size + stats.volumes.size === 0 ? undefined : stats;
+    return this.statsUid === this.uid || stats?.namespace === this.workload.namespace ? stats : undefined;
+  }
+
+  /** Undefined also for a pod that is still being set up, which is listed with nothing in it. */
+  statsIn(summary: Summary): PodStats | undefined {
+    const stats = this.entryIn(summary);
+    return stats === undefined || stats.containers.size + stats.volumes.size === 0 ? undefined : stats;
   }
 
   markUnmeasured(): void {
@@ -61,32 +75,50 @@ export class WatchedPod extends FollowedPod {
   }
 
   /** Takes in a sample. Returns the limits that could get the pod evicted: a full tmpfs only refuses writes. */
-  sample(stats: PodStats, layout: DiskLayout, now: number): Standing[] {
+  sample(stats: PodStats, layout: DiskLayout, moment: Moment, enforcesLimits = true): Standing[] {
     const { limits } = this.shape;
     const standings: Standing[] = [];
     let nearest: EvictionLimit | undefined;
     const checks = measuredChecks(limits, stats, layout);
     for (const check of checks) {
-      const limit = limits.find(({ scope, name }) => scope === check.scope && name === check.name) ?? check;
-      const share = shareOf(check.used, limit);
-      if (nearest === undefined || share > this.nearestShare) [nearest, this.nearestShare] = [limit, share];
-      const forecast = limit.tmpfs ? undefined : this.follow(limit, share, now);
+      if (!check.tmpfs && !enforcesLimits) continue;
+      const index = limits.findIndex(({ scope, name }) => scope === check.scope && name === check.name);
+      const share = shareOf(check.used, check);
+      if (nearest === undefined || share > this.nearestShare) [nearest, this.nearestShare] = [limits[index], share];
+      const forecast = check.tmpfs ? undefined : this.follow(index, check, share, moment);
       if (forecast !== undefined) standings.push({ check, share, forecast });
     }
     this.used = stats.total;
     this.nearestLimit = nearest;
     // A volume that is measured for the first time, and is nearly full, has not just grown.
-    this.sampledAt = checks.length === limits.length ? now : 0;
+    this.sampledAt = checks.length === limits.length ? moment.now : 0;
     return standings;
   }
 
-  private follow(limit: EvictionLimit, share: number, now: number): Forecast | undefined {
-    let forecast = this.forecasts?.get(limit);
+  private follow(
+    index: number,
+    check: EvictionCheck,
+    share: number,
+    { now, intervalMs }: Moment,
+  ): Forecast | undefined {
+    let forecast = this.forecasts?.[index];
     if (forecast === undefined && share >= SMALLEST_FOLLOWED_SHARE) {
-      (this.forecasts ??= new Map()).set(limit, (forecast = new Forecast()));
+      forecast = (this.forecasts ??= this.shape.limits.map(() => undefined))[index] = new Forecast(intervalMs);
       if (this.sampledAt > 0) forecast.add(this.sampledAt, 0);
+      else if (now - this.created <= LONGEST_REFRESH_MS + intervalMs) forecast.addFirst(now, share);
     }
-    forecast?.add(now, share);
+    forecast?.add(now, share, () => this.reachedByPeers(check, now));
     return forecast;
+  }
+
+  /** The share of a limit that the workload has reached before, and come to no harm. */
+  private reachedByPeers(check: EvictionCheck, now: number): number {
+    const { summary, pods } = this.workload;
+    const peak = summary && peakOf(check, summary.peaks);
+    if (summary === undefined || peak === undefined || summary.evictionCount > 0 || isNear({ ...check, used: peak }))
+      return 0;
+    // The peak of a replica that is still growing says nothing about where it stops.
+    for (const { forecasts } of pods) if (forecasts?.some((each) => each?.isGrowing(now)) === true) return 0;
+    return shareOf(peak, check);
   }
 }

@@ -100,10 +100,8 @@ tests:
     input_series:
       - {series: 'ephemeral_guard_certificate_expiry_timestamp_seconds{certificate="serving"}', values: '9000000x60'}
       - {series: 'ephemeral_guard_monitor_last_round_timestamp_seconds', values: '0+60x20 1200x40'}
-      - {series: 'ephemeral_guard_node_disk_room_bytes{node="a", signal="nodefs.available"}', values: '49x25 stale'}
-      - {series: 'ephemeral_guard_node_disk_capacity_bytes{node="a", signal="nodefs.available"}', values: '1000x25 stale'}
-      - {series: 'ephemeral_guard_node_disk_room_bytes{node="b", signal="nodefs.available"}', values: '51x60'}
-      - {series: 'ephemeral_guard_node_disk_capacity_bytes{node="b", signal="nodefs.available"}', values: '1000x60'}
+      - {series: 'ephemeral_guard_node_disk_room_ratio{node="a", signal="nodefs.available"}', values: '0.049x25 stale'}
+      - {series: 'ephemeral_guard_node_disk_room_ratio{node="b", signal="nodefs.available"}', values: '0.051x60'}
       - {series: 'ephemeral_guard_kubelet_failure{node="c", reason="certificate"}', values: '1x25 stale'}
       - {series: 'ephemeral_guard_kubelet_failure{node="d", reason="timeout"}', values: '_x15 1x5 stale'}
       - {series: 'ephemeral_guard_usage_writes_total{result="failure"}', values: '0+1x20 20x40'}

@@ -156,7 +156,7 @@ describe('the metrics', () => {
     kubelet.use(pod, { app: 0 }, { work: 10, shm: 60 });
     const monitor = await cluster.monitor();
     await monitor.rounds(2);
-    const labels = `namespace="${cluster.namespace}",pod="web-1",workload="Deployment/web"`;
+    const labels = `namespace="${cluster.namespace}",pod="web-1",workload="Deployment/web",node="a"`;
     await eventually(async () =>
       expect(await monitor.series('pod_disk_used_bytes')).toEqual({ [labels]: 70 * MIB + 4096 }),
     );
@@ -165,6 +165,11 @@ describe('the metrics', () => {
     // The kubelet named this threshold in its eviction messages.
     const room = kubelet.nodeStats.runtime.imageFs.availableBytes - 3_777_756_514;
     expect(await monitor.metric('node_disk_room_bytes', 'node="a",signal="imagefs.available"')).toBe(room);
+    const { capacityBytes, availableBytes, inodes } = kubelet.nodeStats.fs;
+    expect(await monitor.metric('node_disk_bytes', 'node="a"')).toBe(capacityBytes);
+    expect(await monitor.metric('node_disk_bytes', 'part="free"')).toBe(availableBytes);
+    expect(await monitor.metric('node_disk_bytes', 'part="pods"')).toBe(70 * MIB + 4096);
+    expect(await monitor.metric('node_disk_inodes', 'node="a"')).toBe(inodes);
     expect(await cluster.events()).toEqual([]);
 
     await cluster.deletePod(pod);
@@ -204,13 +209,25 @@ describe('NearEvictionLimit', () => {
     );
   });
 
-  it('is capped for each namespace', async () => {
+  it('is not posted where the kubelet enforces no limit', async () => {
+    const kubelet = await cluster.addNode('a');
+    kubelet.config = { localStorageCapacityIsolation: false };
+    await runPod(kubelet, 'over', 150);
+    const monitor = await cluster.monitor();
+    await cluster.usage('Pod/over');
+    await monitor.rounds(4);
+    expect([await cluster.events(), await monitor.series('pod_limit_used_ratio')]).toEqual([[], {}]);
+  });
+
+  it('is capped for each namespace, and still comes for a pod that is worse off', async () => {
     const kubelet = await cluster.addNode('a');
     await Promise.all(Array.from({ length: 25 }, (_, index) => runPod(kubelet, `near-${index}`, 90)));
     const monitor = await cluster.monitor();
     await eventually(async () => (await monitor.metric('events_total', 'posted')) >= 20);
     expect(await cluster.events()).toHaveLength(20);
     expect(await monitor.metric('events_total', 'dropped')).toBeGreaterThanOrEqual(5);
+    await runPod(kubelet, 'over', 101);
+    await eventually(async () => expect((await messagesByPod()).over).toContain('sizeLimit to at least 200Mi'));
   });
 });
 
@@ -230,7 +247,8 @@ describe('FirstInEvictionOrder', () => {
         kubelet.pods.set(pod.metadata.uid, { ...stats, podRef: { uid: pod.metadata.uid } });
       }
       const monitor = await cluster.monitor();
-      await cluster.usage('Pod/flat-default');
+      const { request } = (await cluster.usage('Pod/flat-default', ({ proposal }) => proposal !== undefined)).status
+        .proposal;
       expect(await cluster.events()).toEqual([]);
 
       const { fs, runtime } = kubelet.nodeStats;
@@ -244,7 +262,11 @@ describe('FirstInEvictionOrder', () => {
       );
       expect(warned.map((name) => `default/${name}`)).toEqual(observed.order.slice(0, places.length));
       expect(messages['flat-default']).toMatch(
-        /^Node "lab-node" is 600Mi from disk pressure \(imagefs.available below 15%\), and gets there .* It uses 420Mi and requests 50Mi. Set its ephemeral-storage request to at least 504Mi.$/,
+        /^Node "lab-node" is 600Mi from disk pressure \(imagefs.available below 15%\), and gets there .* It uses 420Mi and requests 50Mi/,
+      );
+      expect(messages['flat-default']).toContain(`Set its ephemeral-storage request to at least ${request}.`);
+      expect(await cluster.plane.kubectlOk(['describe', 'node', 'lab-node'])).toMatch(
+        /Warning +NearDiskPressure .* is 600Mi from disk pressure .* pods use /,
       );
     },
   );

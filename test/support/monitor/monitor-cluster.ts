@@ -25,6 +25,8 @@ export class StandInKubelet {
   readonly pods = new Map<string, object>();
   nodeStats = summaryOf([]).node;
   evictionHard: object | undefined = RECORDED.evictionHard;
+  /** The rest of its configuration. */
+  config = {};
   /** Replaces every reply: with an HTTP status, a body, or none at all. */
   fault: number | 'hang' | { body: string } | undefined;
   server!: Server;
@@ -50,7 +52,7 @@ export class StandInKubelet {
     this.tokens.add(token);
     if (!(await this.allows(token, SUBRESOURCES[url] ?? 'proxy'))) return void response.writeHead(403).end('Forbidden');
     if (url === '/configz' && !this.evictionHard) return void response.writeHead(404).end();
-    const configz = { kubeletconfig: { evictionHard: this.evictionHard } };
+    const configz = { kubeletconfig: { evictionHard: this.evictionHard, ...this.config } };
     response.end(
       JSON.stringify(url === '/configz' ? configz : { node: this.nodeStats, pods: [...this.pods.values()] }),
     );

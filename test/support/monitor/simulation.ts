@@ -111,7 +111,7 @@ export class Simulation {
       if (stats === undefined) continue;
       const source = { allocatable: 1n << 40n, logBudget: 50n << 20n };
       pod.workload.record(pod, readingOf(stats, pod.shape, source)!, this.moment);
-      const warning = limitWarning(pod, pod.sample(stats, 'single', now), now, 200);
+      const warning = limitWarning(pod, pod.sample(stats, 'single', this.moment), now, 200);
       if (warning) this.warnings.push({ seconds: this.seconds, message: warning.message });
     }
   }

@@ -19,18 +19,32 @@ describe('NearEvictionLimit', () => {
     },
   );
 
-  it('gives the use, the limit, the time left and what to change', () => {
-    expect(new Simulation().add('db-0', perMinute(200), { spec: LIMITED }).run(2).warnings[0]!.message).toBe(
-      'emptyDir "work" uses 300Mi of its 1000Mi sizeLimit (30%). At this rate the pod is evicted in about 4 minutes. ' +
-        'Write less, or raise its sizeLimit to at least 1200Mi, and more if it keeps growing.',
+  it('gives the use, the limit and the time left, and doubles the limit', () => {
+    expect(new Simulation().add('db-0', perMinute(200), { spec: LIMITED }).run(5).warnings[0]!.message).toBe(
+      'emptyDir "work" uses 700Mi of its 1000Mi sizeLimit (70%). At this rate the pod is evicted in about 2 minutes. ' +
+        'Write less, or raise its sizeLimit to at least 2000Mi, and more if it keeps growing.',
     );
+  });
+
+  it('comes for the first pod with a large download, and not for the replicas that follow it', () => {
+    const download = (seconds: number) => Math.min(700, perMinute(280)(seconds));
+    const simulation = new Simulation().add('db-0', download, { spec: LIMITED }).run(10);
+    expect(simulation.warnings.splice(0)).not.toEqual([]);
+    simulation.restart().add('db-1', download, { spec: LIMITED }).run(1).add('db-2', download, { spec: LIMITED });
+    expect(simulation.run(10).warnings).toEqual([]);
+  });
+
+  it('is not held back by the peak of a replica that is leaking too', () => {
+    const simulation = new Simulation().add('db-0', perMinute(50), { spec: LIMITED }).run(13);
+    const [first] = simulation.add('db-1', perMinute(333), { spec: LIMITED }).run(3).warnings;
+    expect(first!.message).toContain('uses 500Mi');
   });
 
   it.each<[string, (seconds: number) => number]>([
     ['is steady at half its limit', () => 500],
     ['writes half its limit at once', (seconds) => (seconds < 60 ? 0 : 500)],
     ['is sampled in the middle of such a burst', (seconds) => Math.min(500, seconds * 10)],
-    ['grows too slowly to get there in ten minutes', (seconds) => 300 + perMinute(15)(seconds)],
+    ['grows too slowly to get there soon', (seconds) => 300 + perMinute(15)(seconds)],
   ])('does not come for a pod that %s', (_, use) => {
     expect(new Simulation().add('db-0', use, { spec: LIMITED }).run(30).warnings).toEqual([]);
   });

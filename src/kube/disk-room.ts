@@ -1,0 +1,36 @@
+import { diskOf, type DiskParts, type NodeDisk } from './disk-parts.js';
+import type { DiskSignal } from './disk-signals.js';
+
+/** A signal that has a threshold, and how far it is from evicting pods. */
+export interface SignalRoom extends DiskSignal {
+  readonly room: bigint;
+  /** Those of its disk, in its unit. */
+  readonly parts: DiskParts;
+  /** An estimate of what the kubelet frees by removing unused images, which it tries before it evicts a pod. */
+  readonly removable: bigint;
+}
+
+/** With less than this share of its capacity left after image clean-up, a signal is near. */
+export const NEAR_ROOM_SHARE = 0.05;
+
+/** What is left after image clean-up, as a share of the capacity. */
+export const roomShare = ({ room, removable, capacity }: SignalRoom): number =>
+  Number(room + removable) / Number(capacity);
+
+/** The nearest to evicting comes first. `unusedShare` gives the share of a disk's images that can be removed. */
+export function signalRooms(
+  signals: readonly DiskSignal[],
+  disks: readonly NodeDisk[],
+  unusedShare: (imageBytes: bigint) => number,
+): SignalRoom[] {
+  const share = unusedShare(diskOf(disks, 'imagefs')?.bytes.images ?? 0n);
+  return signals
+    .flatMap(({ room, ...signal }) => {
+      const parts = diskOf(disks, signal.filesystem)?.[signal.unit];
+      if (room === undefined || parts === undefined) return [];
+      const unused = BigInt(Math.floor(Number(parts.images) * share));
+      // The estimate is too rough to count on for a small amount.
+      return [{ ...signal, room, parts, removable: unused * 100n < parts.capacity ? 0n : unused }];
+    })
+    .sort((first, second) => roomShare(first) - roomShare(second));
+}

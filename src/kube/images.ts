@@ -1,0 +1,59 @@
+import { asList, asNumber, asString, valueAt, type JsonObject } from './json.js';
+
+/** An entry of a Node's `status.images`, which lists the 50 largest. */
+export interface NodeImage {
+  readonly name: string;
+  /** On containerd, as it was downloaded: compressed, and with the layers that it shares with others. */
+  readonly bytes: number;
+  /** An `imageKey` for each of its names. */
+  readonly keys: readonly string[];
+}
+
+/** What two spellings of one image have in common: `nginx` and `docker.io/library/nginx:latest` give `nginx:latest`. */
+function imageKey(reference: string): string {
+  const digest = /sha256:([\da-f]{12})/.exec(reference)?.[1];
+  const name = reference.slice(reference.lastIndexOf('/') + 1);
+  return digest ?? (name.includes(':') ? name : `${name}:latest`);
+}
+
+export function readNodeImages(node: JsonObject): NodeImage[] {
+  return asList(valueAt(node, ['status', 'images'])).map((image) => {
+    const names = asList(valueAt(image, ['names'])).flatMap((name) => asString(name) ?? []);
+    return {
+      name: names.find((name) => !name.includes('@')) ?? names[0] ?? '<none>',
+      bytes: Math.max(0, Math.round(asNumber(valueAt(image, ['sizeBytes'])) ?? 0)),
+      keys: names.map(imageKey),
+    };
+  });
+}
+
+/** The keys of a Pod's images. Its status has the digests, which still match after a tag has moved on. */
+export function imageKeysOf(pod: JsonObject): string[] {
+  const at = (part: string, lists: readonly string[], field: string): string[] =>
+    lists
+      .flatMap((list) => asList(valueAt(pod, [part, list])))
+      .flatMap((container) => asString(valueAt(container, [field])) || []);
+  const written = at('spec', ['containers', 'initContainers'], 'image');
+  const running = at('status', ['containerStatuses', 'initContainerStatuses'], 'imageID');
+  return [...new Set([...written, ...running].map(imageKey))];
+}
+
+export const isInUse = ({ keys }: Pick<NodeImage, 'keys'>, used: ReadonlySet<string>): boolean =>
+  keys.some((key) => used.has(key));
+
+/** An image takes up to about this many times its listed size once it is unpacked. */
+const MOST_UNPACKED = 3;
+
+/** The share of `onDisk`, the bytes of a node's images, that no pod uses, and that the kubelet removes before it evicts. */
+export function removableShare(
+  onDisk: bigint,
+  images: readonly Pick<NodeImage, 'bytes' | 'keys'>[],
+  used: ReadonlySet<string>,
+): number {
+  let [listed, kept] = [0, 0];
+  for (const image of images) {
+    listed += image.bytes;
+    if (isInUse(image, used)) kept += image.bytes;
+  }
+  return 1 - kept / Math.max(listed, Number(onDisk) / MOST_UNPACKED, 1);
+}
