@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { hasStatus } from '../cluster/api-error.js';
@@ -125,6 +126,8 @@ export class Watches {
 
   /** Resolves when there is enough to start sampling. Events and metrics need only the nodes and the pods. */
   async start(stop: AbortSignal): Promise<void> {
+    // Each cache listens to it, which is more than Node.js expects of one signal.
+    setMaxListeners(0, stop);
     const until = async (holds: () => boolean): Promise<void> => {
       while (!holds() && !stop.aborted) await sleep(POLL_MS);
     };

@@ -34,9 +34,13 @@ it('posts Events without the CRD, says what is missing, and becomes ready once i
     status: 503,
     text: expect.stringMatching(/ephemeralusages: not read yet/),
   });
-  expect(monitor.logs.filter(({ level }) => level === 'warn')).toMatchObject([
-    { remedy: expect.stringMatching(/install the EphemeralUsage/) },
-  ]);
+  const remedies = () => monitor.logs.filter(({ level }) => level === 'warn').map(({ remedy }) => remedy);
+  await eventually(() =>
+    expect(remedies().sort()).toEqual([
+      expect.stringMatching(/install the DiskIncident/),
+      expect.stringMatching(/install the EphemeralUsage/),
+    ]),
+  );
   await installCrd(cluster.plane);
   await cluster.usage('Pod/near');
   expect((await send(`${monitor.url}/readyz`)).status).toBe(200);
