@@ -455,6 +455,9 @@ spec:
                                       used: {type: integer, format: int64, minimum: 0}
                                       grown: {type: integer, format: int64, minimum: 0}
                                       unrequested: {type: integer, format: int64, minimum: 0}
+                                      inferred:
+                                        description: Whether its use was worked out from what its eviction freed.
+                                        type: boolean
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -581,6 +584,9 @@ spec:
                           used: {type: integer, format: int64, minimum: 0}
                           grown: {type: integer, format: int64, minimum: 0}
                           unrequested: {type: integer, format: int64, minimum: 0}
+                          inferred:
+                            description: Whether its use was worked out from what its eviction freed.
+                            type: boolean
 ---
 # Kubernetes adds this to the built-in view role. A DiskIncident names the pods of all namespaces, but it is in no
 # namespace itself, so only a ClusterRoleBinding grants it.

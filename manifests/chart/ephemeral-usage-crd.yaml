@@ -327,3 +327,6 @@ spec:
                                       used: {type: integer, format: int64, minimum: 0}
                                       grown: {type: integer, format: int64, minimum: 0}
                                       unrequested: {type: integer, format: int64, minimum: 0}
+                                      inferred:
+                                        description: Whether its use was worked out from what its eviction freed.
+                                        type: boolean

@@ -13,6 +13,8 @@ export interface PodShare {
   readonly grown: bigint;
   /** Above its request. Inodes cannot be requested, so of those it is all. */
   readonly unrequested: bigint;
+  /** Whether its use was not measured, but worked out from what its eviction freed. */
+  readonly isInferred?: boolean;
 }
 
 export interface TimedParts extends DiskParts {
@@ -49,7 +51,7 @@ export const topShares = (pods: readonly PodShare[], by: 'used' | 'grown' | 'unr
 export function accountFor(namespace: string, account: DiskAccount): DiskAccount {
   const shown = new Set([...topShares(account.pods, 'unrequested', 1), ...topShares(account.pods, 'grown', 1)]);
   const pods = Array.from(shown, (pod) =>
-    pod.namespace === namespace ? pod : { used: pod.used, grown: pod.grown, unrequested: pod.unrequested },
+    pod.namespace === namespace ? pod : { ...pod, namespace: undefined, name: undefined, workload: undefined },
   );
   return { ...account, pods };
 }
@@ -74,6 +76,7 @@ export function writeAccount({ signal, threshold, before, worst, unrequested, po
     pods: pods.map((pod) => ({
       ...{ namespace: pod.namespace, name: pod.name, workload: pod.workload },
       ...{ used: count(pod.used), grown: count(pod.grown), unrequested: count(pod.unrequested) },
+      inferred: pod.isInferred === true || undefined,
     })),
   };
 }
@@ -91,6 +94,7 @@ const readShare = (stored: JsonObject): PodShare => ({
   used: readBytes(stored.used) ?? 0n,
   grown: readBytes(stored.grown) ?? 0n,
   unrequested: readBytes(stored.unrequested) ?? 0n,
+  isInferred: stored.inferred === true,
 });
 
 /** Undefined unless its parts add up. */

@@ -5,6 +5,12 @@ import type { DiskState, LoggedPod } from './disk-log.js';
 const MOST_LARGEST = 8;
 const MOST_GROWN = 4;
 
+/** A reading just after an eviction, in which no other pod can have freed anything unmeasured. */
+export interface FreedSpace<Pod extends LoggedPod> {
+  readonly by: Pod;
+  readonly after: DiskState<Pod>;
+}
+
 const amountsIn = <Pod extends LoggedPod>({ pods, amounts }: DiskState<Pod>): [Pod, bigint][] =>
   pods.map((pod, index) => [pod, BigInt(amounts[index] ?? 0)]);
 
@@ -17,6 +23,7 @@ export class LowPoint<Pod extends LoggedPod = LoggedPod> {
   /** By UID, the most that each pod has been found to use since. */
   private readonly later = new Map<string, [Pod, bigint]>();
   private laterImages = 0n;
+  private leastOther: bigint | undefined;
 
   constructor(
     /** The reading that is nearest to it. */
@@ -28,18 +35,32 @@ export class LowPoint<Pod extends LoggedPod = LoggedPod> {
   addReading(state: DiskState<Pod>): void {
     for (const [pod, amount] of amountsIn(state)) this.addUse(pod, amount);
     this.laterImages = state.parts.images;
+    this.leastOther = atMost(this.otherIn(state), this.leastOther);
+  }
+
+  /** For a while, containerd goes on counting a deleted pod's writable layer with its images. */
+  otherIn({ parts }: DiskState<Pod>): bigint {
+    return parts.other + atLeast(parts.images - this.base.parts.images, 0n);
   }
 
   addUse(pod: Pod, amount: bigint): void {
     if (pod.created <= this.time) this.later.set(pod.uid, [pod, atLeast(amount, this.later.get(pod.uid)?.[1])]);
   }
 
-  /** No more is moved than has appeared since `before`: the rest was written later, into space that evictions freed. */
-  accountSince(before: DiskState<Pod>, isInBytes: boolean): Omit<DiskAccount, 'signal' | 'threshold'> {
+  /**
+   * No more is moved than `other` has gained since `before`, or has lost again since: the rest was written later, into
+   * space that evictions freed.
+   */
+  accountSince(
+    before: DiskState<Pod>,
+    isInBytes: boolean,
+    freed?: FreedSpace<Pod>,
+  ): Omit<DiskAccount, 'signal' | 'threshold'> {
     const { base, free, time } = this;
     const worst = { ...base.parts, time, free, other: base.parts.other + base.parts.free - free };
+    const floors = { other: atMost(before.parts.other, this.leastOther), images: before.parts.images };
     const takeFrom = (part: 'other' | 'images', wanted: bigint): bigint => {
-      const taken = atLeast(atMost(wanted, worst[part] - before.parts[part]), 0n);
+      const taken = atLeast(atMost(wanted, worst[part] - floors[part]), 0n);
       worst[part] -= taken;
       return taken;
     };
@@ -57,12 +78,21 @@ export class LowPoint<Pod extends LoggedPod = LoggedPod> {
     }
     const pulled = takeFrom('other', this.laterImages - worst.images);
     worst.images += pulled;
+    const lost = freed === undefined ? 0n : worst.other - this.otherIn(freed.after);
+    // Less than a hundredth of the disk comes and goes by itself.
+    const unmeasured = 100n * lost > worst.capacity ? freed?.by : undefined;
+    if (unmeasured !== undefined) {
+      const taken = takeFrom('other', lost);
+      worst.pods += taken;
+      uses.set(unmeasured.uid, { pod: unmeasured, used: (uses.get(unmeasured.uid)?.used ?? 0n) + taken });
+    }
 
     const earlier = new Map(amountsIn(before).map(([pod, used]) => [pod.uid, used]));
     const shares = Array.from(uses.values(), ({ pod: { uid, name, workload, shape }, used }): PodShare => {
       const grown = atLeast(used - (earlier.get(uid) ?? 0n), 0n);
       const unrequested = atLeast(used - (isInBytes ? shape.request : 0n), 0n);
-      return { namespace: workload.namespace, name, workload: workload.key, used, grown, unrequested };
+      const isInferred = uid === unmeasured?.uid;
+      return { namespace: workload.namespace, name, workload: workload.key, used, grown, unrequested, isInferred };
     });
     const listed = new Set([
       ...topShares(shares, 'used', MOST_LARGEST),

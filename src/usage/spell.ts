@@ -4,10 +4,13 @@ import type { DiskAccount } from './disk-account.js';
 import type { DiskLog, DiskState, DiskTrack, LoggedPod } from './disk-log.js';
 import { incidentName, MOST_PATHS, MOST_VICTIMS, MOST_WRITERS } from './incident.js';
 import type { Incident, IncidentPod, IncidentVictim } from './incident.js';
-import { LowPoint } from './low-point.js';
+import { LowPoint, type FreedSpace } from './low-point.js';
 
 /** How long it can take until readings show what a pod wrote. The kubelet measures a volume every one to two minutes. */
 export const catchUpMs = ({ intervalMs }: Pick<Moment, 'intervalMs'>): number => 120_000 + 2 * intervalMs;
+
+/** The kubelet waits this long for an evicted pod's files to be removed. */
+const CLEAN_UP_MS = 30_000;
 
 interface PressedDisk<Pod extends LoggedPod> extends Pick<DiskAccount, 'signal' | 'threshold'> {
   readonly track: DiskTrack<Pod>;
@@ -29,6 +32,8 @@ export class Spell<Pod extends LoggedPod = LoggedPod> {
   private subject: PressedDisk<Pod> | undefined;
   private readonly victims: IncidentVictim[] = [];
   private evictionCount = 0;
+  /** The last pod to be evicted, and the readings until its files must have gone. */
+  private last: { readonly pod: Pod; readonly time: number; readonly readings: DiskState<Pod>[] } | undefined;
 
   /** `earlier` is what a monitor stored of the same spell before this one started. */
   constructor(
@@ -52,6 +57,7 @@ export class Spell<Pod extends LoggedPod = LoggedPod> {
       [this.lastSign, this.end] = [moment.now, undefined];
     } else this.end ??= moment.now;
     if (subject === undefined || state === undefined || state === subject.low.base) return;
+    if (this.last && state.time - this.last.time <= CLEAN_UP_MS + moment.intervalMs) this.last.readings.push(state);
     // A disk that only creeps by a few blocks would otherwise never be accounted for.
     if ((subject.low.free - state.parts.free) * 1000n > state.parts.capacity) subject.low = new LowPoint(state);
     else if (state.time - subject.low.time <= catchUpMs(moment)) subject.low.addReading(state);
@@ -78,6 +84,7 @@ export class Spell<Pod extends LoggedPod = LoggedPod> {
       subject.low = new LowPoint(track.fullest, atMost(free, track.fullest.parts.free), time);
     }
     if (time - subject.low.time > catchUpMs(moment)) return;
+    this.last = { pod, time, readings: [track.latest] };
     if (track.latest !== subject.low.base) subject.low.addReading(track.latest);
     if (track.unit === 'bytes' && used !== undefined) subject.low.addUse(pod, used);
   }
@@ -94,7 +101,7 @@ export class Spell<Pod extends LoggedPod = LoggedPod> {
     const disk = subject && {
       signal: subject.signal,
       threshold: subject.threshold,
-      ...subject.low.accountSince(subject.before, subject.track.unit === 'bytes'),
+      ...subject.low.accountSince(subject.before, subject.track.unit === 'bytes', this.freedSpace(hostPathsOf)),
     };
     const fresh = this.victims.filter(({ uid }) => !earlier?.evicted.some((known) => known.uid === uid));
     return {
@@ -106,6 +113,25 @@ export class Spell<Pod extends LoggedPod = LoggedPod> {
       evictionCount: (earlier?.evictionCount ?? 0) + this.evictionCount - this.victims.length + fresh.length,
       evicted: [...(earlier?.evicted ?? []), ...fresh].sort((a, b) => a.time - b.time).slice(0, MOST_VICTIMS),
     };
+  }
+
+  /**
+   * A pod that writes fast can be evicted before it is measured, and the kubelet's message leaves out its emptyDirs. It
+   * shows only in what its eviction frees. The kubelet evicts until there is room, so that pod is the last.
+   */
+  private freedSpace(hostPathsOf: (pod: Pod) => readonly string[]): FreedSpace<Pod> | undefined {
+    const { last, subject } = this;
+    if (last === undefined || subject === undefined) return undefined;
+    const isVictim = (pod: Pod): boolean =>
+      hostPathsOf(pod).length === 0 && this.victims.some(({ uid }) => uid === pod.uid);
+    const after = last.readings.find(
+      ({ time, parts, pods }) =>
+        time > subject.low.base.time && parts.free >= subject.threshold && !pods.includes(last.pod),
+    );
+    const gone = [last.pod, ...subject.low.base.pods].filter((pod) => after?.pods.includes(pod) === false);
+    return after && subject.low.base.time <= last.time + CLEAN_UP_MS && gone.every(isVictim)
+      ? { by: last.pod, after }
+      : undefined;
   }
 
   private subjectFor(eviction: Eviction | undefined): PressedDisk<Pod> | undefined {

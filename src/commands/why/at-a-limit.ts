@@ -1,4 +1,5 @@
 import { MEBIBYTE } from '../../kube/bytes.js';
+import { creationTimeOf } from '../../kube/identity.js';
 import { Quantity } from '../../kube/quantity.js';
 import { readable } from '../../kube/resources.js';
 import { evictionCause } from '../../policy/eviction-cause.js';
@@ -57,7 +58,8 @@ export function limitDiagnosis(story: Story, lead: Casualty, eviction: Eviction)
     };
   }
   if (record?.leakSuspected === true) return { kind: 'leak', cause: `${cause} Its use keeps growing.`, fix: LEAK_FIX };
-  if (survivor !== undefined) {
+  // An older pod can have a larger limit because the rollout that lowered it is stuck.
+  if (survivor !== undefined && creationTimeOf(survivor) >= lead.time) {
     const { limits } = podShape(survivor, policy.kubelet.version, undefined);
     const current = limits.find((each) => each.scope === scope && each.name === name)?.limit;
     if (current === undefined || current.units >= wanted) {

@@ -25,7 +25,8 @@ function overRequest(story: Story, pod: PodShare): Diagnosis {
   const { used, unrequested, namespace } = pod;
   const isOwn = isLead(story, pod);
   const asked = unrequested >= used ? 'requested no disk' : `requested ${size(used - unrequested)}`;
-  const cause = `${isOwn ? 'This pod' : shareName(pod)} used ${size(used)} and ${asked}, so the scheduler kept no room for it.`;
+  const basis = pod.isInferred === true ? ', judging by what its eviction freed,' : '';
+  const cause = `${isOwn ? 'This pod' : shareName(pod)} used ${size(used)}${basis} and ${asked}, so the scheduler kept no room for it.`;
   const isOthers =
     story.target.kind !== NODE_KIND && (namespace !== story.lead?.namespace || pod.workload !== story.lead?.workload);
   const kind = isOthers ? 'another-pod' : 'request';

@@ -45,7 +45,7 @@ interface Traces {
 const PRESSURE_HOLD_MS = 6 * 60_000;
 
 async function readIncidents(reader: ClusterReader, effect: string | undefined, now: number): Promise<Incident[]> {
-  // Both kinds come with the monitor, but a missing definition must be no gap.
+  // Both kinds come with the monitor, and a cluster without it has no gap.
   if ((await reader.served(EPHEMERAL_USAGES)) === undefined) return [];
   const objects = (await reader.list(DISK_INCIDENTS, { effect })) ?? [];
   return objects.flatMap((each) => readIncident(each, now) ?? []).sort((first, second) => second.start - first.start);

@@ -27,7 +27,9 @@ export async function readPresentDisk(
 ): Promise<DiskEvidence | undefined> {
   const object = await reader.get(NODES, node, { effect: undefined });
   if (object === 'absent') return undefined;
-  const effect = isRequired && shortage !== undefined ? 'what fills its disk is not shown' : undefined;
+  const described = object && readNode(object);
+  const mayBeFull = shortage !== undefined || described?.conditions.get('DiskPressure') !== 'False';
+  const effect = isRequired && mayBeFull ? 'what fills its disk is not shown' : undefined;
   const summary = await fetchSummary(reader, node, effect);
   if (summary === undefined) return undefined;
 
@@ -43,7 +45,7 @@ export async function readPresentDisk(
     }),
   ]);
   const log = new DiskLog();
-  const disks = nodeDisks(summary, object && readNode(object).runtime);
+  const disks = nodeDisks(summary, described?.runtime);
   log.add({ summary, disks, signals: diskSignals(summary, thresholds) }, pods, now);
   const found = log.signalFor(shortage);
   if (found === undefined || !hasPods) return undefined;

@@ -98,6 +98,11 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('an upgrade from 0.1.0', () => 
       // The replicas of 0.1.0 know no other path.
       expect(await upgrade()).toContain('run this upgrade again');
       expect(await mutatePath()).toBe('/mutate');
+      await plane.kubectlOk([
+        'get',
+        'crd/diskincidents.usage.ephemeral-guard',
+        'clusterrole/ephemeral-guard-incident-view',
+      ]);
       await rollOut();
       expect(await upgrade()).not.toContain('run this upgrade again');
       expect(await mutatePath()).toMatch(/^\/mutate\/\w{32}$/);

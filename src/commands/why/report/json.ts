@@ -26,9 +26,9 @@ function diskJson({ account, source, hostPathWriters }: DiskEvidence): JsonObjec
   const unit = countsInodes(account) ? 'inodes' : 'bytes';
   const amount = (value: bigint): unknown => (unit === 'bytes' ? bytesJson(value) : Number(value));
   const parts = (timed: TimedParts): JsonObject => ({ time: timestamp(timed.time), ...partsJson(timed, unit) });
-  const share = ({ namespace, name, workload, used, grown, unrequested }: PodShare): JsonObject => ({
+  const share = ({ namespace, name, workload, used, grown, unrequested, isInferred }: PodShare): JsonObject => ({
     ...{ namespace: namespace ?? null, name: name ?? null, workload: workload ?? null },
-    ...{ used: amount(used), grown: amount(grown), unrequested: amount(unrequested) },
+    ...{ used: amount(used), grown: amount(grown), unrequested: amount(unrequested), inferred: isInferred === true },
   });
   const { by, grown } = tippedBy(account);
   const tipper = typeof by === 'string' ? { part: by, pod: null } : { part: 'pods', pod: share(by) };

@@ -96,11 +96,12 @@ function diskLines({ account, source, hostPathWriters = [] }: DiskEvidence, styl
 /** Why the kubelet took this pod and not another. A request changes that, whatever filled the disk. */
 function choiceText(story: Story, lead: Casualty, { kind }: Diagnosis): string | undefined {
   const { used, request, shortage } = lead.eviction ?? {};
-  if (used === undefined || shortage?.resource === 'inodes') return undefined;
+  const own = story.disk?.account.pods.find(({ namespace, name }) => namespace === lead.namespace && name === lead.pod);
+  if (used === undefined || own?.isInferred === true || shortage?.resource === 'inodes') return undefined;
   const use = `It used at least ${size(used)}`;
   if (request === undefined) return `${use}.`;
   const facts = `${use} and requested ${request === 0n ? 'no disk' : writtenSize(request)}.`;
-  if (used <= request) return `${facts} Pods within their requests are evicted too, once no other is left.`;
+  if (used <= request) return `${facts} Pods within their requests go too, once no other is left.`;
   const proposal = recordFor(story, lead)?.proposal?.request ?? 0n;
   const isAdvised = kind !== 'request' && kind !== 'jump' && proposal > request;
   const advice = isAdvised
