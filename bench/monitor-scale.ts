@@ -39,7 +39,6 @@ function standInApi(fleet: Fleet, nodes: number) {
     nodes: [nodes, (index) => fleet.node(index)],
     pods: [pods, (index) => podAt(index, nodes)],
     ephemeralusages: [pods / REPLICAS, (index) => ({ ...historyOf(index), ...seed })],
-    resourcequotas: [0, () => ({})],
   };
   return async (request: IncomingMessage, response: ServerResponse) => {
     const { pathname, searchParams: query } = new URL(request.url!, 'http://127.0.0.1');
@@ -53,7 +52,7 @@ function standInApi(fleet: Fleet, nodes: number) {
       response.flushHeaders();
       return setTimeout(() => response.end(), Number(query.get('timeoutSeconds')) * 1000).unref();
     }
-    const [count, make] = lists[pathname.split('/').at(-1)!]!;
+    const [count, make] = lists[pathname.split('/').at(-1)!] ?? [0, () => ({})];
     const from = Number(query.get('continue') ?? 0);
     const to = Math.min(count, from + Number(query.get('limit')));
     const items = Array.from({ length: to - from }, (_, index) => stored(make(from + index), uidOf(from + index)));

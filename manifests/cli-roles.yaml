@@ -36,6 +36,15 @@ rules:
     resources: [configmaps]
     resourceNames: [ephemeral-guard]
     verbs: [get]
+  # For status.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [ephemeral-guard]
+    verbs: [get]
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames: [ephemeral-guard-status]
+    verbs: [get]
   # The custom workloads that are built in. Add a rule for each entry of your policy's customWorkloads.
   - apiGroups: [argoproj.io]
     resources: [rollouts]
@@ -89,6 +98,20 @@ rules:
   - apiGroups: ['']
     resources: [nodes/proxy]
     verbs: [get]
+---
+# status tries the webhook with a dry run. RBAC cannot allow only dry runs, so this grants a kind that runs nothing.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ephemeral-guard-probe
+  labels:
+    app.kubernetes.io/name: ephemeral-guard
+  annotations:
+    kubernetes.io/description: Lets status try the webhook, for someone who may not create pods.
+rules:
+  - apiGroups: ['']
+    resources: [podtemplates]
+    verbs: [create]
 ---
 # Bind it cluster-wide for a team that has ephemeral-guard-read in its own namespace only.
 apiVersion: rbac.authorization.k8s.io/v1

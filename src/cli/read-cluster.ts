@@ -33,12 +33,16 @@ function parseTimeout(text: string): number {
   return milliseconds === 0 ? FOREVER_MS : Math.min(milliseconds, FOREVER_MS);
 }
 
+export const requestTimeoutOption = (): Option =>
+  new Option('--request-timeout <duration>', 'how long to wait for each request; 0 means no limit')
+    .argParser(parseTimeout)
+    .default(30_000, '30s');
+
 /** The flags of every command that reads a cluster. */
 export function withReadingFlags(command: Command): Command {
   const installed = new Option('--installed-policy', 'use the policy that is installed in the cluster');
-  const timeout = new Option('--request-timeout <duration>', 'how long to wait for each request; 0 means no limit');
   command.addOption(installed.conflicts('policy'));
-  return withConnectionFlags(command).addOption(timeout.argParser(parseTimeout).default(30_000, '30s'));
+  return withConnectionFlags(command).addOption(requestTimeoutOption());
 }
 
 /** For a run that reads only files. */

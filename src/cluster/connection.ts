@@ -18,6 +18,8 @@ export interface CallOptions {
   /** For the whole call, with its reply and any waits for Retry-After. */
   readonly timeoutMs?: number;
   readonly signal?: AbortSignal;
+  /** Gets each Warning header of the reply. */
+  readonly onWarning?: (warning: string) => void;
 }
 
 export interface PagingOptions extends CallOptions {
@@ -193,6 +195,7 @@ export class Connection {
         });
         const date = Date.parse(response.headers.date ?? '');
         if (!Number.isNaN(date) && !KUBELET_PATH.test(path)) this.clockOffset = date - performance.now();
+        for (const warning of response.headersDistinct.warning ?? []) options.onWarning?.(warning);
         const failure = await failureOf(response);
         // A watch has its full time from when it opens, however long a busy server made it wait.
         if (failure === undefined && query.watch !== undefined) timer.refresh();

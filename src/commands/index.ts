@@ -10,6 +10,7 @@ import { registerRecommend } from './recommend/command.js';
 import { registerRules } from './rules/command.js';
 import { registerServe } from './serve/command.js';
 import { registerWhy } from './why/command.js';
+import { registerStatus } from './status/command.js';
 
 /** In the order of --help. Each declares its flags and loads its heavy parts only when it runs. */
 export const COMMANDS: readonly ((program: Command) => void)[] = [
@@ -19,6 +20,7 @@ export const COMMANDS: readonly ((program: Command) => void)[] = [
   registerFix,
   registerExplain,
   registerRules,
+  registerStatus,
   registerAudit,
   registerWhy,
   registerNodes,

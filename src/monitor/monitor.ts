@@ -20,6 +20,7 @@ import { Inventory } from './inventory.js';
 import { MonitorMetrics } from './metrics.js';
 import { pressureWarnings } from './pressure-warnings.js';
 import { Sampler, type KubeletReading } from './sampler.js';
+import { StatusReporter } from './status-report.js';
 import { unschedulableWarning } from './unschedulable.js';
 import { UsageWriter } from './usage-writer.js';
 import { limitWarning } from './warnings.js';
@@ -31,6 +32,8 @@ import type { WatchedWorkload } from './workload.js';
 export interface MonitorOptions {
   readonly connection: Connection;
   readonly access: KubeletAccess;
+  /** Where it writes its report for `status`, if anywhere. */
+  readonly namespace: string | undefined;
   readonly clock: ClusterClock;
   readonly intervalMs: number;
   readonly mostObjectsPerNamespace: number;
@@ -53,6 +56,7 @@ export class Monitor {
   private readonly sampler: Sampler;
   private readonly events: EventPoster;
   private readonly writer: UsageWriter;
+  private readonly reporter: StatusReporter;
   private readonly evictions = new EvictionCounts();
   private readonly incidentWriter: IncidentWriter;
   private readonly incidents = new Incidents(() => this.incidentWriter.ongoing);
@@ -79,10 +83,12 @@ export class Monitor {
       settingsFor: (workload) => (watches.knowsObjectsAndQuotas ? this.settingsFor(workload) : undefined),
       onResult: (result) => this.metrics.wrote(result),
     });
+    this.reporter = new StatusReporter({ ...options, inventory, sampler: this.sampler });
     this.metrics = new MonitorMetrics({
       inventory,
       sampler: this.sampler,
       evictions: this.evictions,
+      reporter: this.reporter,
       withPods: options.podMetrics,
       caches: () => watches.caches,
       refused: () => this.writer.refused,
@@ -104,6 +110,7 @@ export class Monitor {
         await this.sampler.round([...this.inventory.nodes.values()], intervalMs);
         void this.store();
         this.warnUnschedulable();
+        void this.reporter.report(this.options.clock.now(), this.options.policy().usage.headroomPerMille);
         const took = performance.now() - startedAt;
         this.metrics.roundEnded(took);
         await sleep(Math.max(0, intervalMs - took), undefined, { signal: stop }).catch(() => undefined);
@@ -154,6 +161,7 @@ export class Monitor {
   }
 
   private takeIn(node: WatchedNode, reading: KubeletReading): void {
+    this.reporter.addReading(node, reading);
     const pods = this.inventory.podsOn(node.name);
     if (reading === undefined || this.inventory.nodes.get(node.name) !== node) {
       node.markUnmeasured();

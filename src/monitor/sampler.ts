@@ -12,6 +12,8 @@ interface KubeletState {
   busy: boolean;
   /** Undefined until it has been read once. */
   outcome: 'up' | KubeletFailure | undefined;
+  /** Of the last read that failed. */
+  error?: string;
   thresholds: Thresholds;
   thresholdsDue: number;
 }
@@ -71,6 +73,10 @@ export class Sampler {
     return this.states.get(node)?.outcome;
   }
 
+  errorOf(node: WatchedNode): string {
+    return this.states.get(node)?.error ?? '';
+  }
+
   /** Ends when every kubelet that worked last time has answered, or with the interval. Other readings come when they come. */
   async round(nodes: readonly WatchedNode[], intervalMs: number): Promise<void> {
     const idle = nodes.filter((node) => !this.stateOf(node).busy);
@@ -110,7 +116,7 @@ export class Sampler {
       if (state.outcome !== reason) {
         this.log.warn({ node: node.name, reason, detail: message, remedy }, 'cannot read the kubelet');
       }
-      state.outcome = reason;
+      [state.outcome, state.error] = [reason, message];
       state.thresholdsDue = 0;
       this.onReading(node, undefined);
     }

@@ -3,6 +3,7 @@ import { roomShare, type SignalRoom } from '../kube/disk-room.js';
 import type { EvictionCounts } from './eviction-counts.js';
 import type { Inventory } from './inventory.js';
 import type { Sampler } from './sampler.js';
+import type { StatusReporter } from './status-report.js';
 import type { WatchedNode } from './watched-node.js';
 import type { WatchedPod } from './watched-pod.js';
 
@@ -11,6 +12,7 @@ export interface SeriesSources {
   readonly inventory: Inventory;
   readonly sampler: Sampler;
   readonly evictions: EvictionCounts;
+  readonly reporter: StatusReporter;
   /** False to leave out the series of each pod. */
   readonly withPods: boolean;
 }
@@ -116,6 +118,25 @@ export const FAMILIES: readonly MetricFamily[] = [
       return outcome === 'up' ? [] : [[[outcome], 1]];
     },
   ),
+  {
+    name: 'pods',
+    type: 'gauge',
+    help:
+      'Pods on nodes, apart from static and critical ones. The request is learned, raised, flat, written or none. ' +
+      "The use is covered or exposed, by whether the request covers the workload's peak, or else unmeasured.",
+    labelNames: ['namespace', 'request', 'use'],
+    samples: ({ reporter }) => Array.from(reporter.podCounts, ([labels, pods]) => [labels.split(' '), pods]),
+  },
+  {
+    name: 'pool_disk_bytes',
+    type: 'gauge',
+    help: "The size that a node pool's disks have and need, as in `status`. The size is capacity or needed.",
+    labelNames: ['pool', 'filesystem', 'size'],
+    samples: ({ reporter }) =>
+      reporter.pools.flatMap((disk) =>
+        (['capacity', 'needed'] as const).map((size): Sample => [[disk.pool, disk.filesystem, size], disk[size]]),
+      ),
+  },
   {
     name: 'evictions_total',
     type: 'counter',

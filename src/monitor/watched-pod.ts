@@ -3,6 +3,7 @@ import { creationTimeOf, identityOf, staticPodUid, uidOf } from '../kube/identit
 import { imageKeysOf } from '../kube/images.js';
 import type { JsonObject } from '../kube/json.js';
 import type { DiskLayout, PodStats, Summary } from '../kube/summary.js';
+import { requestSourceOf, type RequestSource } from '../policy/defaults/request-source.js';
 import { remembering } from '../text/remember.js';
 import type { Moment } from '../usage/buckets.js';
 import { FollowedPod } from '../usage/followed-pod.js';
@@ -30,6 +31,7 @@ const sharedKeys = remembering((keys: string): readonly string[] => keys.split('
 export class WatchedPod extends FollowedPod {
   /** What the kubelet files it under. For a mirror pod that is the static pod's UID. */
   private readonly statsUid: string;
+  readonly requestSource: RequestSource;
 
   /** From the latest sample. Undefined if that has no value for it, or the kubelet could not be read. */
   used: bigint | undefined;
@@ -52,6 +54,7 @@ export class WatchedPod extends FollowedPod {
     super(uidOf(object), identityOf(object).name, shape, creationTimeOf(object), now);
     this.statsUid = staticPodUid(object) ?? this.uid;
     this.imageKeys = sharedKeys(imageKeysOf(object).join(' '));
+    this.requestSource = requestSourceOf(object, shape.request);
   }
 
   get target(): WarningTarget {

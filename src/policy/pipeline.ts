@@ -147,17 +147,22 @@ export function candidatesIn(object: JsonObject, evaluation: Evaluation, context
   );
 }
 
-/** The JSON Patch that adds our defaults. It is empty for an invalid object, and runs no rule for a pod that needs none. */
-export function patchOf(
-  object: JsonObject,
-  context: EvaluationContext,
-  identity: Identity = identityOf(object),
-): PatchOperation[] {
+/** Each pod spec with our defaults. There is none for an invalid object. It runs no rule for a pod that needs none. */
+export function podsWithDefaults(object: JsonObject, context: EvaluationContext, identity: Identity): Pod[] {
   const pods = context.policy.catalog.podSpecs(identity, object).map((at) => {
     const { footprint, review } = podUnderReview(object, identity, at, context);
     const { limits } = context.namespace;
     const defaulted = addsDefaults(context) ? evaluateWithDefaults(footprint, review, limits) : undefined;
     return (defaulted?.footprint ?? footprint).pod;
   });
-  return pods.some(({ problems }) => problems.length > 0) ? [] : pods.flatMap((pod) => patchFor(object, pod));
+  return pods.some(({ problems }) => problems.length > 0) ? [] : pods;
+}
+
+/** The JSON Patch that adds our defaults. */
+export function patchOf(
+  object: JsonObject,
+  context: EvaluationContext,
+  identity = identityOf(object),
+): PatchOperation[] {
+  return podsWithDefaults(object, context, identity).flatMap((pod) => patchFor(object, pod));
 }

@@ -32,6 +32,7 @@ export interface DecisionSummary {
   readonly findings: readonly FindingCount[];
   readonly addedRequests: number;
   readonly addedSizeLimits: number;
+  readonly sources: Decision['sources'];
 }
 
 export interface Answer {
@@ -53,9 +54,9 @@ function summarize({ identity, namespace, dryRun }: AdmissionRequest, decision: 
     if (path.startsWith('/spec/volumes/')) addedSizeLimits++;
     else if (path.startsWith('/spec/')) addedRequests++;
   }
-  const { outcome, mode } = decision;
+  const { outcome, mode, sources } = decision;
   const owner = identity.controller ?? identity;
-  return { type: identity, namespace, owner, dryRun, outcome, mode, findings, addedRequests, addedSizeLimits };
+  return { type: identity, namespace, owner, dryRun, outcome, mode, findings, addedRequests, addedSizeLimits, sources };
 }
 
 /** The one way from a request to its answer, in the server and in its child process. */

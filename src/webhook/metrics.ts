@@ -1,6 +1,7 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { isNamespaceName } from '../kube/identity.js';
 import { isPod, type GroupKind } from '../kube/workloads.js';
+import { GIVEN_SOURCES } from '../policy/defaults/request-source.js';
 import type { Policy } from '../policy/policy.js';
 import type { ClusterClock } from '../service/clock.js';
 import { DROPPED_LINES_HELP, droppedLogLines } from '../service/log.js';
@@ -64,6 +65,11 @@ export class Metrics {
     ['result'],
   );
   private readonly defaults = this.counter('defaults_total', 'Values that were added to pods.', ['field']);
+  private readonly requests = this.counter(
+    'default_requests_total',
+    'Disk requests given to containers, apart from dry runs. The source is flat, learned, or raised from a written one.',
+    ['source'],
+  );
   private readonly failures = this.counter('request_errors_total', 'Requests that got no verdict.', ['code']);
   private readonly reloads = this.counter('policy_reloads_total', 'Changes of the policy file.', ['result']);
   private readonly policyIsCurrent = this.gauge(
@@ -88,6 +94,7 @@ export class Metrics {
     for (const result of ['success', 'failure']) this.reloads.inc({ result }, 0);
     for (const result of LARGE_RESULTS) this.large.inc({ result }, 0);
     for (const labels of USUAL_DECISIONS) this.decisions.inc(labels, 0);
+    for (const source of GIVEN_SOURCES) this.requests.inc({ source }, 0);
     this.policyIsCurrent.set(1);
 
     const dropped: Counter = new Counter({
@@ -131,6 +138,7 @@ export class Metrics {
     this.latency.observe({ route }, seconds);
     if (addedRequests > 0) this.defaults.inc({ field: 'request' }, addedRequests);
     if (addedSizeLimits > 0) this.defaults.inc({ field: 'sizeLimit' }, addedSizeLimits);
+    if (!summary.dryRun) for (const source of summary.sources) this.requests.inc({ source });
     const isDenial = outcome === 'denied' && !summary.dryRun;
     if (!isDenial && findings.length === 0) return;
 

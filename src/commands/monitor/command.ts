@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { parseNamespace } from '../../cli/flags/cluster.js';
 import { parseDuration } from '../../cli/flags/common.js';
 import { addServiceOptions, durationOption } from '../../cli/flags/service.js';
 import type { AccountName } from '../../cluster/kubelet-token.js';
@@ -45,6 +46,10 @@ const options = (): Option[] => [
     '--kubelet-service-account <namespace/name>',
     "show kubelets a ten-minute token of this ServiceAccount (default: the monitor's own credentials)",
   ).argParser(parseAccount),
+  new Option(
+    '--namespace <name>',
+    "the install's namespace, where it writes its report for status (default: the pod's)",
+  ).argParser(parseNamespace),
   new Option('--max-objects-per-namespace <count>', 'how many EphemeralUsage objects a namespace may hold')
     .argParser(parseCap)
     .default(500),

@@ -20,6 +20,7 @@ export interface MonitorFlags extends ServiceFlags {
   readonly kubeletCa?: string;
   readonly kubeletInsecureTls?: boolean;
   readonly kubeletServiceAccount?: AccountName;
+  readonly namespace?: string;
   readonly maxObjectsPerNamespace: number;
   readonly podMetrics: 'all' | 'none';
 }
@@ -67,6 +68,7 @@ export async function monitor(flags: MonitorFlags): Promise<void> {
   const running = new Monitor({
     connection,
     access: { ...access, ...(token && { token }) },
+    namespace: flags.namespace ?? (flags.inCluster === true ? connection.namespace : undefined),
     clock: new ClusterClock(connection),
     intervalMs: flags.interval,
     mostObjectsPerNamespace: flags.maxObjectsPerNamespace,

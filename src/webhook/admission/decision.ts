@@ -1,4 +1,5 @@
 import type { PatchOperation } from '../../policy/defaults/patch.js';
+import type { GivenSource } from '../../policy/defaults/request-source.js';
 import type { RuleFinding } from '../../policy/findings.js';
 import type { Mode } from '../../policy/modes.js';
 import { REVIEW_VERSION } from './review.js';
@@ -14,6 +15,8 @@ export interface Decision {
   readonly warnings: readonly string[];
   readonly denial: string | undefined;
   readonly patch: readonly PatchOperation[];
+  /** Of each disk request in the patch. */
+  readonly sources: readonly GivenSource[];
 }
 
 /** The findings behind a decision, which are recorded whatever the client is told. */
@@ -25,8 +28,8 @@ interface Grounds {
 const NONE: readonly never[] = [];
 
 function decision(outcome: AdmissionOutcome, told: Partial<Decision> = {}, grounds?: Grounds): Decision {
-  const { warnings = NONE, denial, patch = NONE } = told;
-  return { outcome, mode: grounds?.mode, findings: grounds?.findings ?? NONE, warnings, denial, patch };
+  const { warnings = NONE, denial, patch = NONE, sources = NONE } = told;
+  return { outcome, mode: grounds?.mode, findings: grounds?.findings ?? NONE, warnings, denial, patch, sources };
 }
 
 export const SKIPPED = decision('skipped');
@@ -40,7 +43,8 @@ export const warned = (warnings: readonly string[], grounds?: Grounds): Decision
 export const denied = (denial: string, warnings: readonly string[] = NONE, grounds?: Grounds): Decision =>
   decision('denied', { denial, warnings }, grounds);
 
-export const patched = (patch: readonly PatchOperation[]): Decision => decision('patched', { patch });
+export const patched = (patch: Decision['patch'], sources: Decision['sources']): Decision =>
+  decision('patched', { patch, sources });
 
 /** The AdmissionReview that answers the request `uid`. */
 export function serializeDecision(uid: string, { mode, findings, warnings, denial, patch }: Decision): string {

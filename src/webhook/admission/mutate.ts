@@ -1,5 +1,7 @@
 import { isPod } from '../../kube/workloads.js';
-import { patchOf } from '../../policy/pipeline.js';
+import { patchFor } from '../../policy/defaults/patch.js';
+import { givenSources } from '../../policy/defaults/request-source.js';
+import { podsWithDefaults } from '../../policy/pipeline.js';
 import { isNewPodOfOurs, requireCaches, type AdmissionContext } from './context.js';
 import { ALLOWED, patched, SKIPPED, type Decision } from './decision.js';
 import { isOversize } from './oversize.js';
@@ -14,6 +16,7 @@ export async function mutate(request: AdmissionRequest, context: AdmissionContex
   if (!policy.addsDefaultsFor(namespace.labels) || isOversize(request, policy)) return SKIPPED;
 
   requireCaches(context);
-  const patch = patchOf(object, { policy, namespace, stage: 'decoded', now }, identity);
-  return patch.length === 0 ? ALLOWED : patched(patch);
+  const pods = podsWithDefaults(object, { policy, namespace, stage: 'decoded', now }, identity);
+  const patch = pods.flatMap((pod) => patchFor(object, pod));
+  return patch.length === 0 ? ALLOWED : patched(patch, pods.flatMap(givenSources));
 }

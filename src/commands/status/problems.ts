@@ -1,0 +1,196 @@
+import { DEFAULTS_LABEL, MODE_LABEL } from '../../policy/modes.js';
+import { quote } from '../../text/escape.js';
+import { shellCommand } from '../../text/shell.js';
+import { spanText } from '../../text/span.js';
+import { count, listOf } from '../../text/words.js';
+import type { MonitorReport, UnreadNodes } from '../../usage/monitor-report.js';
+import type { ProbeResult } from './probe.js';
+import {
+  isCovered,
+  isInstalled,
+  isStale,
+  MONITOR_NAME,
+  WEBHOOK_NAME,
+  type Component,
+  type InstallStatus,
+} from './status.js';
+
+/** Something about the install that needs attention. */
+export interface InstallProblem {
+  /** For scripts. */
+  readonly id: string;
+  readonly message: string;
+  readonly fix: string;
+  readonly command?: string | undefined;
+}
+
+/** What it takes to write a command that the user can paste. */
+interface Toolbox {
+  readonly kubectlFlags: readonly string[];
+  /** This program's, and the folder of the chart that came with it. */
+  readonly version: string;
+  readonly chart: string | undefined;
+}
+
+const HELM_FLAGS: Readonly<Record<string, string>> = {
+  '--context': '--kube-context',
+  '--as': '--kube-as-user',
+  '--as-group': '--kube-as-group',
+};
+const REINSTALL = 'Run the "helm upgrade" or "kubectl apply" that installed it again.';
+
+/** Writes commands for this cluster and this install. */
+class InstallCommands {
+  constructor(
+    private readonly status: InstallStatus,
+    private readonly toolbox: Toolbox,
+  ) {}
+
+  kubectl(...words: string[]): string {
+    return shellCommand(['kubectl', ...this.toolbox.kubectlFlags, ...words]);
+  }
+
+  logsOf(name: string): string {
+    return this.kubectl('-n', this.status.namespace, 'logs', `deployment/${name}`, '--tail=20');
+  }
+
+  /** Undefined where Helm did not install it. */
+  helm(...values: string[]): string | undefined {
+    const { webhook } = this.status;
+    if (typeof webhook !== 'object' || webhook.release === undefined) return undefined;
+    const { name, namespace } = webhook.release;
+    const { chart, version, kubectlFlags } = this.toolbox;
+    // Our own chart must not replace another version, or a parent chart that has it as a subchart.
+    const ours = name === WEBHOOK_NAME && webhook.version === version ? chart : undefined;
+    // Helm has no flag for a UID.
+    const flags = kubectlFlags
+      .filter((word) => !word.startsWith('--as-uid='))
+      .map((word) => word.replace(/^--[\w-]+/, (flag) => HELM_FLAGS[flag] ?? flag));
+    const settings = values.flatMap((value) => ['--set', value]);
+    const target = [name, ours ?? 'YOUR-CHART', '-n', namespace];
+    return shellCommand(['helm', 'upgrade', ...target, ...flags, '--reuse-values', ...settings]);
+  }
+}
+
+function certificateRemedy({ access }: MonitorReport, { namespace }: InstallStatus, commands: InstallCommands) {
+  const variable = 'EPHEMERAL_GUARD_KUBELET_INSECURE_TLS=true';
+  const skip = "skip the check, which shows an unverified peer a token that reads only nodes' statistics and settings";
+  if (access === 'own-ca') {
+    return {
+      fix: `monitor.kubeletCA does not vouch for the certificate. Correct it, or ${skip}:`,
+      command: commands.helm('monitor.kubeletCA=', 'monitor.kubeletInsecureTls=true'),
+    };
+  }
+  return {
+    fix: `The cluster's CA does not vouch for the certificate, as is usual with kubeadm and kind. Turn on the kubelets' serverTLSBootstrap, or ${skip}:`,
+    command:
+      commands.helm('monitor.kubeletInsecureTls=true') ??
+      commands.kubectl('-n', namespace, 'set', 'env', `deployment/${MONITOR_NAME}`, variable),
+  };
+}
+
+function blindness(unread: UnreadNodes, report: MonitorReport, status: InstallStatus, commands: InstallCommands) {
+  const { reason, nodes, node, port, detail } = unread;
+  const which = nodes === 1 ? `node ${quote(node)}` : `${nodes} nodes, such as ${quote(node)}`;
+  const cause = { id: `kubelet-${reason}`, message: `The monitor cannot read the kubelet of ${which}: ${detail}.` };
+  const way =
+    report.access === 'proxy' ? 'the API server' : 'the monitor (monitor.kubeletPorts, if it has a NetworkPolicy)';
+  const remedies: Record<string, Pick<InstallProblem, 'fix' | 'command'>> = {
+    certificate: certificateRemedy(report, status, commands),
+    forbidden: {
+      fix: `Turn on the kubelet's webhook authentication and authorization. If the monitor's roles were changed, run the install again.`,
+    },
+    'bad-reply': { fix: 'Check that the node serves the Summary API, which virtual nodes may not.' },
+  };
+  const unreachable = {
+    fix: `Check that the node is Ready, and that no firewall keeps ${way} from its port ${port}:`,
+    command: commands.kubectl('get', 'node', node, '-o', 'wide'),
+  };
+  return { ...cause, ...((Object.hasOwn(remedies, reason) && remedies[reason]) || unreachable) };
+}
+
+function replicaProblems(component: Component, { namespace }: InstallStatus, commands: InstallCommands) {
+  const { name, replicas, ready, isRollingOut } = component;
+  const id = `${name === MONITOR_NAME ? 'monitor' : 'webhook'}-not-ready`;
+  if (replicas === 0) {
+    const command = commands.kubectl('-n', namespace, 'scale', `deployment/${name}`, '--replicas=1');
+    return [{ id, message: `Deployment ${name} is scaled to 0.`, fix: 'Scale it up:', command }];
+  }
+  if (ready >= replicas && !isRollingOut) return [];
+  const state = ready < replicas ? `has ${ready} of ${count(replicas, 'replica')} ready` : 'has not finished a rollout';
+  const command = commands.kubectl('-n', namespace, 'describe', 'pods', '-l', `app.kubernetes.io/name=${name}`);
+  return [{ id, message: `Deployment ${name} ${state}.`, fix: 'If that lasts, its pods say why:', command }];
+}
+
+export const probeName = ({ kind, namespace }: ProbeResult): string =>
+  `A dry-run ${kind}${namespace === undefined ? '' : ` in namespace ${quote(namespace)}`}`;
+
+function* webhookProblems(status: InstallStatus, commands: InstallCommands): Generator<InstallProblem> {
+  const { webhook, unregistered, policyError, probe, namespaces } = status;
+  const missing = [...unregistered, ...(webhook === 'absent' ? ['Deployment'] : [])];
+  if (missing.length > 0) {
+    const message = `The cluster has no ${listOf(missing, 'or')} named ${WEBHOOK_NAME}.`;
+    yield { id: 'webhook-missing', message, fix: REINSTALL };
+  }
+  if (typeof webhook === 'object') yield* replicaProblems(webhook, status, commands);
+  if (policyError !== undefined) {
+    const fix = 'Correct it. Running replicas keep their last good policy, but new ones cannot start.';
+    yield { id: 'policy-invalid', message: `The policy does not load: ${policyError.replaceAll('\n', '; ')}.`, fix };
+  }
+  // Without a replica or a registration, the silence is already explained.
+  if (probe?.answered === false && missing.length === 0 && (typeof webhook !== 'object' || webhook.ready > 0)) {
+    yield {
+      id: 'no-answer',
+      message: `${probeName(probe)} got no answer from the webhook: ${probe.detail}.`,
+      fix: "Check that no firewall keeps the control plane from the webhook's port (chart value port), and read its log:",
+      command: commands.logsOf(WEBHOOK_NAME),
+    };
+  }
+  if (namespaces?.some(isCovered) === false) {
+    yield {
+      id: 'nothing-covered',
+      message: 'No namespace is validated or gets defaults.',
+      fix: 'Opt one in. This denies no pod:',
+      command: commands.kubectl('label', 'namespace', 'NAME', `${MODE_LABEL}=warn`, `${DEFAULTS_LABEL}=enabled`),
+    };
+  }
+}
+
+function* monitorProblems(status: InstallStatus, commands: InstallCommands): Generator<InstallProblem> {
+  const { webhook, monitor, monitorReport: report, namespaces = [], now } = status;
+  if (monitor === 'absent') {
+    const learning = namespaces.filter(({ learns }) => learns).length;
+    if (learning === 0) return;
+    const command = commands.helm('monitor.enabled=true');
+    yield {
+      id: 'learning-without-monitor',
+      message: `Learned requests are on in ${count(learning, 'namespace')}, but no monitor is installed to measure use.`,
+      fix: `Set defaults.learned.enabled to false in the policy, or install the monitor${command === undefined ? ' from manifests/install.yaml.' : ':'}`,
+      command,
+    };
+    return;
+  }
+  if (typeof monitor === 'object') {
+    yield* replicaProblems(monitor, status, commands);
+    if (typeof webhook === 'object' && webhook.version !== monitor.version) {
+      const message = `The webhook has version ${webhook.version}, and the monitor has ${monitor.version}.`;
+      yield { id: 'versions-differ', message, fix: REINSTALL };
+    }
+    if (monitor.ready === 0) return;
+  }
+  if (report === undefined) return;
+  if (report === 'absent' || isStale(report, now)) {
+    const since = report === 'absent' ? 'has not reported' : `last reported ${spanText(now - report.time)} ago`;
+    const fix = 'It reports after each round of reads, from version 0.2.0 on. Its log says what is in the way:';
+    yield { id: 'monitor-silent', message: `The monitor ${since}.`, fix, command: commands.logsOf(MONITOR_NAME) };
+  } else for (const unread of report.unread) yield blindness(unread, report, status, commands);
+}
+
+export function problemsOf(status: InstallStatus, toolbox: Toolbox): InstallProblem[] {
+  if (!isInstalled(status)) {
+    const fix = 'Check that this is the right --context, or install it as docs/install.md shows.';
+    return [{ id: 'not-installed', message: 'ephemeral-guard is not installed in this cluster.', fix }];
+  }
+  const commands = new InstallCommands(status, toolbox);
+  return [...webhookProblems(status, commands), ...monitorProblems(status, commands)];
+}

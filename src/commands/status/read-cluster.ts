@@ -1,0 +1,109 @@
+import { findInstall } from '../../cluster/installed-policy.js';
+import { readState } from '../../cluster/read-state.js';
+import type { ClusterReader } from '../../cluster/reader.js';
+import { CONFIG_MAPS, NAMESPACES, PODS, VALIDATING_WEBHOOKS, type ApiResource } from '../../cluster/resources.js';
+import { AUTOPILOT_API_GROUP } from '../../kube/autopilot.js';
+import { asString, valueAt, type JsonObject } from '../../kube/json.js';
+import { parsePolicy } from '../../manifest/policy/file.js';
+import { ClusterState } from '../../policy/cluster-state.js';
+import type { Policy } from '../../policy/policy.js';
+import { UserError } from '../../text/errors.js';
+import { quote } from '../../text/escape.js';
+import { readMonitorReport, REPORT_NAME } from '../../usage/monitor-report.js';
+import { readUsageObject } from '../../usage/read.js';
+import { EvictionWeeks } from './eviction-weeks.js';
+import { ProtectionTally } from './protection.js';
+import { runProbe } from './run-probe.js';
+import {
+  coverageOf,
+  isCovered,
+  MONITOR_NAME,
+  readComponent,
+  WEBHOOK_NAME,
+  type CoveredNamespace,
+  type InstallStatus,
+} from './status.js';
+
+const DEPLOYMENTS: ApiResource = { group: 'apps', version: 'v1', kind: 'Deployment', resource: 'deployments' };
+const MUTATING_WEBHOOKS: ApiResource = {
+  ...VALIDATING_WEBHOOKS,
+  kind: 'MutatingWebhookConfiguration',
+  resource: 'mutatingwebhookconfigurations',
+};
+
+async function readInstall(reader: ClusterReader): Promise<InstallStatus> {
+  const namespace = (await findInstall(reader)) ?? WEBHOOK_NAME;
+  const component = async (name: string): Promise<InstallStatus['webhook']> => {
+    const object = await reader.get(DEPLOYMENTS, name, { namespace, effect: 'its version and replicas are unknown' });
+    return typeof object === 'object' ? readComponent(object) : object;
+  };
+  const ifAbsent = async (type: ApiResource): Promise<string[]> =>
+    (await reader.get(type, WEBHOOK_NAME, { effect: 'it may be missing' })) === 'absent' ? [type.kind] : [];
+  const [webhook, monitor, report, ...unregistered] = await Promise.all([
+    component(WEBHOOK_NAME),
+    component(MONITOR_NAME),
+    reader.get(CONFIG_MAPS, REPORT_NAME, { namespace, effect: 'what the monitor sees is unknown' }),
+    ifAbsent(VALIDATING_WEBHOOKS),
+    ifAbsent(MUTATING_WEBHOOKS),
+  ]);
+  const monitorReport = typeof report === 'object' ? (readMonitorReport(report) ?? 'absent') : report;
+  const now = Math.round(reader.connection.serverTime() ?? Date.now());
+  return { now, namespace, unregistered: unregistered.flat(), webhook, monitor, monitorReport };
+}
+
+/** Text says why there is none. */
+function policyIn(configMap: JsonObject | 'absent', namespace: string): Policy | string {
+  const text = asString(valueAt(configMap, ['data', 'policy.yaml']));
+  const name = `ConfigMap ${namespace}/${WEBHOOK_NAME}`;
+  try {
+    return text === undefined ? `there is no ${name} with a policy.yaml` : parsePolicy(text, name);
+  } catch (error) {
+    if (error instanceof UserError) return error.message;
+    throw error;
+  }
+}
+
+/** Those that try both webhooks come first, and of those the context's own, where the user most likely has rights. */
+function probeOrder(covered: CoveredNamespace[], asked: string | undefined, own: string | undefined): string[] {
+  if (asked === undefined) {
+    const rank = ({ name, mode, defaults }: CoveredNamespace): number =>
+      2 * (Number(defaults) + Number(mode === 'enforce' || mode === 'warn')) + Number(name === own);
+    return covered.sort((first, second) => rank(second) - rank(first)).map(({ name }) => name);
+  }
+  if (covered.some(({ name }) => name === asked)) return [asked];
+  throw new UserError(`--probe-namespace ${quote(asked)} is not a namespace that is validated or gets defaults`);
+}
+
+export async function readStatus(reader: ClusterReader, probeNamespace: string | undefined): Promise<InstallStatus> {
+  const install = await readInstall(reader);
+  const { namespace: ownNamespace, now } = install;
+  const effect = 'the namespaces and pods were not looked at';
+  const configMap = await reader.get(CONFIG_MAPS, WEBHOOK_NAME, { namespace: ownNamespace, effect });
+  if (configMap === undefined) return install;
+  const written = policyIn(configMap, ownNamespace);
+  if (typeof written === 'string') return { ...install, policyError: written };
+  const policy = reader.hasGroup(AUTOPILOT_API_GROUP) ? written.onAutopilot() : written;
+
+  const cluster = new ClusterState(() => now);
+  const weeks = new EvictionWeeks(now, policy.usage.windowMs);
+  const [hasNamespaces] = await Promise.all([
+    reader.each(NAMESPACES, { metadataOnly: true, effect }, (object) => cluster.namespaces.put(object)),
+    readState(reader, undefined, cluster, {
+      usage: 'pods count as unmeasured',
+      onUsage: (object) => weeks.add(readUsageObject(object, now) ?? { buckets: [] }),
+    }),
+  ]);
+  if (!hasNamespaces) return install;
+
+  const namespaces = coverageOf(cluster, policy, ownNamespace);
+  const candidates = probeOrder(namespaces.filter(isCovered), probeNamespace, reader.connection.namespace).map(
+    (name) => ({ policy, namespace: cluster.in(name), now, stage: 'decoded' }) as const,
+  );
+  const tally = new ProtectionTally({ policy, cluster, ownNamespace, now });
+  const running = { fieldSelector: 'status.phase=Running', effect: 'what they are protected by is unknown' };
+  const [probe, hasPods] = await Promise.all([
+    runProbe(reader, candidates),
+    reader.each(PODS, running, (pod, identity) => tally.add(pod, identity)),
+  ]);
+  return { ...install, namespaces, probe, protection: hasPods ? tally.result() : undefined, evictions: weeks.result() };
+}

@@ -1,0 +1,149 @@
+import type { Logger } from 'pino';
+import { ApiError } from '../cluster/api-error.js';
+import type { Connection } from '../cluster/connection.js';
+import type { KubeletAccess } from '../cluster/kubelet-client.js';
+import { CONFIG_MAPS, pathOf } from '../cluster/resources.js';
+import { atMost } from '../kube/bytes.js';
+import { diskOf, nodeDisks } from '../kube/disk-parts.js';
+import { diskSignals } from '../kube/disk-signals.js';
+import { groupBy } from '../text/group.js';
+import { sizePools, type MeasuredDisk, type PoolDisk } from '../usage/disk-size.js';
+import { REPORT_KEY, REPORT_NAME, type MonitorReport, type UnreadNodes } from '../usage/monitor-report.js';
+import { totalOf } from '../usage/peaks.js';
+import type { PodShape } from '../usage/pod-shape.js';
+import { proposeRequests } from '../usage/proposal.js';
+import { chargeToContainers } from '../usage/sizing.js';
+import type { Inventory } from './inventory.js';
+import type { KubeletReading, Sampler } from './sampler.js';
+import type { WatchedNode } from './watched-node.js';
+import type { WatchedWorkload } from './workload.js';
+
+interface ReporterOptions {
+  readonly connection: Connection;
+  /** Where the report is written. Undefined to keep it for the metrics alone. */
+  readonly namespace: string | undefined;
+  readonly access: KubeletAccess;
+  readonly intervalMs: number;
+  readonly inventory: Inventory;
+  readonly sampler: Sampler;
+  readonly log: Logger;
+}
+
+/** What one of a workload's pods has used and should request. Undefined until the workload is measured. */
+interface PodSizes {
+  readonly peak: bigint | undefined;
+  readonly proposed: bigint | undefined;
+}
+
+// Far below the megabyte that a ConfigMap holds.
+const MOST_POOLS = 500;
+const NO_PODS = { proposed: 0n, requested: 0n };
+
+function sizesOf({ summary }: WatchedWorkload, shape: PodShape, headroomPerMille: number): PodSizes {
+  const peaks = summary?.peaks;
+  return {
+    // As in the rule request-below-use.
+    peak: peaks && atMost(totalOf(chargeToContainers(shape, { ...peaks, pod: undefined })), peaks.pod),
+    // The cap comes from today's disks, which are the thing that is being sized.
+    proposed: summary && proposeRequests(summary, shape, { headroomPerMille, cap: undefined }).proposal?.request,
+  };
+}
+
+function accessName(access: KubeletAccess): string {
+  if (access.via === 'proxy') return 'proxy';
+  return access.insecure ? 'insecure' : access.ca === undefined ? 'cluster-ca' : 'own-ca';
+}
+
+/** Sums up each round for `status` and the dashboard. `status` can reach neither the kubelets nor our metrics. */
+export class StatusReporter {
+  /** By `namespace request use`, the labels of the metric. */
+  podCounts = new Map<string, number>();
+  pools: readonly PoolDisk[] = [];
+  private readonly disks = new WeakMap<WatchedNode, readonly MeasuredDisk[]>();
+  private isWriting = false;
+  private isFailing = false;
+
+  constructor(private readonly options: ReporterOptions) {}
+
+  addReading(node: WatchedNode, reading: KubeletReading): void {
+    const disks = reading === undefined ? [] : nodeDisks(reading.summary, node.described?.runtime);
+    const signals = reading === undefined ? [] : diskSignals(reading.summary, reading.thresholds);
+    const measured = disks.map((disk) => {
+      const own = signals.filter(({ unit, filesystem }) => unit === 'bytes' && diskOf(disks, filesystem) === disk);
+      return {
+        filesystem: disk.filesystem,
+        bytes: disk.bytes,
+        thresholds: own.flatMap(({ thresholds }) => thresholds),
+      };
+    });
+    this.disks.set(node, measured);
+  }
+
+  async report(now: number, headroomPerMille: number): Promise<void> {
+    const { inventory, sampler, intervalMs, access } = this.options;
+    const usedBytes = this.survey(headroomPerMille);
+    const nodes = [...inventory.nodes.values()];
+    const byOutcome = groupBy(nodes, (node) => sampler.outcomeOf(node));
+    const unread = Array.from(byOutcome).flatMap(([reason, all]): UnreadNodes[] => {
+      if (reason === undefined || reason === 'up') return [];
+      const [first] = all;
+      return [{ reason, nodes: all.length, node: first.name, port: first.port, detail: sampler.errorOf(first) }];
+    });
+    const counts = { nodes: nodes.length, nodesRead: byOutcome.get('up')?.length ?? 0, unread, usedBytes };
+    await this.write({ time: now, intervalMs, access: accessName(access), ...counts, pools: this.pools });
+  }
+
+  /** Counts the pods and sizes the pools. Returns what the pods use now. */
+  private survey(headroomPerMille: number): number {
+    const { inventory } = this.options;
+    const counts = new Map<string, number>();
+    const byNode = new Map<string, typeof NO_PODS>();
+    let usedBytes = 0n;
+    for (const workload of inventory.allWorkloads()) {
+      for (const [shape, pods] of groupBy(workload.pods, (pod) => pod.shape)) {
+        const { peak, proposed = shape.request } = sizesOf(workload, shape, headroomPerMille);
+        const use = peak === undefined ? 'unmeasured' : peak <= shape.rankedRequest ? 'covered' : 'exposed';
+        for (const { node, requestSource, used = 0n } of pods) {
+          const sums = byNode.get(node) ?? NO_PODS;
+          byNode.set(node, { proposed: sums.proposed + proposed, requested: sums.requested + shape.request });
+          usedBytes += used;
+          const labels = `${workload.namespace} ${requestSource} ${use}`;
+          if (shape.evictable) counts.set(labels, (counts.get(labels) ?? 0) + 1);
+        }
+      }
+    }
+    const needs = [...inventory.nodes.values()].flatMap((watched) => {
+      const { name, described: node, allocatable } = watched;
+      const sums = byNode.get(name) ?? NO_PODS;
+      return node === undefined
+        ? []
+        : (this.disks.get(watched) ?? []).map((disk) => ({ node, disk, allocatable, ...sums }));
+    });
+    [this.podCounts, this.pools] = [counts, sizePools(needs).slice(0, MOST_POOLS)];
+    return Number(usedBytes);
+  }
+
+  private async write(report: MonitorReport): Promise<void> {
+    const { connection, namespace, log } = this.options;
+    if (namespace === undefined || this.isWriting) return;
+    this.isWriting = true;
+    const data = { [REPORT_KEY]: JSON.stringify(report) };
+    try {
+      // An apply also brings the ConfigMap back if it was deleted, and RBAC can limit it to this one name.
+      await connection.call(pathOf(CONFIG_MAPS, namespace, REPORT_NAME), {
+        method: 'PATCH',
+        contentType: 'application/apply-patch+yaml',
+        query: { fieldManager: 'ephemeral-guard', force: 'true' },
+        body: { apiVersion: 'v1', kind: CONFIG_MAPS.kind, metadata: { name: REPORT_NAME }, data },
+      });
+      this.isFailing = false;
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      const configMap = `${namespace}/${REPORT_NAME}`;
+      if (!this.isFailing) log.warn({ configMap, reason: error.message }, 'cannot write the report for "status"');
+      this.isFailing = true;
+    } finally {
+      this.isWriting = false;
+    }
+  }
+}
