@@ -24,6 +24,8 @@ export interface InstallProblem {
   readonly command?: string | undefined;
 }
 
+type InstallRemedy = Pick<InstallProblem, 'fix' | 'command'>;
+
 /** What it takes to write a command that the user can paste. */
 interface Toolbox {
   readonly kubectlFlags: readonly string[];
@@ -72,7 +74,7 @@ class InstallCommands {
   }
 }
 
-function certificateRemedy({ access }: MonitorReport, { namespace }: InstallStatus, commands: InstallCommands) {
+function certificateRemedy({ access }: MonitorReport, { namespace }: InstallStatus, commands: InstallCommands): InstallRemedy {
   const variable = 'EPHEMERAL_GUARD_KUBELET_INSECURE_TLS=true';
   const skip = "skip the check, which shows an unverified peer a token that reads only nodes' statistics and settings";
   if (access === 'own-ca') {
@@ -89,16 +91,16 @@ function certificateRemedy({ access }: MonitorReport, { namespace }: InstallStat
   };
 }
 
-function blindness(unread: UnreadNodes, report: MonitorReport, status: InstallStatus, commands: InstallCommands) {
+function blindness(unread: UnreadNodes, report: MonitorReport, status: InstallStatus, commands: InstallCommands): InstallProblem {
   const { reason, nodes, node, port, detail } = unread;
   const which = nodes === 1 ? `node ${quote(node)}` : `${nodes} nodes, such as ${quote(node)}`;
   const cause = { id: `kubelet-${reason}`, message: `The monitor cannot read the kubelet of ${which}: ${detail}.` };
   const way =
     report.access === 'proxy' ? 'the API server' : 'the monitor (monitor.kubeletPorts, if it has a NetworkPolicy)';
-  const remedies: Record<string, Pick<InstallProblem, 'fix' | 'command'>> = {
+  const remedies: Record<string, InstallRemedy> = {
     certificate: certificateRemedy(report, status, commands),
     forbidden: {
-      fix: `Turn on the kubelet's webhook authentication and authorization. If the monitor's roles were changed, run the install again.`,
+      fix: "Turn on the kubelet's webhook authentication and authorization. If our ServiceAccounts or their roles were changed, run the install again.",
     },
     'bad-reply': { fix: 'Check that the node serves the Summary API, which virtual nodes may not.' },
   };
@@ -109,7 +111,7 @@ function blindness(unread: UnreadNodes, report: MonitorReport, status: InstallSt
   return { ...cause, ...((Object.hasOwn(remedies, reason) && remedies[reason]) || unreachable) };
 }
 
-function replicaProblems(component: Component, { namespace }: InstallStatus, commands: InstallCommands) {
+function replicaProblems(component: Component, { namespace }: InstallStatus, commands: InstallCommands): InstallProblem[] {
   const { name, replicas, ready, isRollingOut } = component;
   const id = `${name === MONITOR_NAME ? 'monitor' : 'webhook'}-not-ready`;
   if (replicas === 0) {
