@@ -42,6 +42,7 @@ function standInApi(fleet: Fleet, nodes: number) {
   };
   return async (request: IncomingMessage, response: ServerResponse) => {
     const { pathname, searchParams: query } = new URL(request.url!, 'http://127.0.0.1');
+    if (pathname.endsWith('/token')) return response.end('{"status": {"token": "any"}}');
     if (request.method === 'PUT') {
       const workload = Number(/app-(\d+)-/.exec(pathname)![1]);
       const object: any = await json(request);

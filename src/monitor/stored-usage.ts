@@ -1,10 +1,11 @@
+import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { creationTimeOf, uidOf } from '../kube/identity.js';
 import { asNumber, asObject, asString, type JsonObject } from '../kube/json.js';
 import type { Bucket } from '../usage/buckets.js';
 import { readUsageObject } from '../usage/read.js';
 import type { UsageRecord } from '../usage/record.js';
 
-/** An EphemeralUsage as the monitor holds it. What every round needs is at hand, and the rest is text, which is smaller. */
+/** An EphemeralUsage as the monitor holds it. What every round needs is at hand, and the rest is packed. */
 export interface StoredUsage {
   readonly uid: string;
   readonly resourceVersion: string;
@@ -14,8 +15,14 @@ export interface StoredUsage {
   readonly latest: Bucket | undefined;
   readonly proposed: bigint | undefined;
   readonly leakSuspected: boolean;
-  readonly text: string;
+  readonly packed: string;
 }
+
+// A history repeats itself, and as plain JSON it would be a quarter of the monitor's memory. The bytes are held in a
+// string, since a small Buffer keeps alive the whole block that it was cut from.
+const pack = (object: JsonObject): string => deflateRawSync(JSON.stringify(object)).toString('latin1');
+const unpack = (packed: string): JsonObject =>
+  JSON.parse(inflateRawSync(Buffer.from(packed, 'latin1')).toString()) as JsonObject;
 
 /** `record` is what `object` was read as. An object that could not be read is held as empty, and so is overwritten. */
 export function storedUsage(object: JsonObject, record: UsageRecord | undefined): StoredUsage {
@@ -31,13 +38,13 @@ export function storedUsage(object: JsonObject, record: UsageRecord | undefined)
     latest: record?.buckets.at(-1),
     proposed: record?.proposal?.request,
     leakSuspected: record?.leakSuspected === true,
-    text: JSON.stringify({ apiVersion, metadata: { namespace, name, labels, annotations }, spec, status }),
+    packed: pack({ apiVersion, metadata: { namespace, name, labels, annotations }, spec, status }),
   };
 }
 
 /** The metadata that a write keeps, and the content. */
-export function openStored({ text }: StoredUsage, now: number): { metadata: JsonObject; record?: UsageRecord } {
-  const object = JSON.parse(text) as JsonObject;
+export function openStored({ packed }: StoredUsage, now: number): { metadata: JsonObject; record?: UsageRecord } {
+  const object = unpack(packed);
   const record = readUsageObject(object, now);
   return { metadata: asObject(object.metadata) ?? {}, ...(record && { record }) };
 }
