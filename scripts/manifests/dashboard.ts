@@ -15,7 +15,40 @@ const byPod = (metric: string) => `max by (namespace, workload, pod) (eg_${metri
 const counted = (series: string) =>
   `max_over_time(${series}[$__range]) unless ${series} offset $__range or increase(${series}[$__range])`;
 
+/** While the monitor is replaced there are two, and each counts every pod. */
+const pods = () => `max by (namespace, request, use) (eg_pods{${IN_NAMESPACE}})`;
+const poolSize = (size: string) => `max by (pool, filesystem) (eg_pool_disk_bytes{size="${size}"})`;
+
 const ROWS: Record<string, Panel[]> = {
+  'What it has bought (needs the monitor)': [
+    {
+      title: 'Pods whose request covers their use',
+      description: 'The others are among the first to be evicted. "ephemeral-guard status" says why each is exposed.',
+      unit: 'percentunit',
+      queries: { '{{use}}': `sum by (use) (${pods()}) / scalar(sum(${pods()}))` },
+    },
+    {
+      title: 'Pods by the source of their request',
+      description: 'A raised request is a learned one that replaced a lower written one. A flat one is the default.',
+      unit: 'short',
+      queries: { '{{request}}': `sum by (request) (${pods()})` },
+    },
+    {
+      title: 'Disk requested and used',
+      description: 'The sums over all pods. The scheduler counts only what is requested.',
+      unit: 'bytes',
+      queries: { requested: `sum(${byPod('pod_disk_request_bytes')})`, used: `sum(${byPod('pod_disk_used_bytes')})` },
+    },
+    {
+      title: 'Node disk size by pool',
+      description: "What the pool's fullest node needs for its images, its other use and its pods' proposals.",
+      unit: 'bytes',
+      queries: {
+        '{{pool}} {{filesystem}} needs': poolSize('needed'),
+        '{{pool}} {{filesystem}} has': poolSize('capacity'),
+      },
+    },
+  ],
   'Pods (needs the monitor)': [
     {
       title: 'Nearest to a limit',
@@ -83,6 +116,12 @@ const ROWS: Record<string, Panel[]> = {
         '{{decision}}':
           'sum by (decision) (rate(eg_decisions_total{kind="pod", decision!="skipped"}[$__rate_interval]))',
       },
+    },
+    {
+      title: 'Requests given',
+      description: 'Disk requests that new containers got, in all namespaces.',
+      unit: 'short',
+      queries: { '{{source}}': 'sum by (source) (increase(eg_default_requests_total[$__rate_interval]))' },
     },
     {
       title: 'Errors by namespace and rule',

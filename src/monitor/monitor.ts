@@ -161,7 +161,6 @@ export class Monitor {
   }
 
   private takeIn(node: WatchedNode, reading: KubeletReading): void {
-    this.reporter.addReading(node, reading);
     const pods = this.inventory.podsOn(node.name);
     if (reading === undefined || this.inventory.nodes.get(node.name) !== node) {
       node.markUnmeasured();

@@ -4,18 +4,16 @@ import type { Connection } from '../cluster/connection.js';
 import type { KubeletAccess } from '../cluster/kubelet-client.js';
 import { CONFIG_MAPS, pathOf } from '../cluster/resources.js';
 import { atMost } from '../kube/bytes.js';
-import { diskOf, nodeDisks } from '../kube/disk-parts.js';
-import { diskSignals } from '../kube/disk-signals.js';
+import { diskOf } from '../kube/disk-parts.js';
 import { groupBy } from '../text/group.js';
-import { sizePools, type MeasuredDisk, type PoolDisk } from '../usage/disk-size.js';
+import { sizePools, type PoolDisk } from '../usage/disk-size.js';
 import { REPORT_KEY, REPORT_NAME, type MonitorReport, type UnreadNodes } from '../usage/monitor-report.js';
 import { totalOf } from '../usage/peaks.js';
 import type { PodShape } from '../usage/pod-shape.js';
 import { proposeRequests } from '../usage/proposal.js';
 import { chargeToContainers } from '../usage/sizing.js';
 import type { Inventory } from './inventory.js';
-import type { KubeletReading, Sampler } from './sampler.js';
-import type { WatchedNode } from './watched-node.js';
+import type { Sampler } from './sampler.js';
 import type { WatchedWorkload } from './workload.js';
 
 interface ReporterOptions {
@@ -59,25 +57,10 @@ export class StatusReporter {
   /** By `namespace request use`, the labels of the metric. */
   podCounts = new Map<string, number>();
   pools: readonly PoolDisk[] = [];
-  private readonly disks = new WeakMap<WatchedNode, readonly MeasuredDisk[]>();
   private isWriting = false;
   private isFailing = false;
 
   constructor(private readonly options: ReporterOptions) {}
-
-  addReading(node: WatchedNode, reading: KubeletReading): void {
-    const disks = reading === undefined ? [] : nodeDisks(reading.summary, node.described?.runtime);
-    const signals = reading === undefined ? [] : diskSignals(reading.summary, reading.thresholds);
-    const measured = disks.map((disk) => {
-      const own = signals.filter(({ unit, filesystem }) => unit === 'bytes' && diskOf(disks, filesystem) === disk);
-      return {
-        filesystem: disk.filesystem,
-        bytes: disk.bytes,
-        thresholds: own.flatMap(({ thresholds }) => thresholds),
-      };
-    });
-    this.disks.set(node, measured);
-  }
 
   async report(now: number, headroomPerMille: number): Promise<void> {
     const { inventory, sampler, intervalMs, access } = this.options;
@@ -112,13 +95,13 @@ export class StatusReporter {
         }
       }
     }
-    const needs = [...inventory.nodes.values()].flatMap((watched) => {
-      const { name, described: node, allocatable } = watched;
-      const sums = byNode.get(name) ?? NO_PODS;
-      return node === undefined
-        ? []
-        : (this.disks.get(watched) ?? []).map((disk) => ({ node, disk, allocatable, ...sums }));
-    });
+    const needs = [...inventory.nodes.values()].flatMap(({ name, described: node, allocatable, disks, signals }) =>
+      disks.flatMap((disk) => {
+        const own = signals.filter(({ unit, filesystem }) => unit === 'bytes' && diskOf(disks, filesystem) === disk);
+        const measured = { ...disk, thresholds: own.flatMap(({ thresholds }) => thresholds) };
+        return node === undefined ? [] : [{ node, disk: measured, allocatable, ...(byNode.get(name) ?? NO_PODS) }];
+      }),
+    );
     [this.podCounts, this.pools] = [counts, sizePools(needs).slice(0, MOST_POOLS)];
     return Number(usedBytes);
   }

@@ -23,7 +23,7 @@ export interface PoolDisk {
   readonly neededForRequests: number;
 }
 
-export interface MeasuredDisk extends Pick<NodeDisk, 'filesystem' | 'bytes'> {
+interface MeasuredDisk extends Pick<NodeDisk, 'filesystem' | 'bytes'> {
   /** Those of its free bytes. */
   readonly thresholds: readonly Threshold[];
 }

@@ -74,7 +74,11 @@ class InstallCommands {
   }
 }
 
-function certificateRemedy({ access }: MonitorReport, { namespace }: InstallStatus, commands: InstallCommands): InstallRemedy {
+function certificateRemedy(
+  { access }: MonitorReport,
+  { namespace }: InstallStatus,
+  commands: InstallCommands,
+): InstallRemedy {
   const variable = 'EPHEMERAL_GUARD_KUBELET_INSECURE_TLS=true';
   const skip = "skip the check, which shows an unverified peer a token that reads only nodes' statistics and settings";
   if (access === 'own-ca') {
@@ -91,7 +95,12 @@ function certificateRemedy({ access }: MonitorReport, { namespace }: InstallStat
   };
 }
 
-function blindness(unread: UnreadNodes, report: MonitorReport, status: InstallStatus, commands: InstallCommands): InstallProblem {
+function blindness(
+  unread: UnreadNodes,
+  report: MonitorReport,
+  status: InstallStatus,
+  commands: InstallCommands,
+): InstallProblem {
   const { reason, nodes, node, port, detail } = unread;
   const which = nodes === 1 ? `node ${quote(node)}` : `${nodes} nodes, such as ${quote(node)}`;
   const cause = { id: `kubelet-${reason}`, message: `The monitor cannot read the kubelet of ${which}: ${detail}.` };
@@ -111,7 +120,11 @@ function blindness(unread: UnreadNodes, report: MonitorReport, status: InstallSt
   return { ...cause, ...((Object.hasOwn(remedies, reason) && remedies[reason]) || unreachable) };
 }
 
-function replicaProblems(component: Component, { namespace }: InstallStatus, commands: InstallCommands): InstallProblem[] {
+function replicaProblems(
+  component: Component,
+  { namespace }: InstallStatus,
+  commands: InstallCommands,
+): InstallProblem[] {
   const { name, replicas, ready, isRollingOut } = component;
   const id = `${name === MONITOR_NAME ? 'monitor' : 'webhook'}-not-ready`;
   if (replicas === 0) {

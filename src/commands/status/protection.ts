@@ -26,7 +26,7 @@ export type ExposureCause =
   | 'held-back';
 
 /** The running pods of one workload that request less than it has used. */
-export interface Exposure {
+export interface ExposedWorkload {
   readonly namespace: string;
   readonly workload: string;
   readonly cause: ExposureCause;
@@ -46,7 +46,7 @@ export interface Protection {
   requestedBytes: bigint;
   peakBytes: bigint;
   /** The furthest short comes first. */
-  readonly exposed: readonly Exposure[];
+  readonly exposed: readonly ExposedWorkload[];
 }
 
 interface ProtectionContext {
@@ -57,7 +57,7 @@ interface ProtectionContext {
 }
 
 const requestOf = ({ footprint }: EvaluatedPod): bigint => footprint.total('requests', DISK).value?.units ?? 0n;
-const shortfall = ({ peak, request }: Exposure): bigint => peak - request;
+const shortfall = ({ peak, request }: ExposedWorkload): bigint => peak - request;
 
 /** Why defaults would not give the next pod enough either, in a namespace that has them. */
 function obstacleTo(next: EvaluatedPod, use: PodUse, { policy, namespace }: EvaluationContext): ExposureCause {
@@ -74,7 +74,7 @@ function obstacleTo(next: EvaluatedPod, use: PodUse, { policy, namespace }: Eval
 
 /** Takes the running pods one by one, through the pipeline that the webhook runs. */
 export class ProtectionTally {
-  private readonly exposed = new Map<string, Exposure>();
+  private readonly exposed = new Map<string, ExposedWorkload>();
   private readonly totals: Omit<Protection, 'exposed'> = {
     ...{ pods: 0, covered: 0, unmeasured: 0, requestedBytes: 0n, peakBytes: 0n },
     sources: { raised: 0, learned: 0, flat: 0, written: 0, none: 0 },
@@ -127,7 +127,7 @@ export class ProtectionTally {
     return next === undefined || use.total <= requestOf(next) ? 'started-earlier' : obstacleTo(next, use, context);
   }
 
-  private expose(exposure: Exposure): void {
+  private expose(exposure: ExposedWorkload): void {
     const key = `${exposure.namespace} ${exposure.workload} ${exposure.cause}`;
     const known = this.exposed.get(key);
     const worst = known !== undefined && shortfall(known) >= shortfall(exposure) ? known : exposure;
