@@ -16,7 +16,7 @@ import { program, ROOT } from '../support/programs.js';
 const SHOP = 'ephemeral-guard-shop';
 // An emulated node can take seconds for one request.
 const SLOW_NODE = 'replicas: 1\ntimeoutSeconds: 30\nprobeTimeoutSeconds: 60\n';
-const CRD = ['crd', 'ephemeralusages.usage.ephemeral-guard'];
+const CRD = ['crd', 'ephemeralusages.usage.ephemeral-guard', 'diskincidents.usage.ephemeral-guard'];
 
 const [kubeconfig, image, busybox = 'busybox:1', ...extra] = process.argv.slice(2);
 if (!kubeconfig || !image || extra.length > 0)

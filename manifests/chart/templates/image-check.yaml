@@ -24,6 +24,7 @@ spec:
       {{- include "ephemeral-guard.podSettings" (list . (pick .Values "nodeSelector" "tolerations" "affinity")) | nindent 6 }}
       containers:
         - name: image-check
-          args: [--version]
+          # Unlike --version, this also fails in another program's image, and in one that is too old for this chart.
+          args: [help, why]
           {{- include "ephemeral-guard.container" (list . .Values) | nindent 10 }}
 {{- end }}
