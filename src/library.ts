@@ -120,7 +120,7 @@ export function footprints(object: object, options: Options = {}): Footprint[] {
     explainPod(
       named,
       { footprint: withAutopilotLimits(pod.footprint, isDaemon(named)) },
-      { kubeletMinor: versionIn(context).minor },
+      { kubelet: versionIn(context) },
     ),
   );
 }

@@ -122,10 +122,8 @@ export class Access {
     this.tokenFile = fileOf(user, 'tokenFile');
     const { exec } = user.fields;
     // A written credential wins, and the plugin is then not run.
-    if (![this.tokenFile, ...Object.values(identity)].some(Boolean)) {
-      if (isObject(exec)) this.plugin = new ExecPlugin({ fields: exec, folder: user.folder }, cluster);
-      // kubectl ignores this spelling, which a kubeconfig written for the client library may use.
-      else this.tokenFile = fileOf(user, 'token-file');
+    if (isObject(exec) && ![this.tokenFile, ...Object.values(identity)].some(Boolean)) {
+      this.plugin = new ExecPlugin({ fields: exec, folder: user.folder }, cluster);
     }
     this.library.loadFromClusterAndUser(
       {

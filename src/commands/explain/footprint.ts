@@ -17,7 +17,7 @@ import { Quantity } from '../../kube/quantity.js';
 import type { Amount, CoreResource, Origin, Requirements, ResourceList } from '../../kube/resources.js';
 import { tmpfsWrites, type TmpfsWrite } from '../../kube/tmpfs-writes.js';
 import { podTotals, type Total } from '../../kube/totals.js';
-import { kubernetesVersion } from '../../kube/version.js';
+import type { KubernetesVersion } from '../../kube/version.js';
 import type { EvaluatedPod } from '../../policy/findings.js';
 
 /** A quantity in canonical form, and who put it there. */
@@ -112,8 +112,7 @@ export interface Footprint {
 }
 
 interface ExplainOptions {
-  /** The 34 of 1.34. */
-  readonly kubeletMinor: number;
+  readonly kubelet: KubernetesVersion;
   /** A what-if: the bytes that the pod tries to write. */
   readonly usage?: WhatIfUse | undefined;
   readonly imageFilesystem?: ImageFilesystem;
@@ -198,10 +197,9 @@ function explainOutcome(
 export function explainPod(
   { kind, namespace, name }: Pick<Identity, 'kind' | 'namespace' | 'name'>,
   { footprint }: Pick<EvaluatedPod, 'footprint'>,
-  { kubeletMinor, usage, imageFilesystem }: ExplainOptions,
+  { kubelet, usage, imageFilesystem }: ExplainOptions,
 ): Footprint {
   const { pod } = footprint;
-  const kubelet = kubernetesVersion(kubeletMinor);
   const limits = evictionLimits(footprint, kubelet);
   const limitsOf = (wanted: EvictionCheck['scope']): Record<string, string> =>
     quantities(new Map(limits.filter(({ scope }) => scope === wanted).map(({ name = '', limit }) => [name, limit])));

@@ -156,13 +156,6 @@ describe.skipIf(lacks(...CONTROL_PLANE))('given the same kubeconfig as kubectl',
     expect((await both({ 'kube/config': config, 'kube/token': `${tokenOf('bob')}\n` })).seen?.user).toBe('bob');
   });
 
-  test("the client library's token-file is read where there is no other credential", async () => {
-    const files = { 'kube/config': oneContext(cluster, { 'token-file': 'token' }), 'kube/token': tokenOf('bob') };
-    expect((await runAs('ephemeral-guard', writeFiles(files), {})).seen?.user).toBe('bob');
-    const config = oneContext(cluster, { ...user('ann'), 'token-file': 'token' });
-    expect((await both({ ...files, 'kube/config': config })).seen?.user).toBe('ann');
-  });
-
   test("in a pod, the ServiceAccount's files are used, and a rotated token at once", async () => {
     const folder = writeFiles({ 'ca.crt': plane.ca, token: tokenOf('ann'), namespace: 'first' });
     for (const name of ['readFileSync', 'existsSync', 'accessSync'] as const) {

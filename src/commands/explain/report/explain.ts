@@ -63,7 +63,7 @@ function historyJson({ buckets, proposal, leakSuspected = false, notes = [] }: U
 export function explainJson(subject: ExplainSubject): unknown {
   const { identity, kubelet, usage, live } = subject;
   return {
-    ...explainPod(identity, subject, { kubeletMinor: kubelet.minor, usage, imageFilesystem: subject.imageFilesystem }),
+    ...explainPod(identity, subject, { kubelet, usage, imageFilesystem: subject.imageFilesystem }),
     ...((live !== undefined || subject.ends.length > 0) && pastEvictionsJson(subject)),
     ...(live && {
       measured: live.pods.map(measuredPodJson),
