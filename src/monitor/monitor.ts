@@ -83,7 +83,7 @@ export class Monitor {
       settingsFor: (workload) => (watches.knowsObjectsAndQuotas ? this.settingsFor(workload) : undefined),
       onResult: (result) => this.metrics.wrote(result),
     });
-    this.reporter = new StatusReporter({ ...options, inventory, sampler: this.sampler });
+    this.reporter = new StatusReporter({ ...options, inventory, sampler: this.sampler, writer: this.writer });
     this.metrics = new MonitorMetrics({
       inventory,
       sampler: this.sampler,

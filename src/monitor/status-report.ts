@@ -14,6 +14,7 @@ import { proposeRequests } from '../usage/proposal.js';
 import { chargeToContainers } from '../usage/sizing.js';
 import type { Inventory } from './inventory.js';
 import type { Sampler } from './sampler.js';
+import type { UsageWriter } from './usage-writer.js';
 import type { WatchedWorkload } from './workload.js';
 
 interface ReporterOptions {
@@ -24,6 +25,7 @@ interface ReporterOptions {
   readonly intervalMs: number;
   readonly inventory: Inventory;
   readonly sampler: Sampler;
+  readonly writer: Pick<UsageWriter, 'error' | 'refused'>;
   readonly log: Logger;
 }
 
@@ -63,7 +65,7 @@ export class StatusReporter {
   constructor(private readonly options: ReporterOptions) {}
 
   async report(now: number, headroomPerMille: number): Promise<void> {
-    const { inventory, sampler, intervalMs, access } = this.options;
+    const { inventory, sampler, writer, intervalMs, access } = this.options;
     const usedBytes = this.survey(headroomPerMille);
     const nodes = [...inventory.nodes.values()];
     const byOutcome = groupBy(nodes, (node) => sampler.outcomeOf(node));
@@ -73,7 +75,8 @@ export class StatusReporter {
       return [{ reason, nodes: all.length, node: first.name, port: first.port, detail: sampler.errorOf(first) }];
     });
     const counts = { nodes: nodes.length, nodesRead: byOutcome.get('up')?.length ?? 0, unread, usedBytes };
-    await this.write({ time: now, intervalMs, access: accessName(access), ...counts, pools: this.pools });
+    const history = { writeError: writer.error ?? '', unrecorded: writer.refused };
+    await this.write({ time: now, intervalMs, access: accessName(access), ...counts, ...history, pools: this.pools });
   }
 
   /** Counts the pods and sizes the pools. Returns what the pods use now. */

@@ -43,6 +43,8 @@ export class UsageWriter {
   private readonly writers = new Set<Promise<void>>();
   private fullNamespaces = new Set<string>();
   private failing = false;
+  /** Why a write failed, if one did in this round or the last. */
+  error: string | undefined;
   private readonly resultsSincePlan = new Set<WriteResult>();
 
   constructor(private readonly options: WriterOptions) {}
@@ -51,6 +53,7 @@ export class UsageWriter {
   async write(): Promise<void> {
     // A round in which a call only hung is no recovery.
     if (this.resultsSincePlan.has('success') && !this.resultsSincePlan.has('failure')) this.failing = false;
+    if (!this.resultsSincePlan.has('failure')) this.error = undefined;
     this.resultsSincePlan.clear();
     this.queue = this.plan().reverse();
     while (this.writers.size < Math.min(WRITERS, this.queue.length)) {
@@ -169,7 +172,7 @@ export class UsageWriter {
       const fields = { namespace, name: objectName, reason: error.message, remedy };
       this.options.log.warn(fields, 'cannot write an EphemeralUsage; keeping the peaks in memory, and retrying');
     }
-    this.failing = true;
+    [this.failing, this.error] = [true, error.message];
   }
 }
 

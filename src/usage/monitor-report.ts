@@ -17,7 +17,6 @@ export interface UnreadNodes {
   readonly detail: string;
 }
 
-/** It names no pod and no namespace. */
 export interface MonitorReport {
   /** In milliseconds since 1970. */
   readonly time: number;
@@ -29,6 +28,10 @@ export interface MonitorReport {
   readonly unread: readonly UnreadNodes[];
   /** By all the pods that were measured in the last round. */
   readonly usedBytes: number;
+  /** Why the last write of a history failed. Empty if none did. */
+  readonly writeError: string;
+  /** The running workloads that have no history, as their namespace is at its cap. */
+  readonly unrecorded: number;
   readonly pools: readonly PoolDisk[];
 }
 
@@ -39,7 +42,8 @@ function shapedLike<Fields extends Record<string, string | number>>(example: Fie
   const fields = Object.entries(example).map(([key, like]) => {
     const field = asObject(value)?.[key];
     if (typeof field === 'string' && typeof like === 'string') return [key, printable(truncate(field, LONGEST_TEXT))];
-    if (Number.isSafeInteger(field) && typeof like === 'number') return [key, field];
+    if (typeof field === 'number' && typeof like === 'number' && Number.isFinite(field))
+      return [key, Math.round(field)];
     throw new TypeError(key);
   });
   return Object.fromEntries(fields) as Fields;
@@ -54,6 +58,7 @@ export function readMonitorReport({ data }: JsonObject): MonitorReport | undefin
     const report = JSON.parse(String(asObject(data)?.[REPORT_KEY])) as JsonObject;
     return {
       ...shapedLike({ time: 0, intervalMs: 0, access: '', nodes: 0, nodesRead: 0, usedBytes: 0 }, report),
+      ...shapedLike({ writeError: '', unrecorded: 0 }, report),
       unread: asList(report.unread).map((each) => shapedLike(unread, each)),
       pools: asList(report.pools).map((each) => shapedLike(pool, each)),
     };

@@ -198,7 +198,27 @@ function* monitorProblems(status: InstallStatus, commands: InstallCommands): Gen
     const since = report === 'absent' ? 'has not reported' : `last reported ${spanText(now - report.time)} ago`;
     const fix = 'It reports after each round of reads, from version 0.2.0 on. Its log says what is in the way:';
     yield { id: 'monitor-silent', message: `The monitor ${since}.`, fix, command: commands.logsOf(MONITOR_NAME) };
-  } else for (const unread of report.unread) yield blindness(unread, report, status, commands);
+    return;
+  }
+  for (const unread of report.unread) yield blindness(unread, report, status, commands);
+  const command = commands.logsOf(MONITOR_NAME);
+  if (report.writeError !== '') {
+    const message = `The monitor cannot store what it measures: ${report.writeError}.`;
+    yield {
+      id: 'usage-not-saved',
+      message,
+      fix: 'If its role was changed, run the install again. Its log has more:',
+      command,
+    };
+  }
+  if (report.unrecorded > 0) {
+    yield {
+      id: 'usage-cap',
+      message: `${count(report.unrecorded, 'running workload has', 'running workloads have')} no history, as a namespace holds as many as it may.`,
+      fix: "Group one-off pods with the policy's usage.groupByLabels, or raise the monitor's --max-objects-per-namespace. Its log names the namespace:",
+      command,
+    };
+  }
 }
 
 export function problemsOf(status: InstallStatus, toolbox: Toolbox): InstallProblem[] {

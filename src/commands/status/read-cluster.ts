@@ -3,6 +3,7 @@ import { readState } from '../../cluster/read-state.js';
 import type { ClusterReader } from '../../cluster/reader.js';
 import { CONFIG_MAPS, NAMESPACES, PODS, VALIDATING_WEBHOOKS, type ApiResource } from '../../cluster/resources.js';
 import { AUTOPILOT_API_GROUP } from '../../kube/autopilot.js';
+import { identityOf } from '../../kube/identity.js';
 import { asString, valueAt, type JsonObject } from '../../kube/json.js';
 import { parsePolicy } from '../../manifest/policy/file.js';
 import { ClusterState } from '../../policy/cluster-state.js';
@@ -19,6 +20,7 @@ import {
   isCovered,
   MONITOR_NAME,
   readComponent,
+  tellsAnyCaller,
   WEBHOOK_NAME,
   type CoveredNamespace,
   type InstallStatus,
@@ -31,24 +33,34 @@ const MUTATING_WEBHOOKS: ApiResource = {
   resource: 'mutatingwebhookconfigurations',
 };
 
+/** Its namespace, for an install whose webhooks were deleted in an emergency. */
+async function findDeployment(reader: ClusterReader): Promise<string | undefined> {
+  const named = { fieldSelector: `metadata.name=${WEBHOOK_NAME}`, metadataOnly: true, effect: undefined };
+  const [deployment] = (await reader.list(DEPLOYMENTS, named)) ?? [];
+  return deployment && identityOf(deployment).namespace;
+}
+
 async function readInstall(reader: ClusterReader): Promise<InstallStatus> {
-  const namespace = (await findInstall(reader)) ?? WEBHOOK_NAME;
-  const component = async (name: string): Promise<InstallStatus['webhook']> => {
-    const object = await reader.get(DEPLOYMENTS, name, { namespace, effect: 'its version and replicas are unknown' });
-    return typeof object === 'object' ? readComponent(object) : object;
-  };
+  const namespace = (await findInstall(reader)) ?? (await findDeployment(reader)) ?? WEBHOOK_NAME;
+  const deployment = (name: string): ReturnType<ClusterReader['get']> =>
+    reader.get(DEPLOYMENTS, name, { namespace, effect: 'its version and replicas are unknown' });
   const ifAbsent = async (type: ApiResource): Promise<string[]> =>
     (await reader.get(type, WEBHOOK_NAME, { effect: 'it may be missing' })) === 'absent' ? [type.kind] : [];
   const [webhook, monitor, report, ...unregistered] = await Promise.all([
-    component(WEBHOOK_NAME),
-    component(MONITOR_NAME),
+    deployment(WEBHOOK_NAME),
+    deployment(MONITOR_NAME),
     reader.get(CONFIG_MAPS, REPORT_NAME, { namespace, effect: 'what the monitor sees is unknown' }),
     ifAbsent(VALIDATING_WEBHOOKS),
     ifAbsent(MUTATING_WEBHOOKS),
   ]);
   const monitorReport = typeof report === 'object' ? (readMonitorReport(report) ?? 'absent') : report;
   const now = Math.round(reader.connection.serverTime() ?? Date.now());
-  return { now, namespace, unregistered: unregistered.flat(), webhook, monitor, monitorReport };
+  return {
+    ...{ now, namespace, unregistered: unregistered.flat(), monitorReport },
+    webhook: typeof webhook === 'object' ? readComponent(webhook) : webhook,
+    monitor: typeof monitor === 'object' ? readComponent(monitor) : monitor,
+    tellsAnyCaller: typeof webhook === 'object' && tellsAnyCaller(webhook),
+  };
 }
 
 /** Text says why there is none. */

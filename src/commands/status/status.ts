@@ -12,6 +12,8 @@ import type { Protection } from './protection.js';
 export const WEBHOOK_NAME = 'ephemeral-guard';
 export const MONITOR_NAME = 'ephemeral-guard-monitor';
 
+const CONTAINER = ['spec', 'template', 'spec', 'containers', 0];
+
 /** One of our two Deployments. */
 export interface Component {
   readonly name: string;
@@ -42,6 +44,8 @@ export interface InstallStatus {
   readonly webhook: Component | 'absent' | undefined;
   readonly monitor: Component | 'absent' | undefined;
   readonly monitorReport: MonitorReport | 'absent' | undefined;
+  /** Whether a pod that posts a review to the webhook can learn another workload's use. */
+  readonly tellsAnyCaller?: boolean;
   /** Why the installed policy does not load. */
   readonly policyError?: string | undefined;
   /** All that are not excluded, by name. */
@@ -69,19 +73,25 @@ export function readComponent(deployment: JsonObject): Component {
   const text = (...path: (string | number)[]): string => printable(asString(valueAt(deployment, path)) ?? '');
   const number = (...path: string[]): number => asNumber(valueAt(deployment, path)) ?? 0;
   const name = text('metadata', 'annotations', 'meta.helm.sh/release-name');
-  const [container] = asList(valueAt(deployment, ['spec', 'template', 'spec', 'containers']));
   // Until its controller has seen a change, the status is that of the earlier pods.
   const isObserved = number('status', 'observedGeneration') >= number('metadata', 'generation');
   return {
     name: text('metadata', 'name'),
     version: text('metadata', 'labels', 'app.kubernetes.io/version'),
-    image: printable(asString(valueAt(container, ['image'])) ?? ''),
+    image: text(...CONTAINER, 'image'),
     replicas: number('spec', 'replicas'),
     ready: number('status', 'readyReplicas'),
     isRollingOut: !isObserved || number('status', 'updatedReplicas') < number('status', 'replicas'),
     release:
       name === '' ? undefined : { name, namespace: text('metadata', 'annotations', 'meta.helm.sh/release-namespace') },
   };
+}
+
+export function tellsAnyCaller(webhook: JsonObject): boolean {
+  const flags = asList(valueAt(webhook, [...CONTAINER, 'args'])).map((word) => asString(word)?.split('=')[0]);
+  const variables = asList(valueAt(webhook, [...CONTAINER, 'env'])).map((variable) => valueAt(variable, ['name']));
+  const hasKey = variables.includes('EPHEMERAL_GUARD_REVIEW_KEY') || flags.includes('--review-key');
+  return flags.includes('--watch-usage') && !hasKey && !flags.includes('--client-ca');
 }
 
 export function coverageOf({ namespaces }: ClusterState, policy: Policy, ownNamespace: string): CoveredNamespace[] {

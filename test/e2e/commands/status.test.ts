@@ -5,6 +5,7 @@ import { helmUpgradeOk, localChart } from '../../support/chart/chart-install.js'
 import { NAMESPACE } from '../../support/chart/chart.js';
 import { bindReadRole } from '../../support/cluster/cli-roles.js';
 import { ControlPlane } from '../../support/cluster/control-plane.js';
+import { allowRefusals } from '../../support/cluster/refusals.js';
 import { TcpProxy } from '../../support/cluster/tcp-proxy.js';
 import { MonitoredCluster, workSpec, type StandInKubelet } from '../../support/monitor/monitor-cluster.js';
 import { MIB } from '../../support/monitor/pod-stats.js';
@@ -57,9 +58,12 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('status', () => {
     }
   }
 
-  async function restartMonitor() {
+  async function restartMonitor(...flags: string[]) {
     await monitor?.daemon.stop();
-    monitor = await Replica.start(plane, { name: MONITOR, flags: [`--namespace=${NAMESPACE}`, '--interval=300ms'] });
+    monitor = await Replica.start(plane, {
+      name: MONITOR,
+      flags: [`--namespace=${NAMESPACE}`, '--interval=300ms', ...flags],
+    });
   }
 
   /** Admitted as a controller's pod is, with no node, and then scheduled and started. */
@@ -198,6 +202,29 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('status', () => {
     service.backends = [webhook.port];
   });
 
+  test('reports a monitor that may not store what it measures, or has no room to', async () => {
+    allowRefusals(403);
+    const path = `/apis/rbac.authorization.k8s.io/v1/clusterroles/${MONITOR}`;
+    const { rules } = await plane.apiOk('GET', path);
+    const readOnly = rules.map((rule: any) =>
+      rule.resources.includes('ephemeralusages') ? { ...rule, verbs: ['get', 'list', 'watch'] } : rule,
+    );
+    await plane.apiOk('PATCH', path, { rules: readOnly });
+    await runPod('late-0', 'StatefulSet/late', 10);
+    expect((await expectProblems('usage-not-saved')).problems[0].message).toContain('forbidden');
+    await plane.apiOk('PATCH', path, { rules });
+    await expectProblems();
+    await restartMonitor('--max-objects-per-namespace=1');
+    await expectProblems('usage-cap');
+  });
+
+  test('says when the webhook has no key to tell the API server from any pod', async () => {
+    expect(await json()).toMatchObject({ tellsAnyCaller: false });
+    await plane.kubectlOk(['set', 'env', '-n', NAMESPACE, 'deployment/ephemeral-guard', 'EPHEMERAL_GUARD_REVIEW_KEY-']);
+    await markReady();
+    expect((await status()).stdout).toContain('set the chart value reviewKey');
+  });
+
   test('brings back a deleted report, and does not believe an old one', async () => {
     await plane.apiOk('DELETE', REPORT);
     const { data } = await eventually(() => plane.apiOk('GET', REPORT));
@@ -214,5 +241,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm'))('status', () => {
     await plane.apiOk('DELETE', MUTATING);
     await plane.apiOk('PATCH', REPORT.replace('-status', ''), { data: { 'policy.yaml': 'mode: enforse' } });
     expect((await expectProblems('webhook-missing', 'policy-invalid')).problems[1].message).toContain('enforse');
+    await plane.apiOk('DELETE', MUTATING.replace('mutating', 'validating'));
+    expect(await expectProblems('webhook-missing', 'policy-invalid')).toMatchObject({ namespace: NAMESPACE });
   });
 });

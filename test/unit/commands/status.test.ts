@@ -115,7 +115,16 @@ describe("a pool's disk", () => {
 
 describe('a blind monitor', () => {
   const unread = { reason: 'certificate', nodes: 2, node: 'a', port: 10250, detail: 'self-signed\u001b[2J' };
-  const report = { time: 0, intervalMs: 30_000, access: 'cluster-ca', nodes: 2, nodesRead: 0, usedBytes: 0 };
+  const report = {
+    time: 0,
+    intervalMs: 30_000,
+    access: 'cluster-ca',
+    nodes: 2,
+    nodesRead: 0,
+    usedBytes: 0,
+    writeError: '',
+    unrecorded: 0,
+  };
   const read = (value: object) => readMonitorReport({ data: { 'report.json': JSON.stringify(value) } });
 
   function problem(release?: string, version = '1.0.0') {

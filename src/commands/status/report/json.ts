@@ -40,6 +40,7 @@ export function statusJson(status: StatusReport): JsonObject {
     namespace: status.namespace,
     webhook: componentJson(status.webhook),
     monitor: componentJson(status.monitor),
+    tellsAnyCaller: status.tellsAnyCaller === true,
     probe: probe === undefined ? null : { ...probe, namespace: probe.namespace ?? null },
     namespaces: namespaces?.map((each) => ({ ...each, covered: isCovered(each) })) ?? null,
     nodes:

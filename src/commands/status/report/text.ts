@@ -61,11 +61,14 @@ function namespaceRows(namespaces: readonly CoveredNamespace[]): string[][] {
 }
 
 function workingLines(status: InstallStatus): string[] {
-  const { webhook, monitor, probe, namespaces, now } = status;
+  const { webhook, monitor, probe, namespaces, tellsAnyCaller, now } = status;
   const report = currentReport(status);
   const age = report && spanText(Math.max(0, now - report.time));
   const rows = [
     ['Webhook', componentText(webhook)],
+    ...(tellsAnyCaller === true
+      ? [['', 'It tells measured use to any pod that asks: set the chart value reviewKey']]
+      : []),
     ['Admission', probe ? `${probeName(probe)} got ${probe.answered ? 'an' : 'no'} answer` : UNKNOWN],
     ...(namespaces === undefined ? [['Namespaces', UNKNOWN]] : namespaceRows(namespaces)),
     ['Monitor', componentText(monitor)],
