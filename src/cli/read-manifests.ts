@@ -23,7 +23,11 @@ function requireObjects({ objects, errors, files, renders, skipped, policyFile }
 function renderOptionsOf(flags: ManifestFlags): RenderOptions | undefined {
   const { render, values = [], set = [], allowRemote = false, renderTimeout = 0, changed = false } = flags;
   const looksUpNames = (flags.baseline ?? flags.writeBaseline ?? flags.usage) !== undefined;
-  return render === true ? { values, set, allowRemote, timeoutMs: renderTimeout, changed, looksUpNames } : undefined;
+  const { apiVersions = [], releaseName, renderMemory: memoryBytes = 0 } = flags;
+  const forHelm = { values, set, apiVersions, releaseName };
+  return render === true
+    ? { ...forHelm, allowRemote, timeoutMs: renderTimeout, memoryBytes, changed, looksUpNames }
+    : undefined;
 }
 
 /**

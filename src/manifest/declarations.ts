@@ -1,4 +1,4 @@
-import type { JsonObject } from '../kube/json.js';
+import { asObject, type JsonObject } from '../kube/json.js';
 import { kindKey, type GroupKind } from '../kube/workloads.js';
 import { ClusterState } from '../policy/cluster-state.js';
 import { withStandIns, type Trial } from './placeholders.js';
@@ -10,6 +10,12 @@ export const MAY_DECLARE =
 const DECLARING_KINDS = new Set(['/Namespace', '/LimitRange', 'node.k8s.io/RuntimeClass']);
 
 export const isDeclaration = (type: GroupKind): boolean => DECLARING_KINDS.has(kindKey(type));
+
+/** Helm puts an object that names no namespace into that of its release. */
+export const inNamespace = (object: JsonObject, namespace: string | undefined): JsonObject =>
+  namespace === undefined || object.kind !== 'LimitRange'
+    ? object
+    : { ...object, metadata: { namespace, ...asObject(object.metadata) } };
 
 interface DeclarationOptions {
   readonly namespace?: string | undefined;

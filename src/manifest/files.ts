@@ -7,6 +7,7 @@ import { LARGEST_FILE_MIB, MIB } from './limits.js';
 import { decode, Source, STDIN, type InputError } from './source.js';
 
 export const MANIFEST_NAME = /\.(?:ya?ml|json)$/i;
+export const HELMFILE_TEMPLATE = /(?:^|[/\\])helmfile(?:\.d[/\\])?[^/\\]*\.ya?ml\.gotmpl$/;
 /** kustomize also takes a file of this name. */
 const BARE_KUSTOMIZATION = 'Kustomization';
 const CHUNK_BYTES = 64 * 1024;
@@ -91,9 +92,10 @@ export function findFiles(paths: readonly string[], isExcluded: Matcher): (Found
   const visit = (path: string, isNamed: boolean): void => {
     if (isExcluded(path)) return;
     try {
-      const isWanted = isNamed || MANIFEST_NAME.test(path) || basename(path) === BARE_KUSTOMIZATION;
+      const isWanted =
+        isNamed || MANIFEST_NAME.test(path) || HELMFILE_TEMPLATE.test(path) || basename(path) === BARE_KUSTOMIZATION;
       // A broken link matters only if it has a manifest's name.
-      const type = statSync(path, { throwIfNoEntry: isWanted });
+      const type = isWanted ? statSync(path) : statSync(path, { throwIfNoEntry: false });
       if (type?.isDirectory() === true || (isWanted && type?.isFile() === true)) {
         const real = realpathSync.native(path);
         if (seen.has(real)) return;

@@ -1,9 +1,9 @@
 import { basename, dirname } from 'node:path';
-import type { JsonObject } from '../kube/json.js';
 import type { Policy } from '../policy/policy.js';
 import { UserError } from '../text/errors.js';
 import { printable } from '../text/escape.js';
 import { findFiles, MANIFEST_NAME, readFile, readFound, type FoundFile } from './files.js';
+import type { OmittedObject } from './gitops/releases.js';
 import type { Input } from './origin.js';
 import { excluding } from './paths.js';
 import type { RenderOptions } from './render/options.js';
@@ -45,29 +45,35 @@ export async function readInputs(
   paths: readonly string[],
   { policy, namespace, exclude, render: options, onProgress }: InputOptions,
   take: (input: Input | InputError) => void,
-): Promise<NotRendered[]> {
+): Promise<{ notRendered: NotRendered[]; omitted: readonly OmittedObject[] }> {
   if (options !== undefined) requireValuesFiles(options);
   const isExcluded = excluding(exclude);
   const entries = findFiles(paths, isExcluded);
   const files = entries.filter((entry) => 'real' in entry);
   const rendered = options && (await render(paths, files, { ...options, policy, namespace, isExcluded, onProgress }));
 
-  const hasValues = options !== undefined && options.values.length + options.set.length > 0;
-  if (hasValues && !options.changed && rendered?.hasCharts !== true) {
-    throw new UserError('--values and --set go to Helm, but the paths hold no chart to render; name its folder');
+  const { values = [], set = [], apiVersions = [], releaseName, changed = false } = options ?? {};
+  if (!changed && rendered?.hasCharts !== true) {
+    const hasOthers = apiVersions.length > 0 || releaseName !== undefined;
+    const flags =
+      values.length + set.length > 0 ? '--values and --set' : hasOthers && '--api-versions and --release-name';
+    if (flags) throw new UserError(`${flags} go to Helm, but the paths hold no chart to render; name its folder`);
   }
 
   for (const entry of entries) {
     if (!('real' in entry)) take(entry);
-    else if (rendered?.isPlain(entry) ?? (entry.isNamed || MANIFEST_NAME.test(entry.path))) {
+    else if (rendered !== undefined) {
+      const input = rendered.asItIs(entry);
+      if (input !== undefined) take(input);
+    } else if (entry.isNamed || MANIFEST_NAME.test(entry.path)) {
       const source = await readFound(entry);
-      const looseFiles = entry.real === '' ? undefined : rendered?.looseFiles;
-      const roleOf = looseFiles && ((object: JsonObject) => looseFiles.roleOf(entry.real, object));
-      take(source instanceof Source ? { source, mayBeTemplate: rendered?.isInChart(entry) ?? false, roleOf } : source);
+      take(source instanceof Source ? { source } : source);
     }
   }
   rendered?.inputs.forEach(take);
-  return options === undefined
-    ? files.filter(startsRender).map(({ path }) => ({ folder: dirname(path), reason: 'rendering is off' }))
-    : (rendered?.unusedComponents ?? []).map((folder) => ({ folder, reason: 'unused component' }));
+  const notRendered: NotRendered[] =
+    rendered === undefined
+      ? files.filter(startsRender).map(({ path }) => ({ folder: dirname(path), reason: 'rendering is off' }))
+      : rendered.unusedComponents.map((folder) => ({ folder, reason: 'unused component' }));
+  return { notRendered, omitted: rendered?.omitted ?? [] };
 }

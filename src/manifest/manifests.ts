@@ -8,8 +8,10 @@ import { dryRun, type DryRun } from '../policy/dry-run.js';
 import type { Evaluation, EvaluationContext } from '../policy/pipeline.js';
 import { printable, quote } from '../text/escape.js';
 import { assemble, isAssembled } from './assembled/assemble.js';
-import { Declarations, isDeclaration, MAY_DECLARE } from './declarations.js';
+import { Declarations, inNamespace, isDeclaration, MAY_DECLARE } from './declarations.js';
 import { Document, isOtherTemplate, readDocument, UNRENDERED } from './document.js';
+import type { Omission } from './gitops/declared.js';
+import { isRelease } from './gitops/releases.js';
 import { readInputs, type InputOptions, type NotRendered } from './inputs.js';
 import { contentsOf } from './objects.js';
 import type { Input, ObjectSource } from './origin.js';
@@ -47,6 +49,8 @@ export interface ManifestWorkload extends ObjectSource {
 interface Unchecked extends Place {
   readonly identity: Identity;
   readonly making: PodMaking;
+  /** For a release or a Flux Kustomization. */
+  readonly omission?: Omission;
 }
 
 /** Charts have been rendered, so a template that is left belongs to another tool. */
@@ -71,6 +75,9 @@ export class Manifests {
   readonly unusedPatches = new Set<string>();
   /** The text of each value that was taken as unknown. */
   readonly placeholders = new Set<string>();
+  /** The APIs that charts look for, and the sources of values that releases were rendered without. */
+  readonly askedApis = new Set<string>();
+  readonly missingValues = new Set<string>();
   /** Kubernetes objects of any kind. */
   objects = 0;
   /** Documents that are not Kubernetes objects. */
@@ -85,6 +92,7 @@ export class Manifests {
   private readonly pending: (Pending | InputError)[] = [];
   private readonly inFiles: Declarations;
   private readonly forFiles: Declarations;
+  private readonly forClusters = new Map<string | Input, Declarations>();
   /** The errors so far. One that many overlays share, or many documents of one template, is reported once. */
   private readonly reported = new Set<string>();
   /** How many of `pending` have been taken up. */
@@ -99,11 +107,17 @@ export class Manifests {
   /** Paths are files, folders, or `-` for stdin. What cannot be read or rendered ends up in `errors`. */
   static async load(paths: readonly string[], options: LoadOptions): Promise<Manifests> {
     const manifests = new Manifests(options);
-    manifests.notRendered = await readInputs(paths, options, (input) => {
-      options.onProgress?.(() => `Reading file ${manifests.files + 1}`);
+    const { notRendered, omitted } = await readInputs(paths, options, (input) => {
+      if (options.render === undefined) options.onProgress?.(() => `Reading file ${manifests.files + 1}`);
       if ('source' in input) manifests.add(input);
       else manifests.pending.push(input);
     });
+    manifests.notRendered = notRendered;
+    // Overlays that share a release leave it out for the same reason.
+    for (const object of omitted) {
+      const isNew = manifests.isNew(object, `${object.identity.name} ${object.omission.cause}`);
+      if (isNew) manifests.unchecked.push({ ...object, making: 'controller' });
+    }
     return manifests;
   }
 
@@ -129,7 +143,14 @@ export class Manifests {
     const { source, tracer } = input;
     if (tracer === undefined) this.files++;
     else this.renders++;
-    const declarations = tracer === undefined ? this.forFiles : new Declarations(this.options, this.inFiles);
+    for (const api of input.askedApis ?? []) this.askedApis.add(api);
+    for (const values of input.unknownValues ?? []) this.missingValues.add(values);
+    const cluster = input.cluster ?? input;
+    const declarations =
+      tracer === undefined
+        ? this.forFiles
+        : (this.forClusters.get(cluster) ?? new Declarations(this.options, this.inFiles));
+    this.forClusters.set(cluster, declarations);
     for (const span of splitDocuments(source.text)) {
       const document = MAY_DECLARE.test(source.text.slice(span.start, span.end)) && this.read(input, span);
       this.pending.push({ input, declarations, content: document === false ? span : document });
@@ -137,7 +158,8 @@ export class Manifests {
       for (const content of contentsOf(document.value)) {
         if (content.type !== 'object' || !isDeclaration(identityOf(content.object))) continue;
         const hasPlaceholders = this.takesPlaceholders(document, content.object);
-        const object = hasPlaceholders ? withDefaults(document, content) : content.object;
+        const filled = hasPlaceholders ? withDefaults(document, content, input.variables) : content.object;
+        const object = inNamespace(filled, input.namespace);
         (tracer === undefined ? this.inFiles : declarations).add(object, hasPlaceholders);
         if (tracer?.sharesDeclarations === true) this.forFiles.add(object, hasPlaceholders);
       }
@@ -189,9 +211,9 @@ export class Manifests {
     this.objects++;
     const { policy, defaults, allowsPlaceholders } = this.options;
     const hasVariables = this.takesPlaceholders(document, written.object);
-    const filled = hasVariables ? withDefaults(document, written) : written.object;
+    const filled = hasVariables ? withDefaults(document, written, input.variables) : written.object;
     const identity = identityOf(filled);
-    const role = this.holdsPods(identity) ? input.roleOf?.(written.object) : undefined;
+    const role = this.holdsPods(identity) || isRelease(identity) ? input.roleOf?.(written.object) : undefined;
     if (role === 'patch') {
       this.unusedPatches.add(source.file);
       return undefined;
@@ -199,7 +221,7 @@ export class Manifests {
     const assembled = policy.catalog.knows(identity) ? undefined : assemble(filled, identity, source);
     const { object = filled, source: provenance = source } = assembled ?? {};
     const hasPlaceholders = hasVariables || (assembled?.hasParameters === true && allowsPlaceholders === true);
-    const namespace = identity.namespace ?? this.options.namespace ?? 'default';
+    const namespace = identity.namespace ?? input.namespace ?? this.options.namespace ?? 'default';
     const contextFor = (cluster: ClusterState): Omit<EvaluationContext, 'stage'> => ({
       policy,
       namespace: cluster.in(namespace),
@@ -229,7 +251,7 @@ export class Manifests {
       const from = { origin, file, locate, definitionOf, settingOf };
       return { object, identity, namespace, context, evaluation, unknown, mayBePatch, ...from };
     }
-    const making = howItMakesPods(object, identity);
+    const making = this.options.render && isRelease(identity) ? undefined : howItMakesPods(object, identity);
     const place = making && provenance.locate([]);
     if (making && place && (!input.tracer || this.isNew(place, place.position ? '' : identity.kind + identity.name))) {
       this.unchecked.push({ ...place, identity, making });

@@ -3,6 +3,9 @@ import type { FieldProblem } from '../kube/pod.js';
 import { POLICY_API_VERSION } from '../policy/document.js';
 import { quote } from '../text/escape.js';
 import { nearestField } from '../text/suggest.js';
+import { Document, readDocument } from './document.js';
+import type { Source } from './source.js';
+import { splitDocuments } from './yaml/split.js';
 
 /** What a document holds: Kubernetes objects, things that were meant to be, and other YAML, such as our own policy. */
 type Content =
@@ -69,3 +72,21 @@ export function* contentsOf(value: unknown): Generator<Content> {
 /** The keys and values of a map, or the indexes and items of a list. */
 export const entriesOf = (value: unknown): [string | number, unknown][] =>
   isObject(value) ? Object.entries(value) : [...asList(value).entries()];
+
+/** The objects of the documents whose text matches. The others are not parsed, and one that cannot be is passed over. */
+export function* objectsMatching(
+  source: Source,
+  pattern: Pick<RegExp, 'test'>,
+): Generator<{ document: Document; object: JsonObject; path: FieldPath }> {
+  for (const span of splitDocuments(source.text)) {
+    const document = pattern.test(source.text.slice(span.start, span.end)) && readDocument(source, span);
+    if (!(document instanceof Document)) continue;
+    for (const content of contentsOf(document.value)) {
+      if (content.type === 'object') yield { document, object: content.object, path: content.path };
+    }
+  }
+}
+
+/** For Helm and kustomize, which read JSON as YAML. */
+export const jsonOf = (value: unknown): string =>
+  JSON.stringify(value ?? null, (_, child: unknown) => (typeof child === 'bigint' ? Number(child) : child));

@@ -1,5 +1,6 @@
 import { formatPath, type FieldPath, type JsonObject } from '../kube/json.js';
 import type { Document, FieldPlace } from './document.js';
+import type { Variables } from './placeholders.js';
 import type { Source } from './source.js';
 import type { LooseRole } from './unused-patches.js';
 
@@ -11,8 +12,13 @@ export interface Definition {
 
 export type ManifestOrigin =
   | { readonly type: 'file' }
-  /** There is no folder for Helm's output that was piped or saved. */
-  | { readonly type: 'chart'; readonly folder: string | undefined; readonly template: string }
+  /** There is no folder for Helm's output that was piped or saved. For a release, it is what declares the release. */
+  | {
+      readonly type: 'chart';
+      readonly folder: string | undefined;
+      readonly template: string;
+      readonly release?: string | undefined;
+    }
   | { readonly type: 'kustomization'; readonly folder: string };
 
 /** Where to set a field, if that is not simply the field itself. */
@@ -49,6 +55,15 @@ export interface Input {
   readonly tracer?: Tracer;
   /** It is in a chart's folder, where a template may read it as another template. */
   readonly mayBeTemplate?: boolean;
+  /** Renders that have the same one share their Namespaces and LimitRanges. */
+  readonly cluster?: string | undefined;
+  /** For the objects that name none. */
+  readonly namespace?: string | undefined;
+  readonly variables?: Variables | undefined;
+  /** The APIs that a chart looks for, and was told that the cluster lacks. */
+  readonly askedApis?: readonly string[];
+  /** The sources of values that a release was rendered without, in printable words. */
+  readonly unknownValues?: readonly string[];
   /** For a file near kustomizations. */
   readonly roleOf?: ((object: JsonObject) => LooseRole | undefined) | undefined;
 }

@@ -12,7 +12,8 @@ import { entriesOf } from './objects.js';
 
 /** `${NAME}` of Flux, `$NAME` of envsubst and `$(NAME)` of kustomize. Flux writes a plain dollar sign as `$$`. */
 const PLACEHOLDER = /(?<!\$)\$(?:\{\w[^${}]*\}|\([a-z_][\w.-]*\)|[a-z_]\w*)/i;
-const WITH_DEFAULT = /(?<!\$)\$\{\w+:?[=-]([^${}]*)\}/g;
+const VARIABLE = /(?<!\$)\$\{(\w+)(?::?[=-]([^${}]*))?\}/g;
+const FLUX_PLACEHOLDER = /(?<!\$)\$\{\w[^${}]*\}/g;
 const FLUX_SWITCH = 'kustomize.toolkit.fluxcd.io/substitute';
 const RESOURCE_LISTS = /^(?:requests|limits|overhead|podFixed|default|defaultRequest|min|max)$/;
 
@@ -24,7 +25,16 @@ export interface UnknownValue {
   readonly text: string;
 }
 
-const isPlaceholder = (value: unknown): value is string => typeof value === 'string' && PLACEHOLDER.test(value);
+/** What a Flux Kustomization fills in after its build. */
+export type Variables = ReadonlyMap<string, string>;
+
+export const hasPlaceholder = (value: unknown): value is string => typeof value === 'string' && PLACEHOLDER.test(value);
+
+/** Only Flux's spelling, since scripts in a chart's values are full of the others. */
+export const placeholdersIn = (text: string): string[] => text.match(FLUX_PLACEHOLDER) ?? [];
+
+export const withoutPlaceholders = (text: string, standIn = 'unknown'): string =>
+  text.replace(FLUX_PLACEHOLDER, standIn);
 
 /** Copies only the maps and lists that hold a changed string. */
 function mapTexts(value: unknown, change: (text: string, field: FieldPath) => unknown, field: FieldPath = []): unknown {
@@ -39,13 +49,17 @@ export const takesPlaceholders = ({ holdsDollar }: Document, object: JsonObject)
   holdsDollar &&
   ['labels', 'annotations'].every((key) => valueAt(object, ['metadata', key, FLUX_SWITCH]) !== 'disabled');
 
-/** Fills in each `${NAME:=default}`. Flux substitutes in the text, so an unquoted number stays a number. */
+/** Fills in known variables and each `${NAME:=default}`. Flux substitutes in the text, so an unquoted number stays a number. */
 export function withDefaults(
   document: Document,
   { object, path }: { object: JsonObject; path: FieldPath },
+  variables?: Variables,
 ): JsonObject {
   return mapTexts(object, (text, field) => {
-    const filled = text.replace(WITH_DEFAULT, '$1');
+    const filled = text.replace(VARIABLE, (whole, name: string, fallback?: string) => {
+      const value = variables?.get(name);
+      return (value === '' ? undefined : value) ?? fallback ?? value ?? whole;
+    });
     if (filled === text) return text;
     const isPlain = document.spelling([...path, ...field]) === text;
     const scalar = isPlain ? filled.replace(/^(["'])(.*)\1$/, '$2') : filled;
@@ -77,7 +91,7 @@ export function withStandIns(written: JsonObject, trial: Trial): { object: JsonO
   const ranks = new Map<string, number>();
   const object = mapTexts(written, (text, field) => {
     const rank = ranks.get(text) ?? ranks.size;
-    const value = isPlaceholder(text) ? standIn(field, trial, rank) : undefined;
+    const value = hasPlaceholder(text) ? standIn(field, trial, rank) : undefined;
     if (value === undefined) return text;
     ranks.set(text, rank);
     unknown.push({ field, text });
@@ -89,8 +103,8 @@ export function withStandIns(written: JsonObject, trial: Trial): { object: JsonO
 /** Leaves out a placeholder in a namespace's name, which validation would refuse. */
 function validIdentity(object: JsonObject): Identity {
   const identity = identityOf(object);
-  const name = identity.kind === 'Namespace' && isPlaceholder(identity.name) ? 'unknown' : identity.name;
-  return { ...identity, name, namespace: isPlaceholder(identity.namespace) ? undefined : identity.namespace };
+  const name = identity.kind === 'Namespace' && hasPlaceholder(identity.name) ? 'unknown' : identity.name;
+  return { ...identity, name, namespace: hasPlaceholder(identity.namespace) ? undefined : identity.namespace };
 }
 
 /** The findings that both trials give in the same words. If their fixes differ, the rule's general remedy is used. */
@@ -122,7 +136,7 @@ export function dryRunWithUnknowns(
   const problems: FieldProblem[] = [];
   for (const problem of low.problems.filter((each) => alsoHigh.has(keyOf(each)))) {
     const text = valueAt(object, problem.field);
-    if (hasPlaceholders && isPlaceholder(text)) low.unknown.push({ field: problem.field, text });
+    if (hasPlaceholders && hasPlaceholder(text)) low.unknown.push({ field: problem.field, text });
     else problems.push(problem);
   }
   const evaluation = {

@@ -105,3 +105,17 @@ export class Source {
     return { line: low + 1, start, end };
   }
 }
+
+/** Text that we made up. Whatever is in it is shown at the place that it was made from. */
+export class DerivedSource extends Source {
+  constructor(
+    private readonly origin: Place,
+    text: string,
+  ) {
+    super(origin.file, text);
+  }
+
+  override place(): Place {
+    return this.origin;
+  }
+}

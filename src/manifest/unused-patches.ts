@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import { identityOf } from '../kube/identity.js';
-import { asList, isObject, ownValue, valueAt, type JsonObject } from '../kube/json.js';
+import { asList, asObject, isObject, ownValue, valueAt, type JsonObject } from '../kube/json.js';
 import { BUILT_IN_WORKLOADS, isBuiltIn, WorkloadCatalog } from '../kube/workloads.js';
 import { readFile } from './files.js';
 import { isWithin } from './paths.js';
@@ -32,6 +32,8 @@ function lacksImage(value: unknown, depth = 0): boolean {
 export function isPartial(object: JsonObject): boolean {
   const identity = identityOf(object);
   if (identity.group === 'apps' && valueAt(object, ['spec', 'selector']) == null) return true;
+  const spec = asObject(object.spec);
+  if (identity.kind === 'HelmRelease') return (spec?.chartRef ?? valueAt(spec, ['chart', 'spec', 'sourceRef'])) == null;
   return lacksImage(object) || (isBuiltIn(identity) && BUILT_IN.podSpecs(identity, object).length === 0);
 }
 

@@ -1,6 +1,7 @@
-import { Option, type Command } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseNamespace } from './cluster.js';
 import { parseDuration, policyOption } from './common.js';
+import { parseSize } from './sizes.js';
 
 export interface ManifestFlags {
   readonly policy?: string;
@@ -11,9 +12,13 @@ export interface ManifestFlags {
   readonly render?: boolean;
   readonly values?: readonly string[];
   readonly set?: readonly string[];
+  readonly apiVersions?: readonly string[];
+  readonly releaseName?: string;
   readonly allowRemote?: boolean;
   /** In milliseconds. */
   readonly renderTimeout?: number;
+  /** In bytes. */
+  readonly renderMemory?: number;
   /** Only `check` declares these four. */
   readonly allowEmpty?: boolean;
   readonly changed?: boolean;
@@ -24,6 +29,16 @@ export interface ManifestFlags {
 }
 
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+/** Helm and kustomize do not start with less. */
+const LEAST_RENDER_MEMORY = 256 * 2 ** 20;
+
+function parseMemory(text: string): number {
+  const bytes = Number(parseSize(text));
+  if (bytes > 0 && bytes < LEAST_RENDER_MEMORY)
+    throw new InvalidArgumentError('Write at least 256Mi, or 0 for no limit.');
+  return bytes;
+}
 
 /** The paths and flags of a command that reads files. Its action gets the paths first. */
 export function withPathFlags(command: Command, description: string): Command {
@@ -50,10 +65,22 @@ export function withRenderFlags(command: Command): Command {
     .option('--no-render', 'read every file as it is, and run neither helm nor kustomize')
     .addOption(forRender('--values <file>', 'a values file for every Helm chart; repeatable').argParser(repeated))
     .addOption(forRender('--set <key=value>', 'a value for every Helm chart; repeatable').argParser(repeated))
+    .addOption(
+      forRender(
+        '--api-versions <api>',
+        'an API that charts find in the cluster, besides the built-in ones; repeatable',
+      ).argParser((value, earlier?: string[]) => [...(earlier ?? []), ...value.split(',').filter(Boolean)]),
+    )
+    .addOption(forRender('--release-name <name>', 'the release name for a chart that no release in the input installs'))
     .addOption(forRender('--allow-remote', 'fetch the remote bases, charts and schemas that the input names'))
     .addOption(
       forRender('--render-timeout <duration>', 'the time limit for each render; 0 for none')
         .argParser(parseDuration)
         .default(60_000, '1m'),
+    )
+    .addOption(
+      forRender('--render-memory <size>', 'the memory limit for each render, on Linux; 0 for none')
+        .argParser(parseMemory)
+        .default(2 ** 30, '1Gi'),
     );
 }

@@ -32,7 +32,10 @@ export function checkedWorkload(workload: ManifestWorkload): CheckedWorkload {
   findings.sort((first, second) => byPosition(first.place, second.place));
   // An overlay may rename an object, so its position identifies it. A template's objects are told apart by name.
   const place = origin.type === 'kustomization' ? locate([]) : undefined;
-  const where = place?.position === undefined ? `${file} ${name}` : formatPlace(place);
+  const where =
+    place?.position === undefined
+      ? `${file} ${name}${origin.type === 'chart' && origin.release !== undefined ? ` ${namespace}` : ''}`
+      : formatPlace(place);
   const definition = folderOf(origin) === undefined ? undefined : `${kind} ${where}`;
   const isHook = valueAt(object, ['metadata', 'annotations', 'helm.sh/hook']) !== undefined;
   return { kind, namespace, name, file, origin, definition, findings, isHook, exempted: evaluation.exempted };
@@ -41,17 +44,17 @@ export function checkedWorkload(workload: ManifestWorkload): CheckedWorkload {
 function withOrigin(finding: PlacedFinding, { origin, file }: CheckedWorkload, folders?: Set<string>): PlacedFinding {
   if (origin.type === 'file') return finding;
   const renderedFrom = [...(folders ?? [])];
-  const noun = origin.type === 'chart' ? 'chart' : 'overlay';
+  const named = firstFew(renderedFrom, MOST_NAMED, printable);
+  const release = origin.type === 'chart' ? origin.release : undefined;
+  const noun = `${origin.type === 'chart' ? 'chart' : 'overlay'}${renderedFrom.length > 1 ? 's' : ''}`;
   const words =
-    renderedFrom.length === 0
-      ? []
-      : [`${noun}${renderedFrom.length > 1 ? 's' : ''} ${firstFew(renderedFrom, MOST_NAMED, printable)}`];
+    renderedFrom.length === 0 ? [] : [`${release === undefined ? noun : `release ${printable(release)} in`} ${named}`];
   const template = origin.type === 'chart' ? origin.template : undefined;
   // The place names the template, unless that is in an archive or the output was saved.
   if (template !== undefined && !file.endsWith(template.slice(template.lastIndexOf('/templates/') + 1))) {
     words.push(`template ${printable(template)}`);
   }
-  const extra = { renderedFrom, template, ...finding.extra };
+  const extra = { renderedFrom, template, release, ...finding.extra };
   return { ...finding, ...(words.length > 0 && { detail: words.join(', ') }), extra };
 }
 

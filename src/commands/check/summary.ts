@@ -1,7 +1,7 @@
 import type { Manifests } from '../../manifest/manifests.js';
 import type { PodMaking } from '../../manifest/pod-makers.js';
 import { placeJson } from '../../report/findings/json.js';
-import { describeUnusedPatches } from '../../report/findings/left-out.js';
+import { describeOmitted, describeUnknowns, describeUnusedPatches } from '../../report/findings/left-out.js';
 import { titleOf, type Report } from '../../report/findings/report.js';
 import { printable, quote } from '../../text/escape.js';
 import { groupBy } from '../../text/group.js';
@@ -25,7 +25,7 @@ const when = (amount: number, sentence: string): string[] => (amount > 0 ? [sent
 
 /** "3 HelmRelease and 1 Task", the commonest first. */
 function kindsOf({ unchecked }: Manifests, making: PodMaking): [amount: number, text: string] {
-  const objects = unchecked.filter((object) => object.making === making);
+  const objects = unchecked.filter((object) => object.making === making && object.omission === undefined);
   const sorted = [...groupBy(objects, ({ identity }) => identity.kind)].sort(
     ([, first], [, second]) => second.length - first.length,
   );
@@ -46,6 +46,8 @@ function notChecked({ manifests, excluded }: CheckTotals): string[] {
       : `the patches of ${count(notRendered.length, 'component')} that no kustomization includes (${folders})`;
   return [
     ...when(excluded.length, `${count(excluded.length, 'workload')} in the ${where}`),
+    ...describeOmitted(manifests.unchecked),
+    ...describeUnknowns(manifests),
     ...when(unseen, `${count(unseen, 'object')} whose pods a controller makes (${unseenKinds})`),
     ...when(unknown, `${count(unknown, 'object')} of unknown kind (${unknownKinds})`),
     ...when(placeholders.size, `the rules that need the value of ${firstFew([...placeholders], MOST_NAMED, quote)}`),
@@ -95,13 +97,16 @@ export function summarize(totals: CheckTotals): Pick<Report, 'hasBaseline' | 're
     ],
     extra: {
       inputErrors: errors.map((error) => ({ message: error.message, fix: error.fix, ...placeJson(error) })),
-      notChecked: unchecked.map(({ identity: { group, kind, name }, ...place }) => ({
+      notChecked: unchecked.map(({ identity: { group, kind, name }, omission, ...place }) => ({
         group,
         kind,
         name,
         ...placeJson(place),
+        ...(omission && { reason: omission.cause, fix: omission.fix }),
       })),
       ...(notRendered.length > 0 && { notRendered }),
+      ...(manifests.askedApis.size > 0 && { missingApis: [...manifests.askedApis] }),
+      ...(manifests.missingValues.size > 0 && { missingValues: [...manifests.missingValues] }),
       ...(unusedPatches.size > 0 && { unusedPatches: [...unusedPatches] }),
       ...(placeholders.size > 0 && { unknownValues: [...placeholders] }),
       ...(outcome && { unusedBaselineEntries: outcome.unused }),

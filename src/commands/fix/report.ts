@@ -15,6 +15,8 @@ export interface FixReport extends FixResult {
   /** Workloads in namespaces that the policy excludes. */
   readonly excluded: number;
   readonly unusedPatches: ReadonlySet<string>;
+  /** Printable phrases on the releases that were not rendered. */
+  readonly omitted: readonly string[];
   /** Workloads of --usage that no file holds. Undefined without that flag. */
   readonly unmatched: number | undefined;
 }
@@ -55,6 +57,7 @@ function closingLines(report: FixReport): string[] {
     inputErrors > 0 && `${count(inputErrors, 'input error')}, which may hide more to fix.`,
     excluded > 0 && `Skipped ${count(excluded, 'workload')} in excluded namespaces.`,
     unusedPatches.size > 0 && `Left alone: ${describeUnusedPatches(unusedPatches)}.`,
+    ...report.omitted.map((phrase) => `Not checked: ${phrase}.`),
     (unmatched ?? 0) > 0 && `${count(unmatched ?? 0, 'workload')} in the --usage file matched none in the input.`,
     hasDefaults && 'Default values are minimums, not measured use. A learned request never replaces a written one.',
     hasDefaults &&

@@ -5,6 +5,7 @@ import type { ManifestFlags } from '../../cli/flags/manifests.js';
 import { printInputErrors, readManifests } from '../../cli/read-manifests.js';
 import { readFile } from '../../manifest/files.js';
 import { Source } from '../../manifest/source.js';
+import { describeOmitted } from '../../report/findings/left-out.js';
 import { jsonText } from '../../report/json.js';
 import { styleFor } from '../../report/style.js';
 import { UserError } from '../../text/errors.js';
@@ -47,11 +48,20 @@ export async function fix(paths: readonly string[], flags: FixFlags): Promise<vo
   const { files, leftovers } = fixer.apply();
   const inputErrors = manifests.errors.length;
   const unmatched = measurements?.unmatched;
-  const totals = { inputErrors, excluded, unmatched, unusedPatches: manifests.unusedPatches };
+  const totals = {
+    inputErrors,
+    excluded,
+    unmatched,
+    unusedPatches: manifests.unusedPatches,
+    omitted: describeOmitted(manifests.unchecked),
+  };
   const report: FixReport = { files, leftovers: distinct(leftovers), isDryRun, ...totals };
 
   process.exitCode = inputErrors > 0 ? EXIT.failed : leftovers.length > 0 ? EXIT.findings : EXIT.clean;
-  printInputErrors(manifests);
+  printInputErrors({
+    errors: manifests.errors,
+    unchecked: manifests.unchecked.filter(({ omission }) => omission === undefined),
+  });
   if (flags.output === 'json') {
     process.stdout.write(jsonText(fixJson(report)));
     return;

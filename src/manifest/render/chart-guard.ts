@@ -5,7 +5,7 @@ import { printable } from '../../text/escape.js';
 import { statOf } from '../paths.js';
 import { decode } from '../source.js';
 import { quoteAddress } from './address.js';
-import { LARGEST_ARCHIVE_MIB, readArchive } from './chart-archive.js';
+import { LARGEST_ARCHIVE_MIB, readArchive, type ChartArchive } from './chart-archive.js';
 import { familyOf, type Chart } from './chart.js';
 import type { RenderContext } from './options.js';
 import { RenderFailure } from './sandbox.js';
@@ -29,13 +29,13 @@ function referencesOf(schema: string): string[] {
 
 /**
  * Helm has no offline switch and follows every link, so this looks first at all that it would load, and throws if Helm
- * must not be run. Returns the name of the chart in each .tgz file.
+ * must not be run. Returns the chart in each .tgz file.
  */
 export async function requireSafe(
   chart: Chart,
   { repository, allowRemote }: RenderContext,
-): Promise<ReadonlyMap<string, string>> {
-  const packedNames = new Map<string, string>();
+): Promise<ReadonlyMap<string, ChartArchive>> {
+  const packed = new Map<string, ChartArchive>();
   for (const { folder, archives } of familyOf(chart)) {
     const link = repository.linkOutOf(folder);
     if (link !== undefined)
@@ -46,7 +46,7 @@ export async function requireSafe(
       try {
         const bytes = readFileSync(file);
         const archive = archives.includes(file) ? await readArchive(bytes) : undefined;
-        if (archive !== undefined) packedNames.set(file, archive.name);
+        if (archive !== undefined) packed.set(file, archive);
         references = (archive?.schemas ?? [decode(bytes)]).flatMap(referencesOf);
       } catch (error) {
         const isTooLarge = (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE';
@@ -60,5 +60,5 @@ export async function requireSafe(
       throw new RenderFailure(`a values schema refers to ${quoteAddress(refused)}`, fix, file);
     }
   }
-  return packedNames;
+  return packed;
 }

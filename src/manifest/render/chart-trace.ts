@@ -6,11 +6,14 @@ import type { Document, FieldPlace } from '../document.js';
 import { readFile } from '../files.js';
 import { inPlace, type ObjectSource, type Tracer } from '../origin.js';
 import { Source, STDIN, type Place } from '../source.js';
+import type { ValuesKeys } from './values-keys.js';
 
 export interface TemplateFile {
   readonly path: string;
   /** False for an archive, and for the Chart.yaml that stands for a fetched chart. */
   readonly isText: boolean;
+  /** Where to show all of its findings, if it is not in the repository. */
+  readonly place?: Place;
 }
 
 const SOURCE_COMMENT = /^\s*# Source: ([^\r\n]*\/templates\/[^\r\n]*\S)/;
@@ -18,7 +21,7 @@ const SOURCE_COMMENT = /^\s*# Source: ([^\r\n]*\/templates\/[^\r\n]*\S)/;
 const LISTS = new Set<unknown>(['containers', 'initContainers', 'volumes', 'tolerations']);
 
 /** The template that Helm names in a comment at the start of each document. */
-function templateOf({ outline }: Document): string | undefined {
+export function templateOf({ outline }: Document): string | undefined {
   const template = SOURCE_COMMENT.exec(outline.text)?.[1];
   return template === undefined || template.split(/[/\\]/).includes('..') ? undefined : template;
 }
@@ -70,18 +73,23 @@ export class ChartTracer implements Tracer {
     readonly folder: string | undefined,
     /** Undefined for a template that is excluded. */
     private readonly find: (template: string) => TemplateFile | undefined,
+    private readonly known: { readonly release?: string; readonly valuesKeys?: ValuesKeys } = {},
   ) {}
 
   trace(document: Document, path: FieldPath): ObjectSource | undefined {
     const template = templateOf(document);
-    const file = template === undefined ? { path: document.source.file, isText: false } : this.find(template);
+    const file: TemplateFile | undefined =
+      template === undefined ? { path: document.source.file, isText: false } : this.find(template);
     if (file === undefined) return undefined;
     return {
-      origin: { type: 'chart', folder: this.folder, template: template ?? '' },
+      origin: { type: 'chart', folder: this.folder, template: template ?? '', release: this.known.release },
       file: file.path,
       locate: (field) =>
-        locateIn(file.isText ? this.read(file.path) : new Source(file.path, ''), document, [...path, ...field]),
+        file.place
+          ? { ...file.place, missing: [] }
+          : locateIn(file.isText ? this.read(file.path) : new Source(file.path, ''), document, [...path, ...field]),
       definitionOf: () => undefined,
+      settingOf: (field) => ({ valuesKey: this.known.valuesKeys?.(document.start, field) }),
     };
   }
 }

@@ -80,11 +80,19 @@ export function isTemplate(file: string): boolean {
   return !(source instanceof Source) || source.text.includes('{{');
 }
 
-/** Whether Helm would only copy the chart's files to its output. */
-export function isStatic({ folder, dependencies, subcharts, archives }: Chart): boolean {
+function templatesOf(folder: string): string[] {
   const templates = join(folder, 'templates');
   const names = statOf(templates)?.isDirectory() === true ? readdirSync(templates, { recursive: true }) : [];
   const manifests = names.map(String).filter((name) => !/(?:^|[/\\])(?:_[^/\\]*|NOTES\.txt)$/.test(name));
-  const files = manifests.map((name) => join(templates, name)).filter((path) => statOf(path)?.isFile());
-  return dependencies.length + subcharts.length + archives.length === 0 && !files.some(isTemplate);
+  return manifests.map((name) => join(templates, name)).filter((path) => statOf(path)?.isFile());
+}
+
+/** Whether Helm would only copy the chart's files to its output. */
+export function isStatic({ folder, dependencies, subcharts, archives }: Chart): boolean {
+  return dependencies.length + subcharts.length + archives.length === 0 && !templatesOf(folder).some(isTemplate);
+}
+
+export function templatesMention({ folder }: Chart, pattern: RegExp, repository: Repository): boolean {
+  const sources = repository.linkOutOf(folder) === undefined ? templatesOf(folder).map(readFile) : [];
+  return sources.some((source) => source instanceof Source && pattern.test(source.text));
 }

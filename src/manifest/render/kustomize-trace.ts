@@ -1,13 +1,12 @@
 import { identityOf } from '../../kube/identity.js';
 import { asList, asString, childOf, isObject, ownValue, valueAt, type FieldPath } from '../../kube/json.js';
 import { remembering } from '../../text/remember.js';
-import { Document, documentsIn, firstValueIn, readDocument, type FieldPlace } from '../document.js';
+import { documentsIn, firstValueIn, type Document, type FieldPlace } from '../document.js';
 import { readFile } from '../files.js';
-import { contentsOf } from '../objects.js';
+import { objectsMatching } from '../objects.js';
 import type { ObjectSource, Tracer } from '../origin.js';
 import { realPath } from '../paths.js';
 import { Source } from '../source.js';
-import { splitDocuments } from '../yaml/split.js';
 import type { Kustomization, KustomizePatch } from './kustomization.js';
 import { findDefinition, type Layer } from './kustomize-layers.js';
 import type { Repository } from './repository.js';
@@ -33,13 +32,8 @@ export class SourceFiles {
   private *readObjects(file: string, kind: string): Generator<NamedLayer> {
     const source = readFile(this.repository.show(file));
     if (!(source instanceof Source)) return;
-    for (const span of splitDocuments(source.text)) {
-      const document = source.text.slice(span.start, span.end).includes(kind) && readDocument(source, span);
-      if (!(document instanceof Document)) continue;
-      for (const content of contentsOf(document.value)) {
-        if (content.type !== 'object' || content.object.kind !== kind) continue;
-        yield { document, root: content.path, pointer: [], name: identityOf(content.object).name };
-      }
+    for (const { document, object, path } of objectsMatching(source, { test: (text) => text.includes(kind) })) {
+      if (object.kind === kind) yield { document, root: path, pointer: [], name: identityOf(object).name };
     }
   }
 }

@@ -1,9 +1,13 @@
 import { basename, dirname, join, relative, sep } from 'node:path';
+import type { JsonObject } from '../../kube/json.js';
 import { folderOf, MANIFEST_NAME, type FoundFile } from '../files.js';
-import { isWithin, upFrom } from '../paths.js';
-import type { InputError } from '../source.js';
+import type { Checkout } from '../gitops/checkout.js';
+import { FluxFolders } from '../gitops/flux-folders.js';
+import { isWithin, realPath, upFrom } from '../paths.js';
+import type { InputError, Place } from '../source.js';
 import { CHART_FILE, familyOf, isChart, isStatic, isTemplate, readChart, type Chart } from './chart.js';
-import { KUSTOMIZATION_FILES, KustomizationReader, type Kustomization } from './kustomization.js';
+import { KustomizationReader } from './kustomization-reader.js';
+import { KUSTOMIZATION_FILES, type Kustomization } from './kustomization.js';
 import { findKustomize } from './kustomize.js';
 import type { RenderContext } from './options.js';
 import { findProgram } from './sandbox.js';
@@ -25,6 +29,11 @@ export class Plan {
   readonly listed = new Set<string>();
   /** Every kustomization that was read, whether or not it is built. */
   known: readonly Kustomization[] = [];
+  readonly flux: FluxFolders;
+  /** Kustomizations that wait, because a Flux Kustomization may have them built with settings of its own. */
+  readonly held = new Set<Kustomization>();
+  /** Those that were then built without. */
+  readonly released = new Set<Kustomization>();
   /** Files that are checked only through a render. */
   private readonly included = new Set<string>();
   private readonly chartFolders = new Set<string>();
@@ -33,14 +42,17 @@ export class Plan {
   /** What some overlay needs kustomize for, if that is installed. */
   private built: ReadonlySet<Kustomization> = new Set();
   private readonly given: ReadonlySet<string>;
+  private heldFiles: ReadonlySet<string> | undefined;
 
   /** `nearby` holds the files to look among for charts and kustomizations. */
   constructor(
     private readonly context: RenderContext,
     files: readonly FoundFile[],
     nearby: readonly FoundFile[],
+    checkout: Checkout,
   ) {
-    this.reader = new KustomizationReader(context);
+    this.reader = new KustomizationReader({ ...context, readsConfigMaps: () => this.flux.readsConfigMaps });
+    this.flux = new FluxFolders(context, checkout, this.reader);
     this.given = new Set(files.map(({ real }) => real));
     const inflated = this.planKustomizations(files, nearby);
     this.planCharts(files, nearby, inflated);
@@ -49,7 +61,8 @@ export class Plan {
   /** Whether a file is to be read as it is. */
   isPlain({ real, path, isNamed }: FoundFile): boolean {
     if (real === '' || this.listed.has(real)) return true;
-    if (this.included.has(real) || this.chartsAbove(real).some((folder) => isPartOf(folder, real))) return false;
+    if (this.included.has(real) || this.isHeld(real) || this.chartsAbove(real).some((folder) => isPartOf(folder, real)))
+      return false;
     // A commit holds all sorts of files, templates of other tools among them.
     if (this.context.changed) return MANIFEST_NAME.test(path) && !/(?:^|[/\\])templates[/\\]/.test(path);
     return isNamed || MANIFEST_NAME.test(path);
@@ -71,27 +84,96 @@ export class Plan {
     for (const child of children) this.add(child);
   }
 
+  /** Plans what Flux makes of a folder. Unless it `isBuilt`, the folder's content is checked by itself. */
+  addFluxBuild(folder: string, content: JsonObject, place: Place, isBuilt: boolean): Kustomization {
+    const node = this.reader.generate(folder, content, place);
+    const { family } = node;
+    const isWanted =
+      !this.context.changed ||
+      this.given.has(realPath(place.file) ?? '') ||
+      family.some((each) => this.usesGivenFile(each));
+    if (!isWanted) return node;
+    this.flux.add(node);
+    for (const member of family) if (this.held.delete(member)) this.heldFiles = undefined;
+    if (isBuilt) {
+      const superseded = family.filter((member) => this.released.has(member));
+      for (const file of superseded.flatMap(({ resources }) => resources)) this.listed.delete(file);
+      this.addBuild(node);
+    } else {
+      this.errors.push(...node.refusals);
+      this.takeApart(node);
+    }
+    return node;
+  }
+
+  /** Stops waiting for Flux. Returns whether any of the held kustomizations was chosen. */
+  release(isChosen: (node: Kustomization) => boolean): boolean {
+    const chosen = [...this.held].filter(isChosen);
+    for (const node of chosen) {
+      this.held.delete(node);
+      for (const member of node.family) this.released.add(member);
+      this.add(node);
+    }
+    this.heldFiles = undefined;
+    return chosen.length > 0;
+  }
+
+  /** Whether a folder has given files that nothing has claimed yet. */
+  isWaitingFor(folder: string): boolean {
+    const isLoose = (file: string): boolean => !this.included.has(file) && !this.listed.has(file);
+    const hasHeld = [...this.held].some((node) => node.folder === folder);
+    return hasHeld || this.isGivenWhole(folder, isLoose);
+  }
+
+  private isGivenWhole(folder: string, isLoose: (file: string) => boolean): boolean {
+    const files = [...this.flux.filesUnder(folder)].filter((file) => isWithin(folder, file));
+    const isGiven = (file: string): boolean => this.given.has(file);
+    return files.some((file) => isGiven(file) && isLoose(file)) && (this.context.changed || files.every(isGiven));
+  }
+
+  private isHeld(file: string): boolean {
+    this.heldFiles ??= new Set([...this.held].flatMap(({ family }) => family.flatMap(({ files }) => files)));
+    return this.heldFiles.has(file);
+  }
+
   private add(node: Kustomization): void {
     const { isExcluded } = this.context;
     if (this.visited.has(node) || isExcluded(node.folder)) return;
     this.visited.add(node);
     const { family } = node;
-    const refusal = family.flatMap(({ refusals }) => refusals)[0];
     // A plain overlay is built too if others patch its base, so that a finding names all the overlays that have it.
     const isShared =
-      refusal === undefined &&
+      this.refusalsOf(node).length === 0 &&
       family.some((member) => this.built.has(member)) &&
       !family.some(({ folder }) => isExcluded(folder));
     const needsFetching = node.hasRemoteBase && node.refusals.length === 0;
-    if (node.isPlain && !isShared && !needsFetching) {
-      this.errors.push(...node.refusals.slice(0, 1));
-      if (node.refusals.length > 0) this.included.add(node.file);
-      this.takeApart(node);
+    if (!node.isPlain || isShared || needsFetching) {
+      this.addBuild(node);
       return;
     }
+    this.errors.push(...node.refusals.slice(0, 1));
+    if (node.refusals.length > 0) this.included.add(node.file);
+    this.takeApart(node);
+  }
+
+  private addBuild(node: Kustomization): void {
+    const { family } = node;
     for (const file of family.flatMap(({ files }) => files)) this.included.add(file);
-    if (refusal === undefined) this.kustomizations.push(node);
-    else this.errors.push(refusal);
+    const remote = family.flatMap((member) => member.remote.map(({ refusal }) => refusal));
+    const obstacle = this.refusalsOf(node).find((refusal) => !remote.includes(refusal));
+    for (const error of obstacle === undefined ? remote : [obstacle]) {
+      if (!this.errors.includes(error)) this.errors.push(error);
+    }
+    // What is local is still checked beside what is remote.
+    const hasLocal = family.some(({ resources, charts }) => resources.length + charts.length > 0);
+    const isBuildable = remote.length === 0 || (hasLocal && findKustomize() !== undefined);
+    if (obstacle === undefined && isBuildable) this.kustomizations.push(node);
+  }
+
+  private refusalsOf(node: Kustomization): InputError[] {
+    const outside = node.family.flatMap((member) => member.outside);
+    const refusals = node.family.flatMap((member) => member.refusals);
+    return outside.length === 0 || this.flux.builds(node) ? refusals : [...outside, ...refusals];
   }
 
   /** Returns the folders of the charts that kustomize inflates. */
@@ -116,9 +198,13 @@ export class Plan {
 
     const needsBuild = ({ family }: Kustomization): boolean =>
       family.some(({ isPlain, hasRemoteBase }) => !isPlain || hasRemoteBase);
-    const patched = tops.filter(needsBuild).flatMap(({ family }) => family);
+    const patched = tops.filter((node) => needsBuild(node) && !this.flux.builds(node)).flatMap(({ family }) => family);
     if (patched.length > 0 && findKustomize() !== undefined) this.built = new Set(patched);
-    for (const node of tops) this.add(node);
+    const canBuild = tops.length > 0 && findKustomize() !== undefined;
+    for (const node of tops) {
+      if (canBuild && this.flux.builds(node)) this.held.add(node);
+      else this.add(node);
+    }
     return new Set(all.flatMap(({ charts }) => charts));
   }
 

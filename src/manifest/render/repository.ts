@@ -10,13 +10,16 @@ const checkoutOf = (path: string): string | undefined =>
 export class Repository {
   /** False outside a Git checkout, where we cannot tell how far above an overlay its bases may be. */
   readonly hasKnownRoots: boolean;
-  private readonly roots: string[];
+  readonly roots: string[];
+  private readonly given: readonly string[];
   private readonly showsAbsolutePaths: boolean;
 
   constructor(paths: readonly string[]) {
     const here = realPath('.') ?? '';
-    const reached = paths.flatMap((path) => realPath(path) ?? []);
+    // What is piped in was most likely made from the checkout that we are in.
+    const reached = paths.flatMap((path) => (path === '-' ? checkoutOf(here) : realPath(path)) ?? []);
     const folders = [...new Set(reached.map((path) => (statOf(path)?.isFile() === true ? dirname(path) : path)))];
+    this.given = folders;
     const checkouts = folders.map(checkoutOf);
     this.hasKnownRoots = !checkouts.includes(undefined);
     this.roots = [...new Set(folders.map((folder, index) => checkouts[index] ?? folder))];
@@ -25,6 +28,19 @@ export class Repository {
       this.roots.push(here);
     }
     this.showsAbsolutePaths = paths.every((path) => isAbsolute(path));
+  }
+
+  /** For a download, which may read nothing but itself. */
+  static of(folder: string): Repository {
+    const repository = new Repository([folder]);
+    repository.roots.splice(0, Infinity, folder);
+    return repository;
+  }
+
+  /** What a path in a file may count from: the root that holds the file, or a given folder that does. */
+  rootsFor(file: string): string[] {
+    const above = [...this.roots, ...this.given].filter((folder) => isWithin(folder, file));
+    return above.length > 0 ? above : this.roots;
   }
 
   /** `.git` is left out: in CI it holds the token of the checkout. */

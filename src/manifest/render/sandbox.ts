@@ -1,14 +1,27 @@
 import { execFile, type ChildProcess, type ExecFileException } from 'node:child_process';
-import { cpSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, delimiter, dirname, isAbsolute, join, parse, resolve } from 'node:path';
 import which from 'which';
+import { roundedBytes } from '../../text/sizes.js';
 import { MIB } from '../limits.js';
 
 /** The largest real renders, which are mostly CustomResourceDefinitions, are about 15 MiB. */
 export const LARGEST_RENDER_MIB = 64;
 
 const NETWORK_SETTINGS = /^(?:(?:https?|no|all)_proxy|SSL_CERT_(?:FILE|DIR))$/i;
+/** Node.js cannot set a limit on a child. The script is fixed, and the program and its arguments stay arguments. */
+const WITH_MEMORY_LIMIT = [
+  '/bin/sh',
+  '-c',
+  '{ ulimit -d "$0"; ulimit -v "$1"; } 2>/dev/null; shift; exec "$@"',
+] as const;
+/**
+ * Linux holds a Go program to its data limit only from the allocation after the one that passes it, so the address space
+ * is limited too. Go reserves about 1.3 GiB of that which it never uses.
+ */
+const UNUSED_ADDRESS_SPACE = 2048 * MIB;
+const OUT_OF_MEMORY = /^(?:fatal error|runtime(?:\/cgo)?): .*(?:out of memory|cannot allocate|pthread_create failed)/m;
 const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 /** A relative entry of PATH would find a program that the repository supplies. */
@@ -38,13 +51,14 @@ export class RenderFailure extends Error {
 export interface SandboxOptions {
   readonly allowRemote: boolean;
   readonly timeoutMs: number;
+  readonly memoryBytes: number;
 }
 
 /** A temporary folder, and the way to run programs in it with none of the user's settings, plugins or credentials. */
 export class Sandbox {
   private static readonly open = new Set<Sandbox>();
   readonly folder = realpathSync.native(mkdtempSync(join(tmpdir(), 'ephemeral-guard-')));
-  private running: ChildProcess | undefined;
+  private readonly running = new Set<ChildProcess>();
 
   private constructor(private readonly options: SandboxOptions) {}
 
@@ -76,17 +90,32 @@ export class Sandbox {
     return to;
   }
 
-  /** Returns what the program printed on stdout. No shell is involved. */
+  /** Returns the file's path. */
+  write(name: string, text: string): string {
+    const path = join(this.folder, name);
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, text);
+    return path;
+  }
+
+  /** Returns what the program printed on stdout. */
   run(program: string, args: readonly string[]): Promise<string> {
+    const { memoryBytes } = this.options;
+    // Only Linux counts all that a program allocates towards this limit.
+    const isLimited = memoryBytes > 0 && process.platform === 'linux' && existsSync(WITH_MEMORY_LIMIT[0]);
+    const inKib = [memoryBytes, memoryBytes + UNUSED_ADDRESS_SPACE].map((bytes) => String(Math.ceil(bytes / 1024)));
+    const limiter = isLimited ? [...WITH_MEMORY_LIMIT, ...inKib] : [];
+    const [file = program, ...rest] = [...limiter, program, ...args];
     const limits = { timeout: this.options.timeoutMs, maxBuffer: LARGEST_RENDER_MIB * MIB };
     const settings = { cwd: this.folder, env: this.environment(), ...limits };
     return new Promise((succeed, reject) => {
-      const child = execFile(program, args, { ...settings, killSignal: 'SIGKILL' }, (error, stdout, stderr) => {
+      const child = execFile(file, rest, { ...settings, killSignal: 'SIGKILL' }, (error, stdout, stderr) => {
+        this.running.delete(child);
         if (error === null) succeed(stdout);
         else reject(this.failureOf(error, stderr));
       });
       child.stdin?.end();
-      this.running = child;
+      this.running.add(child);
     });
   }
 
@@ -98,6 +127,10 @@ export class Sandbox {
       const fix = 'raise --render-timeout, or --exclude it';
       return new RenderFailure(`it took longer than ${this.options.timeoutMs / 1000}s`, fix);
     }
+    if (this.options.memoryBytes > 0 && OUT_OF_MEMORY.test(stderr)) {
+      const limit = roundedBytes(BigInt(this.options.memoryBytes));
+      return new RenderFailure(`it needed more than ${limit} of memory`, 'raise --render-memory, or --exclude it');
+    }
     const printed = stderr.replaceAll(join(this.folder, 'copy'), '').trim();
     return new ProgramFailure(printed || `it ended with ${String(signal ?? code)} and no message`);
   }
@@ -105,13 +138,18 @@ export class Sandbox {
   private environment(): NodeJS.ProcessEnv {
     const home = join(this.folder, 'home');
     mkdirSync(home, { recursive: true });
-    const { allowRemote } = this.options;
+    const { allowRemote, memoryBytes } = this.options;
     const network = Object.entries(process.env).filter(([name]) => allowRemote && NETWORK_SETTINGS.test(name));
     return {
       ...Object.fromEntries(network),
       PATH: searchPath().join(delimiter),
       // Both programs look for plugins, repositories and credentials under the home folder.
       ...Object.fromEntries(['HOME', 'USERPROFILE', 'APPDATA', 'TMPDIR', 'TEMP'].map((name) => [name, home])),
+      // Go then collects its garbage before it reaches the limit.
+      ...(memoryBytes > 0 && { GOMEMLIMIT: String(Math.ceil(memoryBytes * 0.6)) }),
+      // Each thread's stack and heap count towards the limits, however many cores the machine has.
+      GOMAXPROCS: '4',
+      MALLOC_ARENA_MAX: '2',
       KUBECONFIG: join(home, 'no-kubeconfig'),
       GIT_ALLOW_PROTOCOL: allowRemote ? 'https:http' : 'none',
       GIT_CONFIG_NOSYSTEM: '1',
@@ -120,7 +158,7 @@ export class Sandbox {
   }
 
   private close(): void {
-    this.running?.kill('SIGKILL');
+    for (const child of this.running) child.kill('SIGKILL');
     Sandbox.open.delete(this);
     if (Sandbox.open.size === 0) for (const signal of ENDING_SIGNALS) process.off(signal, Sandbox.interrupt);
     rmSync(this.folder, { recursive: true, force: true, maxRetries: 3 });

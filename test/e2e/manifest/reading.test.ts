@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { builtInApis } from '../../../src/kube/built-in-apis.js';
 import { Document, readDocument } from '../../../src/manifest/document.js';
 import { contentsOf } from '../../../src/manifest/objects.js';
 import { decode, Source } from '../../../src/manifest/source.js';
@@ -48,6 +49,17 @@ describe.skipIf(lacks(...CONTROL_PLANE))('check reads what Kubernetes reads', ()
   const samples = Object.entries(SAMPLE_FILES).filter(([name]) => KUBERNETES_MINOR >= 33 || !needsFallback.test(name));
   test.each(samples)('%s', async (_, text) => {
     expect(ourValues(text)).toEqual(await kubectlValues(text));
+  });
+
+  test('charts are told of the APIs that this version serves', async () => {
+    const { groups } = await plane.apiOk('GET', '/apis');
+    const versions = groups.flatMap(({ versions }: any) => versions.map(({ groupVersion }: any) => groupVersion));
+    const served = new Set<string>();
+    for (const version of ['v1', ...versions]) {
+      const { resources } = await plane.apiOk('GET', version === 'v1' ? '/api/v1' : `/apis/${version}`);
+      for (const { name, kind } of resources) if (!name.includes('/')) served.add(version).add(`${version}/${kind}`);
+    }
+    expect(builtInApis(KUBERNETES_MINOR).sort()).toEqual([...served].sort());
   });
 
   test('unquoted scalars', async () => {

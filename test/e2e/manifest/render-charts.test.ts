@@ -80,6 +80,65 @@ describe.skipIf(lacks('helm', 'kustomize'))('charts', () => {
     expect((await reportIn(folderWith({}), ['-'], { input })).findings).toEqual([IN_TEMPLATE.replace(':17', '')]);
   });
 
+  test('a finding names the values key that was seen to set its field', async () => {
+    const spec = [
+      'containers:',
+      '- {name: app, image: a, resources: {{ toJson .Values.app.resources }}}',
+      '- {name: fixed, image: a}',
+      '- {name: hidden, image: a, resources: {{ toJson .Values.undocumentedResources }}}',
+      '{{- range .Values.sidecars }}',
+      '- {{ toJson . }}',
+      '{{- end }}',
+      'volumes: [{name: shm, emptyDir: {medium: Memory, sizeLimit: {{ toJson .Values.shm.size }}}}]',
+    ];
+    const cwd = repositoryWith({
+      ...chart('shop', 'shop', { dependencies: [{ name: 'db', version: '1.0.0', alias: 'store' }] }),
+      ...chart('shop/charts/db', 'db'),
+      'shop/values.yaml': dump({
+        ...{ resources: {}, app: { resources: {} }, strict: { resources: {} }, shm: {} },
+        sidecars: [{ name: 'log', image: 'a' }],
+      }),
+      'shop/values.schema.json': { properties: { strict: { properties: { resources: { maxProperties: 0 } } } } },
+      'shop/templates/deployment.yaml': `apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec:\n  ${spec.join('\n  ')}\n`,
+    });
+    const { findings } = (await reportIn(cwd, ['.'])).json;
+    const keys = findings.map(({ subject, valuesKey }: any) => `${subject} ${valuesKey}`);
+    expect(keys.sort()).toEqual([
+      `app app.resources.requests.${DISK}`,
+      `app store.resources.requests.${DISK}`,
+      'fixed undefined',
+      `hidden undocumentedResources.requests.${DISK}`,
+      `log sidecars[0].resources.requests.${DISK}`,
+      'shm shm.size',
+    ]);
+    const set = findings.flatMap(({ valuesKey }: any) =>
+      valuesKey && !valuesKey.includes('[') ? ['--set', `${valuesKey}=64Mi`] : [],
+    );
+    const left = (await reportIn(cwd, ['.', ...set])).json.findings;
+    expect(left.map(({ subject }: any) => subject).sort()).toEqual(['fixed', 'log']);
+  });
+
+  test("charts find the built-in APIs of the policy's version, and the others are named", async () => {
+    const behind = (api: string, name: string) =>
+      `{{ if .Capabilities.APIVersions.Has "${api}" }}\n${undeclared(`{{ .Release.Name }}-${name}`)}{{ end }}`;
+    const cwd = repositoryWith({
+      'web/Chart.yaml': WEB['web/Chart.yaml']!,
+      'web/templates/a.yaml': behind('networking.k8s.io/v1/ServiceCIDR', 'new').replaceAll("'", ''),
+      'web/templates/b.yaml': behind('example.com/v1/Widget', 'custom').replaceAll("'", ''),
+      'web/templates/c.yaml': behind('batch/v1/CronJob', 'old').replaceAll("'", ''),
+      'policy.yaml': dump({ kubelet: { version: '1.30' } }),
+    });
+    const seen = async (...args: string[]) => {
+      const { json } = await reportIn(cwd, ['web', '--release-name', 'a', ...args]);
+      return [json.findings.map(({ name }: any) => name), json.missingApis];
+    };
+    expect(await seen()).toEqual([['a-new', 'a-old'], ['example.com/v1/Widget']]);
+    expect(await seen('--policy', 'policy.yaml', '--api-versions', 'a/v1,example.com/v1/Widget')).toEqual([
+      ['a-custom', 'a-old'],
+      undefined,
+    ]);
+  });
+
   test('a baseline covers objects whose names are random', async () => {
     const cwd = repositoryWith({
       ...WEB,

@@ -7,7 +7,14 @@ import { gzipSync } from 'node:zlib';
 import { dump } from 'js-yaml';
 import { create } from 'tar';
 import { afterAll, beforeEach, describe, expect, test } from 'vitest';
-import { chart, checkIn, reportIn, repositoryWith, undeclared } from '../../support/files/check-repos.js';
+import {
+  chart,
+  checkIn,
+  reportIn,
+  repositoryWith,
+  resourcesPatch,
+  undeclared,
+} from '../../support/files/check-repos.js';
 import { folderWith, type Content } from '../../support/files/check.js';
 import { CLI, Daemon, eventually, scratchFolder } from '../../support/processes.js';
 import { lacks } from '../../support/programs.js';
@@ -111,6 +118,20 @@ describe.skipIf(lacks('helm', 'kustomize'))('nothing is fetched without --allow-
     },
   );
 
+  test('what is local is checked beside what is remote, though a patch is for the remote part', async () => {
+    const patches = [{ path: 'remote.yaml' }, { path: 'local.yaml' }];
+    const cwd = repositoryWith({
+      ...kustomization({ resources: ['web.yaml', 'sized.yaml', `${URL}/web.yaml`, '../queue'], patches }),
+      'app/sized.yaml': undeclared('sized'),
+      'app/local.yaml': resourcesPatch('sized', { requests: { 'ephemeral-storage': '1Gi' } }),
+      'app/remote.yaml': resourcesPatch('db', {}),
+      'queue/kustomization.yaml': dump({ helmCharts: [{ ...REMOTE_DB, repo: URL }] }),
+    });
+    const { json, errors } = await reportIn(cwd, ['.'], { programs });
+    expect(json.findings).toMatchObject([{ name: 'local', namespace: 'shop', file: 'app/web.yaml' }]);
+    expect([errors, asked]).toEqual([Array(2).fill(expect.stringContaining(' is remote; ')), []]);
+  });
+
   test("an address's credentials are not printed", async () => {
     const cwd = repositoryWith(
       kustomization({ resources: [`${URL.replace('//', '//me:hunter2@')}/web.yaml?token=hunter2`] }),
@@ -174,6 +195,16 @@ describe.skipIf(lacks('helm', 'kustomize'))('a repository cannot', () => {
         errors: [expect.stringContaining('leads out of the repository')],
       });
     }
+  });
+
+  test.runIf(process.platform === 'linux').each([
+    ['bit by bit', '{{ $all := list }}{{ range until 80 }}{{ $all = append $all (repeat 10000000 "x") }}{{ end }}'],
+    ['at once', '# {{ repeat 2000000000 "x" | len }}'],
+  ])("take the machine's memory %s", async (_, template) => {
+    const cwd = repositoryWith({ ...chart('web', 'web'), 'web/templates/large.yaml': template });
+    expect((await reportIn(cwd, ['.', '--render-memory', '512Mi'])).errors).toEqual([
+      expect.stringContaining('it needed more than 512Mi of memory; raise --render-memory'),
+    ]);
   });
 
   test('run for ever', async () => {

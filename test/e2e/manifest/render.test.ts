@@ -12,7 +12,8 @@ import {
 } from '../../support/files/check-repos.js';
 import { folderWith } from '../../support/files/check.js';
 import { container, DISK, limitRange } from '../../support/objects.js';
-import { lacks, ROOT } from '../../support/programs.js';
+import { run } from '../../support/processes.js';
+import { lacks, program, ROOT } from '../../support/programs.js';
 
 const CASES = join(ROOT, 'test/fixtures/repos');
 const REQUEST = 'ephemeral-storage-request';
@@ -45,6 +46,15 @@ describe.skipIf(unavailable)('the sample repositories', () => {
 });
 
 describe.skipIf(unavailable)('kustomizations', () => {
+  test("kubectl's kustomize either inflates a chart, or is said to need another Helm", async () => {
+    const cwd = repositoryWith({ 'kustomization.yaml': 'helmCharts: [{name: web}]', ...chart('charts/web', 'web') });
+    const { findings, errors } = await reportIn(cwd, ['.'], { programs: ['kubectl', 'helm'] });
+    const isHelm4 = (await run(program('helm'), ['version', '--short'])).stdout.startsWith('v4');
+    expect([findings.length, errors]).toEqual(
+      isHelm4 ? [0, [expect.stringMatching(/cannot inflate helmCharts with Helm 4; install kustomize/)]] : [1, []],
+    );
+  });
+
   test.each(['kustomize', 'kubectl'])('with %s, a finding is reported once, with its overlays', async (name) => {
     const files = {
       ...PATCHED,

@@ -1,0 +1,143 @@
+import { join, posix } from 'node:path';
+import { asList, asObject, asString, isObject, ownValue, valueAt, type JsonObject } from '../../kube/json.js';
+import { firstValueIn } from '../document.js';
+import { readFile } from '../files.js';
+import { jsonOf } from '../objects.js';
+import { realPath, statOf } from '../paths.js';
+import { quoteAddress } from '../render/address.js';
+import { isChart } from '../render/chart.js';
+import { KUSTOMIZATION_FILES } from '../render/kustomization.js';
+import type { Repository } from '../render/repository.js';
+import type { Checkout } from './checkout.js';
+import { textAt, type Declared, type Omission } from './declared.js';
+import {
+  AUDIT_INSTEAD,
+  NOT_IN_CHECKOUT,
+  packageAt,
+  type Assignment,
+  type ChartLocation,
+  type Release,
+  type ValuesLayer,
+} from './release.js';
+
+interface Application {
+  readonly declared: Declared;
+  readonly sources: readonly JsonObject[];
+  readonly checkout: Checkout;
+  readonly repository: Repository;
+}
+
+function chartOf(source: JsonObject, { declared, checkout }: Application): ChartLocation | Omission {
+  const [url, path, revision] = [textAt(source, 'repoURL'), textAt(source, 'path'), textAt(source, 'targetRevision')];
+  if (source.plugin != null) return { cause: 'a plugin of Argo CD makes the manifests', fix: AUDIT_INSTEAD };
+  // Argo CD writes a registry with no scheme.
+  const registry = url.includes('://') ? url : `oci://${url}`;
+  if (textAt(source, 'chart') !== '') {
+    return packageAt(
+      registry,
+      url.startsWith('oci://') && url.endsWith(`/${textAt(source, 'chart')}`) ? '' : textAt(source, 'chart'),
+      revision,
+    );
+  }
+  if (url.startsWith('oci://') && source.helm != null) return packageAt(url, '', revision);
+
+  const isOwn = checkout.isOwn(url);
+  const folders = isOwn === false ? [] : checkout.foldersAt(path, declared);
+  const isKustomized = (folder: string): boolean => KUSTOMIZATION_FILES.some((name) => statOf(join(folder, name)));
+  const mayBeHelm = source.directory == null && source.kustomize == null;
+  const folder = folders.find((each) => isChart(each) && (source.helm != null || (mayBeHelm && !isKustomized(each))));
+  if (folder !== undefined) return { type: 'folder', folder };
+  if (source.helm != null)
+    return isOwn === true ? NOT_IN_CHECKOUT : { type: 'git', url, revision: revision || 'HEAD', path };
+  return folders.length > 0 && (isOwn === true || posix.join('/', path, '.') !== '/')
+    ? {
+        cause:
+          "the source is a folder with no chart, whose files are checked only as they are, without Argo CD's settings",
+        fix: 'include that folder in the check',
+      }
+    : { cause: 'the source is a folder that is not in this checkout', fix: 'check the repository that has it' };
+}
+
+/** Files beside a chart override the Application's settings. Argo CD Image Updater writes them. */
+function helmSettings(source: JsonObject, chart: ChartLocation, { declared, repository }: Application): JsonObject {
+  const names = ['.argocd-source.yaml', `.argocd-source-${declared.identity.name}.yaml`];
+  const files = chart.type === 'folder' ? names.flatMap((name) => realPath(join(chart.folder, name)) ?? []) : [];
+  const overrides = files.filter((file) => repository.holds(file)).map((file) => firstValueIn(readFile(file)));
+  return [source, ...overrides].reduce<JsonObject>(
+    (all, each) => ({ ...all, ...asObject(ownValue(each, 'helm')) }),
+    {},
+  );
+}
+
+/** Where a file is, as a layer names it. Undefined for one at an address or in another repository. */
+function pathOf(written: string, source: JsonObject, { declared, sources, checkout }: Application): string | undefined {
+  const [, ref, inRef = ''] = /^\$([\w-]+)\/(.*)$/s.exec(written) ?? [];
+  if (ref === undefined) {
+    if (written.includes('://')) return undefined;
+    return written.startsWith('/') ? posix.relative(posix.join('/', textAt(source, 'path')), written) : written;
+  }
+  const isOwn = checkout.isOwn(
+    textAt(
+      sources.find((each) => each.ref === ref),
+      'repoURL',
+    ),
+  );
+  const [folder] = isOwn === false ? [] : checkout.foldersAt(posix.dirname(inRef), declared);
+  const path = folder === undefined ? undefined : join(folder, posix.basename(inRef));
+  return path !== undefined && (isOwn === true || path.includes('*') || statOf(path) !== undefined) ? path : undefined;
+}
+
+function releaseOf(source: JsonObject, application: Application): Release | Omission {
+  const chart = chartOf(source, application);
+  if ('cause' in chart) return chart;
+  const { object, identity } = application.declared;
+  const helm = helmSettings(source, chart, application);
+  const destination = textAt(object, 'spec', 'destination', 'namespace');
+  const withEnvironment = (text: string): string =>
+    text.replace(/\$(\{)?ARGOCD_APP_NAME(SPACE)?\b\}?/g, (_, __, space) => (space ? destination : identity.name));
+
+  const [values, assignments, unknown]: [ValuesLayer[], Assignment[], string[]] = [[], [], []];
+  const withPath = (written: string, use: (path: string) => void): void => {
+    const path = pathOf(withEnvironment(written), source, application);
+    if (path === undefined) unknown.push(quoteAddress(written));
+    else use(path);
+  };
+  const isOptional = helm.ignoreMissingValueFiles === true;
+  for (const file of asList(helm.valueFiles)) withPath(String(file), (path) => values.push({ path, isOptional }));
+  values.push({ text: isObject(helm.valuesObject) ? jsonOf(helm.valuesObject) : (asString(helm.values) ?? '') });
+  for (const parameter of asList(helm.parameters)) {
+    const written = ownValue(parameter, 'value');
+    const value = withEnvironment(typeof written === 'boolean' ? String(written) : textAt(parameter, 'value'));
+    const flag = ownValue(parameter, 'forceString') === true ? 'set-string' : 'set';
+    // Argo CD keeps a comma as text, except in a list.
+    assignments.push([
+      flag,
+      textAt(parameter, 'name'),
+      /^\{.*\}$/s.test(value) ? value : value.replace(/(?<!\\),/g, '\\,'),
+    ]);
+  }
+  for (const parameter of asList(helm.fileParameters)) {
+    withPath(textAt(parameter, 'path'), (path) => assignments.push(['set-file', textAt(parameter, 'name'), path]));
+  }
+  return {
+    name: textAt(helm, 'releaseName') || identity.name,
+    namespace: textAt(helm, 'namespace') || destination || undefined,
+    ...{ chart, values, assignments, unknown },
+    apiVersions: asList(helm.apiVersions).map(String),
+    kubeVersion: textAt(helm, 'kubeVersion'),
+    switches: [
+      ...(helm.skipSchemaValidation === true ? (['skip-schema-validation'] as const) : []),
+      ...(helm.skipTests === true ? (['skip-tests'] as const) : []),
+    ],
+  };
+}
+
+/** One result for each source of an Application, as Argo CD's repository server renders it. */
+export function argoReleases(declared: Declared, checkout: Checkout, repository: Repository): (Release | Omission)[] {
+  const listed = asList(valueAt(declared.object, ['spec', 'sources']));
+  const sources = (listed.length > 0 ? listed : [valueAt(declared.object, ['spec', 'source'])]).filter(isObject);
+  // A source with a name and no path only lends its files to the others.
+  const deployed = sources.filter((source) => source.ref == null || (source.path ?? source.chart) != null);
+  if (deployed.length === 0) return [{ cause: 'no source is named', fix: AUDIT_INSTEAD }];
+  return deployed.map((source) => releaseOf(source, { declared, sources, checkout, repository }));
+}

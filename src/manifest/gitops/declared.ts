@@ -1,0 +1,89 @@
+import { resolve, sep } from 'node:path';
+import { identityOf, type Identity } from '../../kube/identity.js';
+import { asString, valueAt, type FieldPath, type JsonObject } from '../../kube/json.js';
+import { jsonOf, objectsMatching } from '../objects.js';
+import { inPlace, type Input } from '../origin.js';
+import { realPath } from '../paths.js';
+import { hasPlaceholder, takesPlaceholders, withDefaults } from '../placeholders.js';
+import type { Place } from '../source.js';
+
+/** An object of Flux or Argo CD, or one that those refer to, as a file or a render has it. */
+export interface Declared {
+  readonly object: JsonObject;
+  readonly identity: Identity;
+  readonly input: Input;
+  /** The file that defines it, as an absolute path. */
+  readonly file: string;
+  /** The overlay or chart that it came out of, or else that file, as the user would write it. */
+  readonly owner: string;
+  readonly locate: (field: FieldPath) => Place;
+}
+
+/** Why something was not checked, and the remedy. Both are printable, and the cause reads well for one or many. */
+export interface Omission {
+  readonly cause: string;
+  readonly fix: string;
+}
+
+export const textAt = (value: unknown, ...path: FieldPath): string => {
+  const found = valueAt(value, path);
+  return typeof found === 'number' ? String(found) : (asString(found) ?? '');
+};
+
+/** The objects of one kind. Only documents that hold all the words are parsed. */
+export function declaredIn(input: Input, group: string, kind: string, name = ''): Declared[] {
+  const { source, tracer, variables } = input;
+  const hasWords = (text: string): boolean => text.includes(group) && text.includes(kind) && text.includes(name);
+  if (!hasWords(source.text)) return [];
+  const isOfKind = new RegExp(`\\bkind["']?\\s*:\\s*["']?${kind}\\b`);
+  const matcher = { test: (text: string) => hasWords(text) && isOfKind.test(text) };
+  return [...objectsMatching(source, matcher)].flatMap(({ document, ...written }): Declared[] => {
+    const object = takesPlaceholders(document, written.object)
+      ? withDefaults(document, written, variables)
+      : written.object;
+    const identity = identityOf(object);
+    if (identity.group !== group || identity.kind !== kind || input.roleOf?.(written.object) === 'patch') return [];
+    const from = tracer === undefined ? inPlace(document, written.path) : tracer.trace(document, written.path);
+    if (from === undefined) return [];
+    const owner = (from.origin.type === 'file' ? undefined : from.origin.folder) ?? from.file;
+    return [{ object, identity, input, file: realPath(from.file) ?? resolve(from.file), owner, locate: from.locate }];
+  });
+}
+
+function sharedDepth(first: string, second: string): number {
+  const others = second.split(sep);
+  const depth = first.split(sep).findIndex((step, index) => step !== others[index]);
+  return depth < 0 ? others.length : depth;
+}
+
+export interface DeclaredName {
+  readonly group: string;
+  readonly kind: string;
+  readonly name: string;
+  readonly namespace: string | undefined;
+}
+
+/**
+ * What a reference means. One repository may hold several clusters, so the first group of inputs that has the object
+ * counts, and there the nearest file. Undefined if there is none, or if two that differ are equally near.
+ */
+export function findDeclared(
+  { group, kind, name, namespace }: DeclaredName,
+  from: Declared,
+  groups: readonly (() => readonly Input[])[],
+): Declared | undefined {
+  const isKnown = (text: string | undefined): boolean => text !== undefined && !hasPlaceholder(text);
+  const isMeant = ({ identity }: Declared): boolean =>
+    identity.name === name && (identity.namespace === namespace || !isKnown(identity.namespace) || !isKnown(namespace));
+  const distance = ({ file, identity }: Declared): number =>
+    sharedDepth(file, from.file) + (identity.namespace === namespace ? 0.5 : 0);
+  for (const inputs of groups) {
+    const found = inputs().flatMap((input) => declaredIn(input, group, kind, name).filter(isMeant));
+    if (found.length === 0) continue;
+    const best = Math.max(...found.map(distance));
+    const nearest = found.filter((each) => distance(each) === best);
+    const contents = new Set(nearest.map(({ object }) => jsonOf([object.spec, object.data])));
+    return contents.size === 1 ? nearest[0] : undefined;
+  }
+  return undefined;
+}

@@ -1,0 +1,189 @@
+import { resolve } from 'node:path';
+import { printable } from '../../text/escape.js';
+import type { Checkout } from '../gitops/checkout.js';
+import type { Declared, Omission } from '../gitops/declared.js';
+import {
+  changesFolder,
+  clusterOf,
+  fluxBuildOf,
+  fluxKustomizationsIn,
+  keyOfBuild,
+  resourcesOf,
+  type FluxBuild,
+} from '../gitops/flux-kustomizations.js';
+import type { OmittedObject } from '../gitops/releases.js';
+import { jsonOf } from '../objects.js';
+import type { Input } from '../origin.js';
+import { isWithin } from '../paths.js';
+import type { InputError } from '../source.js';
+import { runJobs, type Job } from './jobs.js';
+import type { Kustomization } from './kustomization.js';
+import type { SourceFiles } from './kustomize-trace.js';
+import { buildKustomization, findKustomize } from './kustomize.js';
+import type { RenderContext } from './options.js';
+import type { Plan } from './plan.js';
+
+const NOTHING_TO_PATCH = /no (?:resource )?matches|nothing selected|failed to find|does not exist; cannot merge/;
+/** Flux Kustomizations lead to others, and with variables a hostile one could do so without end. */
+const MOST_FLUX_BUILDS = 5000;
+const NO_PROGRAM: Omission = {
+  cause: "neither kustomize nor kubectl is on PATH, so the folder is checked without Flux's settings",
+  fix: 'install one of them',
+};
+
+/** Builds the kustomizations of a plan, and then the folders that the Flux Kustomizations among their objects name. */
+export class Builds {
+  readonly omitted: OmittedObject[] = [];
+  /** The folders of components that nothing includes, and that cannot be built alone. */
+  readonly unusedComponents: string[] = [];
+  private readonly outcomes = new Map<Kustomization, Input | InputError>();
+  /** How Flux's variables and cluster apply to a build. Those that differ only in these share one run of kustomize. */
+  private readonly uses = new Map<Kustomization, Pick<Input, 'variables' | 'cluster'>>();
+  private readonly outputs = new Map<string, Promise<Input>>();
+  private readonly keys = new Map<Kustomization, string>();
+  private readonly followed = new Set<string>();
+  private readonly builtByFlux = new Set<string>();
+  private readonly seeds = new Set<Declared>();
+  private readonly seededFiles = new Set<string>();
+
+  constructor(
+    private readonly plan: Plan,
+    private readonly context: RenderContext,
+    private readonly checkout: Checkout,
+    private readonly files: SourceFiles,
+  ) {}
+
+  get results(): (Input | InputError)[] {
+    const failures = new Set([...this.outcomes].flatMap(([node, result]) => ('source' in result ? [] : [node])));
+    const isExplained = (node: Kustomization): boolean =>
+      node.isPlain && failures.has(node) && node.family.slice(1).some((member) => failures.has(member));
+    return [...this.outcomes].flatMap(([node, result]) => (isExplained(node) ? [] : [result]));
+  }
+
+  /** `plainInputs` gives the files that the plan, as it stands, leaves to be read as they are. */
+  async run(plainInputs: () => readonly Input[], named: ReadonlySet<string | undefined>): Promise<void> {
+    // A cluster's own folder holds the Kustomization that everything else comes from.
+    this.plan.release((node) => this.plan.flux.isDeclaredIn(node, true));
+    do {
+      const results = await runJobs(this.plan.kustomizations.splice(0), (node) => this.jobOf(node), this.context);
+      this.checkout.checked.push(...results.flatMap(([, result]) => ('source' in result ? [result] : [])));
+      for (const [node, result] of results) {
+        if ('source' in result) this.addOutput(node, result);
+        else this.addFailure(node, result, named.has(node.folder));
+      }
+    } while (this.plan.kustomizations.length > 0 || this.followFiles(plainInputs()) || this.followRest());
+  }
+
+  private jobOf(node: Kustomization): Job {
+    const shown = printable(this.context.repository.show(node.folder));
+    return {
+      file: node.file,
+      failure: 'the kustomization was not built',
+      fix: () =>
+        node.generated === undefined
+          ? `see "kustomize build ${shown}", or --exclude the folder`
+          : `see "flux build kustomization", or --exclude ${shown}`,
+      run: async (sandbox) => {
+        const key = this.keys.get(node) ?? node.file;
+        const isLax = this.plan.flux.builds(node);
+        const output = this.outputs.get(key) ?? buildKustomization(node, this.context, sandbox, this.files, isLax);
+        this.outputs.set(key, output);
+        return { ...(await output), ...this.uses.get(node) };
+      },
+    };
+  }
+
+  private addOutput(node: Kustomization, input: Input): void {
+    const declared = fluxKustomizationsIn(input);
+    // The patches of the Kustomization that applies this very folder reach all the others in it.
+    const own = declared.filter((each) => {
+      const build = node.generated === undefined && fluxBuildOf(each, this.checkout);
+      return build && 'folder' in build && isWithin(build.folder, node.folder) && this.needsBuild(build);
+    });
+    if (own.length === 0) this.outcomes.set(node, input);
+    for (const each of own.length > 0 ? own : declared) this.follow(each);
+  }
+
+  private addFailure(node: Kustomization, error: InputError, isNamed: boolean): void {
+    // A component patches what includes it, so finding nothing to patch when it is built alone is no mistake.
+    const isUnused = node.isComponent && !isNamed && NOTHING_TO_PATCH.test(error.message);
+    if (isUnused) this.unusedComponents.push(this.context.repository.show(node.folder));
+    else this.outcomes.set(node, error);
+    // One broken application must not hide the others that the same kustomization lists.
+    if (isUnused || node.isPlain) this.plan.takeApart(node);
+  }
+
+  private needsBuild(build: FluxBuild): boolean {
+    return changesFolder(build) && findKustomize() !== undefined;
+  }
+
+  private follow(declared: Declared): void {
+    const omit = (omission: Omission): void =>
+      void this.omitted.push({ ...declared.locate([]), identity: declared.identity, omission });
+    const build = fluxBuildOf(declared, this.checkout);
+    if ('cause' in build) {
+      omit(build);
+      return;
+    }
+    const { folder, settings, variables } = build;
+    const cluster = clusterOf(declared);
+    const key = jsonOf([keyOfBuild(build), [...variables], cluster]);
+    if (this.followed.has(key) || this.context.isExcluded(folder)) return;
+    if (this.followed.add(key).size > MOST_FLUX_BUILDS) {
+      omit({ cause: `there are more than ${MOST_FLUX_BUILDS} Flux builds`, fix: 'check a part at a time' });
+      return;
+    }
+    this.builtByFlux.add(folder);
+    const isBuilt = this.needsBuild(build);
+    if (changesFolder(build) && !isBuilt) omit(NO_PROGRAM);
+    const content = { resources: resourcesOf(folder, this.context), ...(isBuilt && settings) };
+    const node = this.plan.addFluxBuild(folder, content, declared.locate([]), isBuilt);
+    this.keys.set(node, keyOfBuild(build));
+    this.uses.set(node, { variables, cluster });
+    // Its folder may have been built alone before this Kustomization came to light.
+    for (const member of isBuilt ? node.family : []) if (this.plan.released.has(member)) this.outcomes.delete(member);
+  }
+
+  /** Follows the Kustomizations in plain files, the outermost first, because those may patch the others. */
+  private followFiles(inputs: readonly Input[]): boolean {
+    for (const input of inputs.filter(({ source }) => !this.seededFiles.has(source.file))) {
+      this.seededFiles.add(input.source.file);
+      for (const declared of fluxKustomizationsIn(input)) this.seeds.add(declared);
+    }
+    const plain = new Set(inputs.map(({ source }) => resolve(source.file)));
+    for (const seed of this.seeds) if (!plain.has(resolve(seed.input.source.file))) this.seeds.delete(seed);
+    const next = this.outermost([...this.seeds]);
+    for (const seed of next) this.seeds.delete(seed);
+    for (const seed of next) this.follow(seed);
+    return next.length > 0;
+  }
+
+  private outermost(all: readonly Declared[]): Declared[] {
+    const covered = all.map((each) => {
+      const build = fluxBuildOf(each, this.checkout);
+      return 'folder' in build ? this.plan.flux.filesUnder(build.folder) : new Set<string>();
+    });
+    const isInner = (each: Declared, index: number): boolean =>
+      covered.some((files, other) => other !== index && files.has(each.file) && all[other]?.file !== each.file);
+    const outer = all.filter((each, index) => !isInner(each, index));
+    return outer.length > 0 ? outer : [...all];
+  }
+
+  /** For the folders that wait for a Kustomization which no build has yielded, such as one outside the given paths. */
+  private followRest(): boolean {
+    const { plan, checkout } = this;
+    // With nothing held, looking through the whole checkout would only slow down the check of a few plain files.
+    if (plan.held.size === 0) return false;
+    const unfollowed = [...plan.flux.written.keys()].filter((declared) => {
+      const build = fluxBuildOf(declared, checkout);
+      return 'folder' in build && !this.builtByFlux.has(build.folder) && plan.isWaitingFor(build.folder);
+    });
+    const before = this.builtByFlux.size;
+    for (const declared of this.outermost(unfollowed)) this.follow(declared);
+    return (
+      this.builtByFlux.size > before ||
+      plan.release((node) => plan.flux.isDeclaredIn(node, false)) ||
+      plan.release(() => true)
+    );
+  }
+}
