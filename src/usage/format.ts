@@ -1,5 +1,6 @@
 import type { JsonObject } from '../kube/json.js';
 import { printable, truncate } from '../text/escape.js';
+import { hashOf } from '../text/hash.js';
 import { roundedBytes } from '../text/sizes.js';
 import { ENOUGH_RUNS, overall, type Bucket, type Eviction } from './buckets.js';
 import { writeAccount } from './disk-account.js';
@@ -27,10 +28,9 @@ const LONGEST_READABLE_PART = 56;
 /** A workload's name comes from an ownerReference, which can hold any text. */
 export const storableKey = (workload: string): string => truncate(printable(workload), LONGEST_KEY);
 
-/** `deployment-web-3f9a1c`. The hash (FNV-1a) tells apart workloads whose names differ only in what is cut or replaced. */
+/** `deployment-web-3f9a1c`. The hash tells apart workloads whose names differ only in what is cut or replaced. */
 export function usageObjectName(workload: string): string {
-  let hash = 0x811c9dc5;
-  for (let index = 0; index < workload.length; index++) hash = Math.imul(hash ^ workload.charCodeAt(index), 0x01000193);
+  const hash = hashOf(workload);
   const suffix = (((hash >>> 24) ^ hash) & 0xffffff).toString(16).padStart(6, '0');
   // Of a label's key, the part after the domain says enough.
   const words = workload

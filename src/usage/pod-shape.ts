@@ -5,13 +5,14 @@ import { asList, asObject, isObject, type JsonObject } from '../kube/json.js';
 import { readPlacedPod } from '../kube/placed-pod.js';
 import { DISK } from '../kube/resources.js';
 import type { KubernetesVersion } from '../kube/version.js';
+import { hashOf } from '../text/hash.js';
 import { remembering } from '../text/remember.js';
 import type { PodLayout } from './sizing.js';
 
 /** What measuring needs of a pod's spec. Replicas share one. */
 export interface PodShape extends PodLayout {
-  /** Equal for two pods exactly if their shapes are, apart from `placement`. */
-  readonly key: string;
+  /** A hash of all but `placement`. It is compared only among one workload's pods. */
+  readonly key: number;
   /** The volumes whose peaks are recorded: the emptyDirs, of any medium. */
   readonly emptyDirs: readonly string[];
   readonly request: bigint;
@@ -67,7 +68,7 @@ export function podShape(pod: JsonObject, version: KubernetesVersion, known: Pod
   const identity = identityOf(pod);
   const runsForEver = (spec.restartPolicy ?? 'Always') === 'Always' && identity.controller?.kind !== 'Job';
   const placement = placementOf(pod, identity);
-  const key = JSON.stringify([version.minor, isStatic, runsForEver, spec]);
+  const key = hashOf(JSON.stringify([version.minor, isStatic, runsForEver, spec]));
   if (key === known?.key && placement === known.placement) return known;
   const { footprint, diskVolumes, immunity } = readPlacedPod({ spec });
   return {

@@ -52,7 +52,7 @@ async function accessFor(flags: MonitorFlags): Promise<KubeletAccess> {
 /** Runs the monitor until a signal ends it. */
 export async function monitor(flags: MonitorFlags): Promise<void> {
   // By default the heap may grow to four times what is live before it is collected.
-  setFlagsFromString('--heap-growing-percent=30');
+  setFlagsFromString('--heap-growing-percent=10');
   const stop = new AbortController();
   const log = createLog(flags.logLevel);
   void nextSignal().then((signal) => {
