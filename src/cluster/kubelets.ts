@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { DEFAULT_THRESHOLDS, readThresholds, type Thresholds } from '../kube/disk-signals.js';
 import { readSummary, type Summary } from '../kube/summary.js';
 import { quote } from '../text/escape.js';
@@ -28,4 +29,25 @@ export async function fetchSummary(
 export async function fetchThresholds(reader: ClusterReader, node: string): Promise<Thresholds> {
   const reply = await reader.get(NODES, node, { subpath: 'proxy/configz', effect: undefined });
   return (typeof reply === 'object' ? readThresholds(reply) : undefined) ?? DEFAULT_THRESHOLDS;
+}
+
+export interface KubeletView {
+  readonly summary: Summary;
+  readonly thresholds: Thresholds;
+}
+
+// A summary is large, so each node's is boiled down before too many more are asked for.
+const NODES_AT_ONCE = 8;
+
+/** Visits each of the nodes whose kubelet can be read. The others are gaps with this `effect`, if any. */
+export async function eachKubelet(
+  reader: ClusterReader,
+  nodes: readonly string[],
+  visit: (node: string, view: KubeletView) => void,
+  effect?: string,
+): Promise<void> {
+  await pLimit(NODES_AT_ONCE).map(nodes, async (node) => {
+    const summary = await fetchSummary(reader, node, effect);
+    if (summary !== undefined) visit(node, { summary, thresholds: await fetchThresholds(reader, node) });
+  });
 }

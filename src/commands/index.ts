@@ -9,6 +9,7 @@ import { registerNodes } from './nodes/command.js';
 import { registerRecommend } from './recommend/command.js';
 import { registerRules } from './rules/command.js';
 import { registerServe } from './serve/command.js';
+import { registerTop } from './top/command.js';
 import { registerWhy } from './why/command.js';
 import { registerStatus } from './status/command.js';
 
@@ -24,6 +25,7 @@ export const COMMANDS: readonly ((program: Command) => void)[] = [
   registerAudit,
   registerWhy,
   registerNodes,
+  registerTop,
   registerRecommend,
   registerFit,
 ];

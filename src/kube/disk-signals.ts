@@ -8,6 +8,8 @@ export interface Thresholds {
   readonly source: 'kubelet' | 'defaults';
   readonly hard: JsonObject;
   readonly soft: JsonObject;
+  /** How much more than a threshold the kubelet frees, once that has been crossed. */
+  readonly minimumReclaim: JsonObject;
   /** False with `localStorageCapacityIsolation: false`: no limit or sizeLimit evicts a pod then. */
   readonly enforcesLimits: boolean;
   /** How long the DiskPressure condition stays after the disk has room again. */
@@ -23,6 +25,7 @@ export const DEFAULT_THRESHOLDS: Thresholds = {
     'imagefs.inodesFree': '5%',
   },
   soft: {},
+  minimumReclaim: {},
   enforcesLimits: true,
   holdMs: 300_000,
 };
@@ -35,6 +38,7 @@ export function readThresholds(configz: JsonObject): Thresholds | undefined {
     source: 'kubelet',
     hard: asObject(config.evictionHard) ?? {},
     soft: asObject(config.evictionSoft) ?? {},
+    minimumReclaim: asObject(config.evictionMinimumReclaim) ?? {},
     enforcesLimits: config.localStorageCapacityIsolation !== false,
     holdMs: durationMs(asString(config.evictionPressureTransitionPeriod) ?? '') ?? DEFAULT_THRESHOLDS.holdMs,
   };
@@ -92,6 +96,13 @@ export function diskSignals({ nodeFs, imageFs }: Summary, thresholds: Thresholds
     ...(nodeFs === undefined ? [] : signalsOf('nodefs', nodeFs, thresholds)),
     ...(imageFs === undefined ? [] : signalsOf('imagefs', imageFs, thresholds)),
   ];
+}
+
+/** Whether every signal is clear of its thresholds, so that a DiskPressure condition is only being held. */
+export function hasRecovered(signals: readonly DiskSignal[], { minimumReclaim }: Thresholds): boolean {
+  const isClear = ({ name, room, capacity }: DiskSignal): boolean =>
+    room === undefined || room >= (levelOf(asString(ownValue(minimumReclaim, name)) ?? '', capacity) ?? 0n);
+  return signals.length > 0 && signals.every(isClear);
 }
 
 /** The signal with the least room, as a share of its capacity. */

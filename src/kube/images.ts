@@ -57,3 +57,16 @@ export function removableShare(
   }
   return 1 - kept / Math.max(listed, Number(onDisk) / MOST_UNPACKED, 1);
 }
+
+/** A node's images, and the pods that keep some of them from being removed. */
+export class ImageUse {
+  readonly used = new Set<string>();
+
+  constructor(readonly images: readonly NodeImage[]) {}
+
+  add(pod: JsonObject): void {
+    for (const key of imageKeysOf(pod)) this.used.add(key);
+  }
+
+  readonly unusedShare = (imageBytes: bigint): number => removableShare(imageBytes, this.images, this.used);
+}

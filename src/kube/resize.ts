@@ -1,5 +1,6 @@
 import { asList, asObject, isObject, type JsonObject } from './json.js';
 import type { Container, Pod } from './pod.js';
+import { Quantity } from './quantity.js';
 import { NO_RESOURCES, readQuantities, type ResourceList } from './resources.js';
 
 function largest(wanted: ResourceList, ...actual: unknown[]): ResourceList {
@@ -11,6 +12,26 @@ function largest(wanted: ResourceList, ...actual: unknown[]): ResourceList {
   return list;
 }
 
+/** From 1.36 `spec.resources` can be resized too. The status reports the whole pod, with its overhead. */
+function resizedPodLevel({ podLevel, overhead }: Pod, status: JsonObject, isInfeasible: boolean): Pod['podLevel'] {
+  const held = asObject(status.resources);
+  if (podLevel === undefined || held === undefined) return podLevel;
+  const resized = (wanted: ResourceList, ...actual: unknown[]): ResourceList => {
+    const reported = largest(NO_RESOURCES, ...actual);
+    const list = new Map(wanted);
+    for (const [name, own] of wanted) {
+      const quantity = reported.get(name)?.quantity.minus(overhead.get(name)?.quantity ?? Quantity.ZERO);
+      if (quantity !== undefined && (isInfeasible || quantity.exceeds(own.quantity)))
+        list.set(name, { ...own, quantity });
+    }
+    return list;
+  };
+  return {
+    requests: resized(podLevel.requests, held.requests, status.allocatedResources),
+    limits: resized(podLevel.limits, held.limits),
+  };
+}
+
 /**
  * A stored Pod with the resources that Kubernetes counts for it. While a resize is under way, that is the larger of the
  * old value, which is in the status, and the new one. A resize that the node cannot meet leaves the old. Only a
@@ -20,7 +41,7 @@ export function asResized(pod: Pod, object: JsonObject): Pod {
   const status = asObject(object.status) ?? {};
   const statuses = [...asList(status.containerStatuses), ...asList(status.initContainerStatuses)].filter(isObject);
   const byName = new Map(statuses.filter(({ resources }) => isObject(resources)).map((own) => [own.name, own]));
-  if (byName.size === 0) return pod;
+  if (byName.size === 0 && !isObject(status.resources)) return pod;
   const isInfeasible = asList(status.conditions).some(
     (entry) => isObject(entry) && entry.type === 'PodResizePending' && entry.reason === 'Infeasible',
   );
@@ -34,5 +55,5 @@ export function asResized(pod: Pod, object: JsonObject): Pod {
       limits: largest(isInfeasible ? NO_RESOURCES : container.limits, limits),
     };
   };
-  return { ...pod, containers: pod.containers.map(resized) };
+  return { ...pod, containers: pod.containers.map(resized), podLevel: resizedPodLevel(pod, status, isInfeasible) };
 }

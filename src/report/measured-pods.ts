@@ -67,6 +67,16 @@ export const bytesJson = (bytes: bigint | undefined): string | null =>
 export const sizesJson = (sizes: ReadonlyMap<string, bigint>): Record<string, string | null> =>
   Object.fromEntries(Array.from(sizes, ([name, bytes]) => [name, bytesJson(bytes)]));
 
+export const checkJson = (check: EvictionCheck): Record<string, unknown> => ({
+  scope: check.scope,
+  name: check.name ?? null,
+  limit: check.limit.canonical(),
+  used: bytesJson(check.used),
+  near: isNear(check),
+  evicts: !check.tmpfs,
+  exceeded: check.exceeded,
+});
+
 export function measuredPodJson(pod: MeasuredPod): Record<string, unknown> {
   const { identity, use } = pod;
   return {
@@ -85,14 +95,6 @@ export function measuredPodJson(pod: MeasuredPod): Record<string, unknown> {
             total: bytesJson(use.total),
           },
     tmpfs: sizesJson(pod.tmpfs),
-    limits: pod.checks.map((check) => ({
-      scope: check.scope,
-      name: check.name ?? null,
-      limit: check.limit.canonical(),
-      used: bytesJson(check.used),
-      near: isNear(check),
-      evicts: !check.tmpfs,
-      exceeded: check.exceeded,
-    })),
+    limits: pod.checks.map(checkJson),
   };
 }

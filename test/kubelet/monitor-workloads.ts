@@ -8,9 +8,9 @@ const disk = (request: string, limit?: string) => ({
   resources: { requests: { [DISK]: request }, ...(limit && { limits: { [DISK]: limit } }) },
 });
 
-/** One mebibyte a second by the clock, however slow the node is, so it passes 300Mi after five minutes. */
+/** It grows by the clock, however slow the node is, and passes 300Mi after 200 seconds. */
 const grow = (file: string) =>
-  `start=$(date +%s); for i in $(seq 100); do sleep 5; fallocate -l $((($(date +%s) - start) * ${MIB})) ${file}; done;`;
+  `start=$(date +%s); for i in $(seq 100); do sleep 5; fallocate -l $((($(date +%s) - start) * ${1.5 * MIB})) ${file}; done;`;
 
 /** Keeps the node's disk at a share that is free, for at most ten minutes, and removes its files when it ends. */
 const fillTo = (percentFree: number) => `
@@ -28,21 +28,21 @@ export function workloads(image: string) {
     containers: [{ name: 'app', image, command: ['sh', '-c', `${script} exec sleep 100000`], ...container }],
     ...rest,
   });
-  const pod = (name: string, podSpec: object) => ({
+  const pod = (name: string, podSpec: object, annotations = {}) => ({
     apiVersion: 'v1',
     kind: 'Pod',
-    metadata: { name },
+    metadata: { name, annotations },
     spec: { restartPolicy: 'Never', ...podSpec },
   });
 
   return {
-    web: (container = {}) => ({
+    web: (container: object = disk('50Mi')) => ({
       apiVersion: 'apps/v1',
       kind: 'Deployment',
       metadata: { name: 'web' },
       spec: {
         selector: { matchLabels: { app: 'web' } },
-        template: { metadata: { labels: { app: 'web' } }, spec: spec(write(420), container) },
+        template: { metadata: { labels: { app: 'web' } }, spec: spec(write(900), container) },
       },
     }),
     pods: [
@@ -57,8 +57,8 @@ export function workloads(image: string) {
       ),
       pod('steady', spec(write(150), disk('300Mi', '300Mi'))),
       pod('shrinking', spec(write(200), disk('300Mi'))),
-      // What web would be with the flat default, 370Mi over its request. The neighbour is only 100Mi over.
-      pod('flat-default', spec(write(420), disk('50Mi'))),
+      // What web would be without learning, 850Mi over its request. The neighbour is only 100Mi over.
+      pod('flat-default', spec(write(900), disk('50Mi')), { 'ephemeral-guard/max-learned': '0' }),
       pod('neighbour', spec(write(200), disk('100Mi'))),
     ],
     // System-critical, so that the kubelet never evicts it.

@@ -9,12 +9,13 @@ import { quantity } from '../../src/kube/parse-quantity.js';
 import { helm, NAMESPACE } from '../support/chart/chart.js';
 import { imageValue, Lab, ok, refuse, Seen, soon, step } from '../support/cluster/lab.js';
 import { barePod } from '../support/cluster/pod-traffic.js';
-import { DISK, limits } from '../support/objects.js';
+import { DISK, limits, requests } from '../support/objects.js';
+import { cli } from '../support/processes.js';
 import { MIB, workloads } from './monitor-workloads.js';
 
 const TRIAL = 'ephemeral-guard-trial';
 const MONITOR = 'ephemeral-guard-monitor';
-const CRD = ['crd', 'ephemeralusages.usage.ephemeral-guard'];
+const CRD = ['crd', 'ephemeralusages.usage.ephemeral-guard', 'diskincidents.usage.ephemeral-guard'];
 
 const [kubeconfig, image, busybox = 'busybox:1', ...extra] = process.argv.slice(2);
 if (!kubeconfig || !image || extra.length > 0)
@@ -66,8 +67,8 @@ function install() {
     // The node may be an emulated machine, on which a call can take many seconds.
     timeoutSeconds: 30,
     probeTimeoutSeconds: 60,
-    monitor: { enabled: true },
-    policy: { defaults: { learned: { enabled: true } } },
+    // The API server's proxy passes no token on.
+    metricsToken: false,
   };
   return ok(helm('upgrade', values, ['--install', '--create-namespace', lab.flag]));
 }
@@ -92,19 +93,19 @@ async function start() {
 }
 
 async function learnsARequest() {
-  await soon('the first pod of a Deployment with no request gets the flat default', async () =>
+  await soon('the first pod of a Deployment keeps its written 50Mi', async () =>
     assert.equal(requestOf(await webPod()), '50Mi'),
   );
-  await soon('the monitor records the 420Mi that it writes', async () => {
+  await soon('the monitor records the 900Mi that it writes', async () => {
     const { status } = await usageOf('Deployment/web');
-    assert.ok(mebibytes(status.peak) >= 420 && mebibytes(status.proposal.request) >= 420);
+    assert.ok(mebibytes(status.peak) >= 900 && mebibytes(status.proposal.request) >= 900);
     return new Seen(`peak ${status.peak}, proposed ${status.proposal.request}`);
   });
   await soon('a limit below that use gets a warning at kubectl apply', async () => {
     const { stderr } = await lab.kubectl(['-n', TRIAL, 'apply', '--dry-run=server', '-f', '-'], web(limits('256Mi')));
-    return new Seen(/\[limit-below-use].*42\dMi.*/.exec(stderr)![0]);
+    return new Seen(/\[limit-below-use].*90\dMi.*/.exec(stderr)![0]);
   });
-  await replaceWebPod('its next pod requests at least 420Mi');
+  await replaceWebPod('its next pod requests at least 900Mi');
 }
 
 async function replaceWebPod(title: string) {
@@ -112,17 +113,19 @@ async function replaceWebPod(title: string) {
   await lab.rolledOut('web', TRIAL);
   await step(title, async () => {
     const pod = await webPod();
-    assert.ok(mebibytes(requestOf(pod)) >= 420, `it requests ${requestOf(pod)}`);
-    return new Seen(`${requestOf(pod)}, annotated ${pod.metadata.annotations['ephemeral-guard/defaulted']}`);
+    assert.ok(mebibytes(requestOf(pod)) >= 900, `it requests ${requestOf(pod)}`);
+    const annotation = pod.metadata.annotations['ephemeral-guard/defaulted'];
+    assert.match(annotation, /learned; written 50Mi/);
+    return new Seen(`${requestOf(pod)}, annotated ${annotation}`);
   });
 }
 
 async function warnsBeforeAnEviction() {
   for (const pod of ['growing-layer', 'growing-volume']) {
     await soon(`the kubelet evicts ${pod}`, async () => new Seen((await events('Evicted', pod))[0]!.message));
-    await step(`${pod} had one NearEvictionLimit Event, at least a minute before`, async () => {
+    await step(`${pod} was told to double its limit, at least a minute before`, async () => {
       const [[eviction], warnings] = [await events('Evicted', pod), await events('NearEvictionLimit', pod)];
-      assert.equal(warnings.length, 1);
+      assert.match(warnings[0]!.message, /At this rate .* at least 600Mi/);
       const notice = eviction!.seconds - warnings[0]!.seconds;
       assert.ok(notice >= 60, `it came ${notice} s before`);
       return new Seen(`${notice} s before, "${warnings[0]!.message}"`);
@@ -170,27 +173,69 @@ async function survivesWithoutTheMonitor() {
   });
 }
 
+/** Call it while the filler holds the node close to disk pressure. */
+async function commandsAgree() {
+  const ours = (args: string[], input?: object) => ok(cli([...args, lab.flag], { input: JSON.stringify(input) }));
+  const node: string = (await list('nodes'))[0].metadata.name;
+  await soon("top gives the kubelet's own figures", async () => {
+    const { pods: shown } = JSON.parse(await ours(['top', '-n', TRIAL, '-o=json']));
+    const summary = JSON.parse(await kubectl(['get', `--raw=/api/v1/nodes/${node}/proxy/stats/summary`]));
+    const measured = summary.pods.filter(({ podRef }: any) => podRef.namespace === TRIAL);
+    assert.deepEqual(
+      Object.fromEntries(shown.map(({ name, used }: any) => [name, Number(quantity(used).units)])),
+      Object.fromEntries(measured.map((pod: any) => [pod.podRef.name, pod[DISK].usedBytes])),
+    );
+    return new Seen(`\n${await ours(['top', '-n', TRIAL])}`);
+  });
+  await step('nodes names the filler as a suspect', async () => {
+    const shown = await ours(['nodes', node]);
+    assert.match(shown, /fill-to-18 +\/var\/lib\/ephemeral-guard-test/);
+    return new Seen(`\n${shown}`);
+  });
+  await step('fit says that the room for a 5Gi pod is not really free', async () => {
+    const shown = await ours(['fit', '-', '-n', TRIAL], web(requests('5Gi')));
+    assert.match(shown, /room for \d copies, but the disk that is really free holds none/);
+    return new Seen(`\n${shown}`);
+  });
+}
+
+async function monitorsUnderPressure() {
+  const selector = `--selector=app.kubernetes.io/name=${MONITOR}`;
+  await step('the monitor was not evicted, and starts again under disk pressure', async () => {
+    const ours = (...args: string[]) => ok(lab.kubectl(['-n', NAMESPACE, ...args]));
+    assert.equal(await ours('get', 'pods', selector, '-o=jsonpath={.items[*].status.phase}'), 'Running');
+    await ours('delete', 'pods', selector);
+    await lab.rolledOut(MONITOR);
+    const { conditions } = (await list('nodes'))[0].status;
+    assert.equal(conditions.find(({ type }: any) => type === 'DiskPressure').status, 'True');
+  });
+}
+
 async function outlivesANeighbour() {
   const { name } = (await webPod()).metadata;
   // The kubelet evicts below 15% free.
   await apply(filler(18));
-  await soon('close to disk pressure, the pod with the flat default is told that it goes first', async () => {
+  await soon('close to disk pressure, the pod that learning is turned off for is told that it goes first', async () => {
     assert.deepEqual(await events('Evicted', 'flat-default'), []);
     return new Seen((await events('FirstInEvictionOrder', 'flat-default'))[0]!.message);
   });
+  await soon('the node has an Event with the parts of its disk', async () => {
+    const selector = '--field-selector=reason=NearDiskPressure';
+    const [event] = JSON.parse(await ok(lab.kubectl(['get', 'events', '-n', 'default', selector, '-o=json']))).items;
+    assert.match(event.message, /hostPath volumes and the system 1\d[\d.]*Gi/);
+    return new Seen(event.message);
+  });
+  await commandsAgree();
   await apply(filler(12));
   await soon(
     'under disk pressure the neighbour is evicted',
     async () => (await events('Evicted', 'neighbour')).length > 0,
   );
-  await step(
-    'the pod with the learned request has outlived it, and the one with the flat default has not',
-    async () => {
-      const order = (await events('Evicted')).map(({ pod }) => pod).filter((pod) => !pod.startsWith('growing-'));
-      assert.deepEqual(order.slice(0, 2), ['flat-default', 'neighbour']);
-      return new Seen(`evicted ${order.join(', ')}; ${name} ${order.includes(name) ? 'went later' : 'still runs'}`);
-    },
-  );
+  await step('the pod with the learned request has outlived it, and the one that kept its 50Mi has not', async () => {
+    const order = (await events('Evicted')).map(({ pod }) => pod).filter((pod) => !pod.startsWith('growing-'));
+    assert.deepEqual(order.slice(0, 2), ['flat-default', 'neighbour']);
+    return new Seen(`evicted ${order.join(', ')}; ${name} ${order.includes(name) ? 'went later' : 'still runs'}`);
+  });
 }
 
 await lab.requireAbsent(['namespace', TRIAL], CRD);
@@ -200,6 +245,7 @@ try {
   await warnsBeforeAnEviction();
   await survivesWithoutTheMonitor();
   await outlivesANeighbour();
+  await monitorsUnderPressure();
 } catch (error) {
   console.error('FAILED:', error);
   await lab.showState(['get', 'pods,events,ephemeralusages', '-n', TRIAL, '-o=wide']);

@@ -68,7 +68,7 @@ describe.each(PAGES)('%s', (page) => {
   });
 });
 
-test.each(['README.md', 'docs/fit.md'])('%s shows what the commands print for the examples', async (page) => {
+test.each(['README.md', 'docs/nodes.md'])('%s shows what the commands print for the examples', async (page) => {
   const shown = blocks(read(page), 'console').flatMap((block) => [
     ...block.matchAll(/^\$ ephemeral-guard (.*examples.*)\n([^$]*)/gm),
   ]);

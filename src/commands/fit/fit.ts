@@ -1,6 +1,6 @@
 import { POD_COUNT, taintText, type Node } from '../../kube/node.js';
 import { NANO, Quantity } from '../../kube/quantity.js';
-import { readable, readablePair } from '../../kube/resources.js';
+import { DISK, readable, readablePair } from '../../kube/resources.js';
 import type { Candidate } from '../../kube/scheduling/candidate.js';
 import { placementObstacles, untolerated, type Obstacle } from '../../kube/scheduling/obstacles.js';
 import { asCounted, type Reservations } from '../../kube/scheduling/reservations.js';
@@ -16,6 +16,10 @@ export interface NodeFit {
   readonly obstacles: readonly Obstacle[];
   /** The PreferNoSchedule taints that the pod does not tolerate. The scheduler tries other nodes first. */
   readonly avoided: readonly string[];
+  /** What can be written there before its kubelet evicts, where that is known. */
+  readonly freeDisk?: bigint | undefined;
+  /** How many of the copies could write all that they request into that. */
+  readonly copiesOnFreeDisk?: number | undefined;
 }
 
 export interface Fit {
@@ -78,4 +82,18 @@ export function fitOf(pod: Candidate, nodes: readonly Node[], reservations: Rese
     .map((node) => fitOnNode(pod, node, reservations))
     .sort((first, second) => second.copies - first.copies || (first.name < second.name ? -1 : 1));
   return { pod, copies: fits.reduce((total, { copies }) => total + copies, 0), nodes: fits };
+}
+
+/** The nodes on which a pod would hold disk. */
+export const nodesWithDiskFor = ({ pod, nodes }: Fit): NodeFit[] =>
+  pod.requests.get(DISK)?.isZero === false ? nodes.filter(({ copies }) => copies > 0) : [];
+
+export function withFreeDisk(fit: Fit, free: ReadonlyMap<string, bigint>): Fit {
+  const request = fit.pod.requests.get(DISK)?.units ?? 0n;
+  const nodes = fit.nodes.map((node) => {
+    const freeDisk = free.get(node.name);
+    if (freeDisk === undefined || request === 0n) return node;
+    return { ...node, freeDisk, copiesOnFreeDisk: Math.min(node.copies, Number(freeDisk / request)) };
+  });
+  return { ...fit, nodes };
 }

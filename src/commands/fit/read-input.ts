@@ -16,6 +16,7 @@ import { UserError } from '../../text/errors.js';
 import { printable } from '../../text/escape.js';
 import { aksNode, parseAksSize } from './aks.js';
 import type { FitFlags } from './command.js';
+import { FreeDisk } from './free-disk.js';
 import { readNodeFile } from './read-node-file.js';
 
 interface Pods {
@@ -28,6 +29,8 @@ interface Pods {
 export interface FitInput extends Pods {
   readonly nodes: readonly Node[];
   readonly reservations: Reservations;
+  /** Only for a cluster. */
+  readonly freeDisk?: FreeDisk;
   readonly gaps: readonly Gap[];
   readonly provenance?: Provenance;
 }
@@ -105,16 +108,28 @@ export async function readFitInput(paths: readonly string[], flags: FitFlags): P
   if (flags.nodes === undefined) {
     return readCluster(flags, async (reader, _, { policy, provenance }) => {
       const nodes: Node[] = [];
-      const [pods] = await Promise.all([
-        readPodsFor(reader, paths, flags, policy),
-        reader.each(NODES, { effect: 'no pod can be placed on them (--nodes and --aks need no cluster)' }, (node) =>
-          nodes.push(readNode(node)),
-        ),
-        reader.each(PODS, { fieldSelector: OCCUPYING_PODS, effect: 'nodes may have less room than is shown' }, (pod) =>
-          reservations.add(pod),
-        ),
-      ]);
-      return { ...pods, nodes, reservations, gaps: reader.gaps, provenance };
+      const freeDisk = new FreeDisk(reader);
+      const readNodes = async (): Promise<void> => {
+        await reader.each(
+          NODES,
+          { effect: 'no pod can be placed on them (--nodes and --aks need no cluster)' },
+          (object) => {
+            const node = readNode(object);
+            nodes.push(node);
+            freeDisk.addNode(node, object);
+          },
+        );
+        await reader.each(
+          PODS,
+          { fieldSelector: OCCUPYING_PODS, effect: 'nodes may have less room than is shown' },
+          (pod) => {
+            reservations.add(pod);
+            freeDisk.addPod(pod);
+          },
+        );
+      };
+      const [pods] = await Promise.all([readPodsFor(reader, paths, flags, policy), readNodes()]);
+      return { ...pods, nodes, reservations, freeDisk, gaps: reader.gaps, provenance };
     });
   }
 

@@ -6,20 +6,31 @@ import { CORE_RESOURCES, readable } from '../../kube/resources.js';
 import type { Candidate } from '../../kube/scheduling/candidate.js';
 import { gapsJson } from '../../report/gaps.js';
 import { jsonText } from '../../report/json.js';
+import { size } from '../../report/layout.js';
+import { bytesJson } from '../../report/measured-pods.js';
 import { provenanceJson, type Provenance } from '../../report/provenance.js';
 import type { Style } from '../../report/style.js';
 import { table } from '../../report/table.js';
 import { printable } from '../../text/escape.js';
 import { count, firstFew, listOf } from '../../text/words.js';
-import type { Fit, NodeFit } from './fit.js';
+import { nodesWithDiskFor, type Fit, type NodeFit } from './fit.js';
 
 const MOST_ROWS = 20;
 const USUAL_PATHS = ['spec', 'spec.template.spec', 'spec.jobTemplate.spec.template.spec', 'template.spec'];
 
-function detailOf({ limitedBy, free, obstacles, avoided }: NodeFit): string {
+function detailOf({
+  copies,
+  limitedBy,
+  free,
+  obstacles,
+  avoided,
+  freeDisk = 0n,
+  copiesOnFreeDisk = copies,
+}: NodeFit): string {
   if (obstacles.length > 0) return obstacles.map(({ message }) => message).join('; ');
   const parts = avoided.length === 0 ? [] : [`tried last for its taint ${printable(listOf(avoided))}`];
-  if (limitedBy === undefined) return parts.join('');
+  if (copiesOnFreeDisk < copies) parts.unshift(`only ${size(freeDisk)} is really free before evictions`);
+  if (limitedBy === undefined) return parts.join('; ');
   const limit =
     limitedBy === POD_COUNT
       ? 'limited by its pod count'
@@ -55,9 +66,12 @@ function verdictOf({ pod, copies, nodes }: Fit, style: Style): string {
   const where =
     nodes.length === 1 ? '' : ` on ${nodes.filter((node) => node.copies > 0).length} of ${nodes.length} nodes`;
   const room = `room for ${count(copies, 'copy', 'copies')}${where}`;
-  return copies < (pod.replicas ?? 0)
-    ? style.yellow(`${room}, but it asks for ${pod.replicas ?? 0}`)
-    : style.green(room);
+  const onDisk = nodes.reduce((total, node) => total + (node.copiesOnFreeDisk ?? node.copies), 0);
+  const caveats = [
+    ...(onDisk < copies ? [`the disk that is really free holds ${onDisk === 0 ? 'none' : `only ${onDisk}`}`] : []),
+    ...(copies < (pod.replicas ?? 0) ? [`it asks for ${pod.replicas ?? 0}`] : []),
+  ];
+  return caveats.length > 0 ? style.yellow(`${room}, but ${caveats.join(', and ')}`) : style.green(room);
 }
 
 function titleOf({ identity: { kind, namespace = '', name }, path }: Candidate): string {
@@ -65,8 +79,9 @@ function titleOf({ identity: { kind, namespace = '', name }, path }: Candidate):
   return printable(`${kind} ${namespace}/${name}`) + (USUAL_PATHS.includes(at) ? '' : ` (${at})`);
 }
 
-export function fitText(fit: Fit, style: Style): string {
+export function fitText(fit: Fit, style: Style, isOnCluster = false): string {
   const { pod, nodes } = fit;
+  const unread = isOnCluster ? nodesWithDiskFor(fit).filter(({ freeDisk }) => freeDisk === undefined).length : 0;
   const requests = [...pod.requests].map(([name, quantity]) => `${printable(name)} ${readable(quantity, name)}`);
   const rows = [true, false].flatMap((fits) =>
     rowsOf(
@@ -79,6 +94,13 @@ export function fitText(fit: Fit, style: Style): string {
     `${style.bold(titleOf(pod))}: ${verdictOf(fit, style)}`,
     `  Requests: ${requests.join(', ') || 'none'}`,
     ...(rows.length === 0 ? [] : table([['NODE', 'COPIES', 'WHY'].map(style.dim), ...rows], { indent: '  ' })),
+    ...(unread === 0
+      ? []
+      : [
+          style.dim(
+            `  Not checked: the disk that is really free on ${count(unread, 'node')}, which only a kubelet can tell`,
+          ),
+        ]),
     ...(pod.unmodelled.length === 0 ? [] : [style.yellow(`  Not modelled: ${pod.unmodelled.join(', ')}`)]),
     ...(compares
       ? [
@@ -119,7 +141,13 @@ export function fitJson(
     replicas: pod.replicas ?? null,
     copies,
     unmodelled: pod.unmodelled,
-    nodes: answers.map((node) => ({ ...node, limitedBy: node.limitedBy ?? null, free: Object.fromEntries(node.free) })),
+    nodes: answers.map((node) => ({
+      ...node,
+      limitedBy: node.limitedBy ?? null,
+      free: Object.fromEntries(node.free),
+      freeDisk: bytesJson(node.freeDisk),
+      copiesOnFreeDisk: node.copiesOnFreeDisk ?? null,
+    })),
   }));
   const sizes = nodes.map(({ name, allocatable }) => ({ name, allocatable: Object.fromEntries(allocatable) }));
   return jsonText({ ...(provenance && provenanceJson(provenance)), pods, nodes: sizes, gaps: gapsJson(gaps) });

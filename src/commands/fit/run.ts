@@ -6,23 +6,28 @@ import { provenanceLines } from '../../report/provenance.js';
 import { styleFor } from '../../report/style.js';
 import { UserError } from '../../text/errors.js';
 import type { FitFlags } from './command.js';
-import { fitOf } from './fit.js';
+import { fitOf, nodesWithDiskFor, withFreeDisk } from './fit.js';
 import { readFitInput } from './read-input.js';
 import { fitJson, fitText, plannedNodeText } from './report.js';
 
 export async function fit(paths: readonly string[], flags: FitFlags): Promise<void> {
-  const { workloads, errors, unchecked, nodes, reservations, gaps, provenance } = await readFitInput(paths, flags);
+  const { workloads, errors, unchecked, nodes, reservations, freeDisk, gaps, provenance } = await readFitInput(
+    paths,
+    flags,
+  );
   const pods = workloads.flatMap(({ object, evaluation, context }) => candidatesIn(object, evaluation, context));
   printInputErrors({ errors, unchecked });
   if (pods.length === 0 && errors.length === 0) throw new UserError('the input holds no pod and no pod template');
 
-  const fits = pods.map((pod) => fitOf(pod, nodes, reservations));
+  const scheduled = pods.map((pod) => fitOf(pod, nodes, reservations));
+  const free = await freeDisk?.on([...new Set(scheduled.flatMap(nodesWithDiskFor).map(({ name }) => name))]);
+  const fits = free === undefined ? scheduled : scheduled.map((one) => withFreeDisk(one, free));
   const planned = flags.aks === undefined ? undefined : nodes[0];
   const style = styleFor(process.stdout, process.env);
   const blocks = [
     ...(provenance === undefined ? [] : [`${provenanceLines(provenance).join('\n')}\n`]),
     ...(planned === undefined ? [] : [plannedNodeText(planned, style)]),
-    ...fits.map((one) => fitText(one, style)),
+    ...fits.map((one) => fitText(one, style, free !== undefined)),
   ];
   process.stdout.write(flags.output === 'json' ? fitJson(fits, nodes, gaps, provenance) : blocks.join('\n'));
 

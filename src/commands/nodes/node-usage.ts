@@ -1,4 +1,4 @@
-import { diskSignals, nearestSignal, type DiskSignal, type Thresholds } from '../../kube/disk-signals.js';
+import type { KubeletView } from '../../cluster/kubelets.js';
 import { evictionOrder } from '../../kube/eviction-order.js';
 import { asObject, type JsonObject } from '../../kube/json.js';
 import { reservedBy, type Node } from '../../kube/node.js';
@@ -7,9 +7,10 @@ import { NANO, Quantity } from '../../kube/quantity.js';
 import { readPod } from '../../kube/read-pod.js';
 import { asResized } from '../../kube/resize.js';
 import { CORE_RESOURCES, CPU, DISK, MEMORY, type CoreResource } from '../../kube/resources.js';
-import type { DiskLayout, Summary } from '../../kube/summary.js';
+import type { Summary } from '../../kube/summary.js';
 import { podTotal } from '../../kube/totals.js';
 import { parseVersion, type KubernetesVersion } from '../../kube/version.js';
+import { describeDisks, type NodeContents, type NodeDisks } from './disks.js';
 
 /** What a node's pods ask for. A pod that is being resized counts with what it still holds, as in the scheduler. */
 export class Commitments {
@@ -40,13 +41,6 @@ export interface ResourceUsage {
   readonly used: Quantity | undefined;
 }
 
-export interface NodeDisks {
-  readonly layout: DiskLayout;
-  readonly thresholdSource: Thresholds['source'];
-  readonly signals: readonly DiskSignal[];
-  readonly nearest: DiskSignal | undefined;
-}
-
 export interface NodeUsage {
   readonly node: Node;
   readonly podCount: number | undefined;
@@ -59,9 +53,10 @@ export interface NodeUsage {
 
 interface NodeReadings {
   readonly node: Node;
-  readonly commitments: Commitments | undefined;
-  readonly kubelet: { readonly summary: Summary; readonly thresholds: Thresholds } | undefined;
-  readonly pods: readonly PlacedPod[] | undefined;
+  readonly commitments?: Commitments;
+  readonly contents?: NodeContents;
+  readonly kubelet: KubeletView | undefined;
+  readonly pods?: readonly PlacedPod[] | undefined;
 }
 
 /** Disk is what the pods use, as that is what requests stand for. Memory and CPU are those of `kubectl top node`. */
@@ -76,7 +71,10 @@ function usedOf({ pods, memoryWorkingSet, cpuNanoCores }: Summary): Record<CoreR
 }
 
 /** `assumed` stands in for the version of a kubelet that reports none. */
-export function nodeUsage({ node, commitments, kubelet, pods }: NodeReadings, assumed: KubernetesVersion): NodeUsage {
+export function nodeUsage(
+  { node, commitments, contents, kubelet, pods }: NodeReadings,
+  assumed: KubernetesVersion,
+): NodeUsage {
   const used = kubelet && usedOf(kubelet.summary);
   const resources = CORE_RESOURCES.map((resource) => ({
     resource,
@@ -89,12 +87,9 @@ export function nodeUsage({ node, commitments, kubelet, pods }: NodeReadings, as
   if (kubelet === undefined) return { ...known, disks: undefined, evictionOrder: undefined };
 
   const { summary, thresholds } = kubelet;
-  const signals = diskSignals(summary, thresholds);
-  const nearest = nearestSignal(signals);
-  const measured = pods?.map((pod) => measurePod(pod, summary, parseVersion(node.kubeletVersion ?? '') ?? assumed));
-  return {
-    ...known,
-    disks: { layout: summary.layout, thresholdSource: thresholds.source, signals, nearest },
-    evictionOrder: measured && evictionOrder(measured, summary.layout, nearest?.filesystem ?? 'nodefs'),
-  };
+  const disks = describeDisks(node, kubelet, contents);
+  const version = parseVersion(node.kubeletVersion ?? '') ?? assumed;
+  const measured = pods?.map((pod) => measurePod(pod, summary, version, thresholds.enforcesLimits));
+  const { filesystem, unit } = disks.orderedBy;
+  return { ...known, disks, evictionOrder: measured && evictionOrder(measured, summary.layout, filesystem, unit) };
 }

@@ -1,8 +1,10 @@
 import type { DiskSignal } from '../../../kube/disk-signals.js';
 import type { RankedPod } from '../../../kube/placed-pod.js';
 import type { Quantity } from '../../../kube/quantity.js';
+import { partsJson } from '../../../report/disk-bar.js';
 import { bytesJson, measuredPodJson } from '../../../report/measured-pods.js';
-import type { NodeDisks, NodeUsage } from '../node-usage.js';
+import type { NodeDisks } from '../disks.js';
+import type { NodeUsage } from '../node-usage.js';
 
 const text = (quantity: Quantity | undefined): string | null => quantity?.canonical() ?? null;
 
@@ -18,8 +20,25 @@ function signalJson({ name, unit, capacity, free, thresholds, room }: DiskSignal
   };
 }
 
-function disksJson({ layout, thresholdSource, signals, nearest }: NodeDisks): unknown {
-  return { layout, thresholdSource, nearestSignal: nearest?.name ?? null, signals: signals.map(signalJson) };
+function disksJson(disks: NodeDisks): unknown {
+  const { layout, thresholds, signals, nearest, suspects, largestImages } = disks;
+  return {
+    layout,
+    thresholdSource: thresholds.source,
+    enforcesLimits: thresholds.enforcesLimits,
+    pressureIsOnlyHeld: disks.isOnlyHeld,
+    nearestSignal: nearest?.name ?? null,
+    signals: signals.map(signalJson),
+    filesystems: disks.filesystems.map(({ filesystem, bytes, inodes, reserved }) => ({
+      filesystem,
+      bytes: partsJson(bytes),
+      inodes: inodes === undefined ? null : partsJson(inodes, 'inodes'),
+      reserved: bytesJson(reserved),
+    })),
+    unusedImages: bytesJson(disks.unusedImages),
+    hostPathPods: suspects ?? null,
+    largestImages: largestImages?.map(({ name, bytes, inUse }) => ({ name, size: bytesJson(bytes), inUse })) ?? null,
+  };
 }
 
 function orderJson(order: readonly RankedPod[], namespace: string | undefined): unknown[] {
@@ -56,6 +75,7 @@ export function nodeJson(
       ]),
     ),
     disks: disks === undefined ? null : disksJson(disks),
+    orderedBy: evictionOrder === undefined ? null : disks?.orderedBy,
     evictionOrder: evictionOrder === undefined ? null : orderJson(evictionOrder, namespace),
   };
 }
