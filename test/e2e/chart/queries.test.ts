@@ -5,6 +5,7 @@ import { routedTo } from '../../support/chart/chart-install.js';
 import { CHART, helmTemplate } from '../../support/chart/chart.js';
 import { ALERTS, Prometheus, prometheusProgram } from '../../support/chart/prometheus.js';
 import { createPod, outcomeOf, TRAFFIC_NAMESPACES } from '../../support/cluster/pod-traffic.js';
+import { allowRefusals } from '../../support/cluster/refusals.js';
 import { TcpProxy } from '../../support/cluster/tcp-proxy.js';
 import { send } from '../../support/http.js';
 import { MonitoredCluster, workSpec } from '../../support/monitor/monitor-cluster.js';
@@ -127,7 +128,8 @@ describe.skipIf(isMissing)('a real Prometheus that scrapes the webhook, the moni
     kubelet.use(job, { app: 30 });
     const { fs } = kubelet.nodeStats;
     const nearlyFull = { ...fs, availableBytes: Math.round(fs.capacityBytes * 0.18) };
-    kubelet.nodeStats = { ...kubelet.nodeStats, fs: nearlyFull, runtime: { imageFs: nearlyFull } };
+    const withNoImages = { ...nearlyFull, usedBytes: 0 };
+    kubelet.nodeStats = { ...kubelet.nodeStats, fs: nearlyFull, runtime: { imageFs: withNoImages } };
 
     const { namespace } = cluster;
     const pod = { namespace, pod: 'web', workload: 'Deployment/web' };
@@ -145,12 +147,24 @@ describe.skipIf(isMissing)('a real Prometheus that scrapes the webhook, the moni
     await eventually(async () => expect(await prometheus.query(PANELS['Evictions A']!)).toEqual(evictions));
   });
 
+  test('sees a learned request that no node has room for', async () => {
+    const annotations = { 'ephemeral-guard/defaulted': 'container/app=9Gi (learned)' };
+    const spec = workSpec({ requests: { [DISK]: '9Gi' } });
+    const pod = await cluster.plane.apiOk('POST', cluster.pods(), { metadata: { name: 'big', annotations }, spec });
+    const message = `0/2 nodes are available: 2 Insufficient ${DISK}.`;
+    await cluster.setStatus(pod, { conditions: [{ type: 'PodScheduled', status: 'False', message }] });
+    await expectAlert('LearnedRequestUnschedulable', [{ namespace: cluster.namespace, workload: 'Pod/big' }]);
+  });
+
   test('sees a monitor that may not write', async () => {
+    allowRefusals(403);
     const role = '/apis/rbac.authorization.k8s.io/v1/clusterroles/ephemeral-guard-monitor';
     const { rules } = await cluster.plane.apiOk('GET', role);
-    rules.at(-1).verbs = ['get', 'list', 'watch'];
-    await cluster.plane.apiOk('PATCH', role, { rules });
+    const readOnly = rules.with(-1, { ...rules.at(-1), verbs: ['get', 'list', 'watch'] });
+    await cluster.plane.apiOk('PATCH', role, { rules: readOnly });
     await expectAlert('EphemeralGuardUsageNotSaved', [{}], () => cluster.plane.apiOk('DELETE', cluster.usagesPath));
+    await cluster.plane.apiOk('PATCH', role, { rules });
+    await eventually(async () => expect(await cluster.usages()).not.toEqual({}), 120_000);
   });
 
   test('sees an expiring exemption, a bad policy and requests that get no verdict', async () => {
