@@ -7,6 +7,8 @@ export const LONGEST_REFRESH_MS = 120_000;
 const SHORTEST_TREND_MS = 45_000;
 /** How long before it is full a warning must have come. */
 const NOTICE_MS = 60_000;
+/** However often we sample, a busy kubelet answers late. */
+const LEAST_LAG_MS = 30_000;
 /** A climb is like an earlier one if it gets no more than this much higher, and is at most this many times as fast. */
 const USUAL_MARGIN = 0.02;
 const USUAL_SPEED = 1.3;
@@ -33,8 +35,13 @@ export class Forecast {
   /** What others of its kind have reached, which stands in until it has finished a climb of its own. */
   private expected = 0;
 
+  /** How late a measurement may be seen. */
+  private readonly lagMs: number;
+
   /** `intervalMs` is the time between two samples. */
-  constructor(private readonly intervalMs: number) {}
+  constructor(intervalMs: number) {
+    this.lagMs = Math.max(intervalMs, LEAST_LAG_MS);
+  }
 
   /** For the first sample of something that was empty a moment ago. As after a fall, a climb may have begun unseen. */
   addFirst(time: number, share: number): void {
@@ -53,7 +60,7 @@ export class Forecast {
     // A fall can hide the start of the next climb, so it counts as that climb's first rise.
     const continues = step > 0 && this.rate !== 0 && this.isRecent(time);
     // We see a measurement up to an interval late, so one gap alone can be much too short.
-    const spanMs = continues ? Math.max(gapMs, (gapMs + Math.min(this.lastGapMs, gapMs + this.intervalMs)) / 2) : gapMs;
+    const spanMs = continues ? Math.max(gapMs, (gapMs + Math.min(this.lastGapMs, gapMs + this.lagMs)) / 2) : gapMs;
     this.refreshMs = continues ? Math.max(gapMs, this.refreshMs) : 0;
     [this.climbMs, this.lastGapMs] = continues ? [this.climbMs + gapMs, gapMs] : [0, 0];
     this.rate = step / spanMs || 0;
@@ -85,10 +92,10 @@ export class Forecast {
 
   /** Whether to wait for the next rise could leave less than a minute's notice. Most growth stops before then. */
   isDue(now: number): boolean {
-    return (this.timeLeft(now) ?? Infinity) <= NOTICE_MS + this.refreshMs + this.intervalMs;
+    return (this.timeLeft(now) ?? Infinity) <= NOTICE_MS + this.refreshMs + this.lagMs;
   }
 
   private isRecent(now: number): boolean {
-    return now - this.time <= LONGEST_REFRESH_MS + this.intervalMs;
+    return now - this.time <= LONGEST_REFRESH_MS + this.lagMs;
   }
 }
