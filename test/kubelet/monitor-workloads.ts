@@ -45,7 +45,7 @@ export function workloads(image: string) {
         template: { metadata: { labels: { app: 'web' } }, spec: spec(write(900), container) },
       },
     }),
-    pods: [
+    limited: [
       pod('growing-layer', spec(grow('/tmp/data'), disk('300Mi', '300Mi'))),
       pod(
         'growing-volume',
@@ -57,6 +57,8 @@ export function workloads(image: string) {
       ),
       pod('steady', spec(write(150), disk('300Mi', '300Mi'))),
       pod('shrinking', spec(write(200), disk('300Mi'))),
+    ],
+    neighbours: [
       // What web would be without learning, 850Mi over its request. The neighbour is only 100Mi over.
       pod('flat-default', spec(write(900), disk('50Mi')), { 'ephemeral-guard/max-learned': '0' }),
       pod('neighbour', spec(write(200), disk('100Mi'))),

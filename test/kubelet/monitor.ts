@@ -1,9 +1,10 @@
 // Holds the monitor and learned requests to a real kubelet, installed by the chart.
 //
-//   npm run test:monitor -- KUBECONFIG IMAGE [BUSYBOX_IMAGE]
+//   npm run test:monitor -- KUBECONFIG IMAGE [BUSYBOX_IMAGE [limits|pressure]]
 //
 // Use a one-node cluster that you can spare, with the kubelet's default eviction thresholds. The test fills the node's
-// disk until pods are evicted, and then frees it and removes all that it installed.
+// disk until pods are evicted, and then frees it and removes all that it installed. The last argument runs only
+// one half, for a slow node.
 import assert from 'node:assert/strict';
 import { quantity } from '../../src/kube/parse-quantity.js';
 import { helm, NAMESPACE } from '../support/chart/chart.js';
@@ -17,12 +18,13 @@ const TRIAL = 'ephemeral-guard-trial';
 const MONITOR = 'ephemeral-guard-monitor';
 const CRD = ['crd', 'ephemeralusages.usage.ephemeral-guard', 'diskincidents.usage.ephemeral-guard'];
 
-const [kubeconfig, image, busybox = 'busybox:1', ...extra] = process.argv.slice(2);
-if (!kubeconfig || !image || extra.length > 0)
-  refuse('usage: npm run test:monitor -- KUBECONFIG IMAGE [BUSYBOX_IMAGE]');
+const [kubeconfig, image, busybox = 'busybox:1', half, ...extra] = process.argv.slice(2);
+if (!kubeconfig || !image || extra.length > 0 || ![undefined, 'limits', 'pressure'].includes(half))
+  refuse('usage: npm run test:monitor -- KUBECONFIG IMAGE [BUSYBOX_IMAGE [limits|pressure]]');
 
 const lab = new Lab(kubeconfig);
-const { web, pods, filler } = workloads(busybox);
+const { web, limited, neighbours, filler } = workloads(busybox);
+const pods = [...(half === 'pressure' ? [] : limited), ...(half === 'limits' ? [] : neighbours)];
 
 const kubectl = (args: string[], input?: object) => ok(lab.kubectl(['-n', TRIAL, ...args], input));
 const apply = (...items: object[]) => kubectl(['apply', '-f', '-'], { apiVersion: 'v1', kind: 'List', items });
@@ -70,7 +72,7 @@ function install() {
     // The API server's proxy passes no token on.
     metricsToken: false,
   };
-  return ok(helm('upgrade', values, ['--install', '--create-namespace', lab.flag]));
+  return ok(helm('upgrade', values, ['--install', '--create-namespace', '--no-hooks', lab.flag]));
 }
 
 async function start() {
@@ -242,10 +244,14 @@ await lab.requireAbsent(['namespace', TRIAL], CRD);
 try {
   await start();
   await learnsARequest();
-  await warnsBeforeAnEviction();
-  await survivesWithoutTheMonitor();
-  await outlivesANeighbour();
-  await monitorsUnderPressure();
+  if (half !== 'pressure') {
+    await warnsBeforeAnEviction();
+    await survivesWithoutTheMonitor();
+  }
+  if (half !== 'limits') {
+    await outlivesANeighbour();
+    await monitorsUnderPressure();
+  }
 } catch (error) {
   console.error('FAILED:', error);
   await lab.showState(['get', 'pods,events,ephemeralusages', '-n', TRIAL, '-o=wide']);
