@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterClock } from '../../service/clock.js';
@@ -54,6 +55,8 @@ export async function serve(flags: ServeFlags): Promise<void> {
   );
 
   const stop = new AbortController();
+  // Each watch listens to it, and Node.js would take more than ten for a leak.
+  setMaxListeners(50, stop.signal);
   try {
     const metricsPort = await listen(status, flags.host, flags.metricsPort, '--metrics-port');
     policy.follow(log, metrics, stop.signal);

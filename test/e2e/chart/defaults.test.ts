@@ -64,6 +64,11 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'helm', 'kube-controller-manager'))('a H
       service.backends = [replica.port];
     });
 
+    test('logs no warning', () => {
+      expect(replica.daemon.output).toContain('"level":"info"');
+      expect(replica.daemon.output).not.toMatch(/"level":"(warn|error)"/);
+    });
+
     describe("the webhook's ServiceAccount", () => {
       let authorization: string;
 

@@ -123,7 +123,7 @@ export class ControlPlane {
       contexts: [{ name: 'test', context: { cluster: 'test', user } }],
       'current-context': 'test',
     };
-    writeFileSync(path, JSON.stringify(config));
+    writeFileSync(path, JSON.stringify(config), { mode: 0o600 });
     return path;
   }
 
