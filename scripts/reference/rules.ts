@@ -14,14 +14,13 @@ other init container is *plain*. Ephemeral (debug) containers are never checked.
 const link = (name: string) => `[\`${name}\`](#${name})`;
 const paragraph = (text: string) => wrap(text, 120).join('\n');
 
-function section({ name, defaultSetting, summary, why, remedy, supersededBy = [] }: Rule): string[] {
+function section({ name, why, remedy, supersededBy = [] }: Rule): string[] {
   const silence = `It is not reported if the same mistake also breaks ${listOf(
     supersededBy.map((other) => link(other.name)),
     'or',
   )}.`;
   return [
     `## ${name}`,
-    paragraph(`${summary} Default: **${defaultSetting}**.`),
     paragraph(why),
     paragraph(`**Fix.** ${remedy}`),
     ...(supersededBy.length === 0 ? [] : [paragraph(silence)]),
