@@ -76,7 +76,7 @@ it('runs no more tasks at once than it has slots, even when they fail', async ()
 it('the read-only role covers every built-in kind, and only reads', () => {
   const [read, proxy] = loadAll(readFileSync(CLI_ROLES, 'utf8')) as any[];
   const granted = read.rules
-    .filter(({ resourceNames }) => resourceNames?.join() !== 'ephemeral-guard')
+    .filter(({ resourceNames }) => !/^ephemeral-guard(-status)?$/.test(resourceNames?.join() ?? ''))
     .flatMap(({ apiGroups, resources }) => resources.map((name) => `${name}.${apiGroups}`));
   expect(granted).toEqual(
     expect.arrayContaining(new Policy().catalog.kinds.map(({ resource, group }) => `${resource}.${group}`)),
