@@ -1,5 +1,4 @@
-import { nodeDisks, writableHostPaths } from '../kube/disk-parts.js';
-import { diskSignals } from '../kube/disk-signals.js';
+import { writableHostPaths } from '../kube/disk-parts.js';
 import type { JsonObject } from '../kube/json.js';
 import type { Eviction, Moment } from '../usage/buckets.js';
 import { accountFor, countsInodes, writeAccount } from '../usage/disk-account.js';
@@ -39,16 +38,15 @@ export class Incidents {
     if (paths.length > 0) this.hostPaths.set(pod, paths);
   }
 
-  /** Where the thresholds are only assumed, it takes an eviction to start a spell. */
+  /** Call it when the node has taken the reading in. Where the thresholds are only assumed, it takes an eviction to start a spell. */
   addReading(
-    { name: node, described }: WatchedNode,
+    { name: node, disks, signals }: WatchedNode,
     { summary, thresholds }: NonNullable<KubeletReading>,
     pods: Iterable<WatchedPod>,
     moment: Moment,
   ): void {
-    const [disks, signals] = [nodeDisks(summary, described?.runtime), diskSignals(summary, thresholds)];
     this.logOf(node, moment, moment.now).add({ summary, disks, signals }, pods, moment.now);
-    const isPressed = thresholds.source === 'kubelet' && signals.some(({ room = 0n }) => room < 0n);
+    const isPressed = thresholds.source === 'kubelet' && signals.some(({ room }) => room < 0n);
     const open = isPressed ? this.spellOn(node, moment.now, moment) : this.open.get(node);
     open?.spell.addReading(isPressed, moment);
   }

@@ -69,6 +69,7 @@ class Node {
         const use = stats && readingOf(stats, pod.shape, { allocatable: undefined, logBudget: BigInt(50 * MIB) });
         if (use) pod.workload.record(pod, use, this.moment);
       }
+      if (summary) node.sample(summary, this.thresholds, pods, this.moment);
       if (summary) this.incidents.addReading(node, { summary, thresholds: this.thresholds }, pods, this.moment);
       for (const each of this.incidents.settle(this.moment)) {
         this.stored.set(each.name, readIncident(asStored(writeIncident(each)), this.now)!);
