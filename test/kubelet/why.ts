@@ -1,4 +1,4 @@
-// Holds `why` to a real kubelet. The monitor runs on this machine, so no image is needed.
+// Holds `why` and `top` to a real kubelet. The monitor runs on this machine, so no image is needed.
 //
 //   npm run test:why -- KUBECONFIG [BUSYBOX_IMAGE]
 //
@@ -108,6 +108,20 @@ async function start() {
   await soon('the workloads are created', () => apply(...WORKLOADS));
 }
 
+function topAgrees() {
+  return soon("top gives the kubelet's own bytes and inodes for every pod", async () => {
+    const measured = (await summary()).pods.map(({ podRef, [DISK]: use }: any) => [
+      podRef.name,
+      use.usedBytes,
+      use.inodesUsed,
+    ]);
+    const shown = (await oursJson('top', '-A')).pods.map(({ name, used, inodes }: any) => [name, bytes(used), inodes]);
+    assert.ok(measured.length >= 3);
+    assert.deepEqual(shown.sort(), measured.sort());
+    return new Seen(`\n${await ours('top', '-A')}`);
+  });
+}
+
 async function fillAndTip(): Promise<{ victim: string; filled: number; tipped: number }> {
   await soon('the monitor has measured the 900Mi of web', async () => {
     const [web] = (await list('ephemeralusages', '-n', 'shop')).filter(
@@ -119,6 +133,7 @@ async function fillAndTip(): Promise<{ victim: string; filled: number; tipped: n
     assert.equal((await oursJson('why', 'cache', '-n', 'shop')).diagnosis.kind, 'limit');
     assert.ok(!(await summary()).pods.some(({ podRef }: any) => podRef.name === 'cache'));
   });
+  await topAgrees();
   const victim = (await list('pods', '-n', 'shop', '--selector=app=web'))[0].metadata.name;
   // The kubelet evicts below 15% free. It measures free space every ten seconds, and the monitor reads that every 30.
   const filled = await fillTo('logging', 'shipper', 21);

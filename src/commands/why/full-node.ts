@@ -45,8 +45,12 @@ function overRequest(story: Story, pod: PodShare): Diagnosis {
   }
   const proposed = writtenSize(record.proposal.request);
   if (record.proposal.request < used) {
-    const fix = `Give it an ephemeral-storage limit, so that it cannot fill a node again. The proposed request of ${proposed} does not cover that much.`;
-    return { kind: 'jump', cause, fix: [fix, ...(record.notes ?? [])].join(' ') };
+    const sentences = [
+      'Give it an ephemeral-storage limit, so that it cannot fill a node again.',
+      record.proposal.request > used - unrequested && `The proposed request of ${proposed} does not cover that much.`,
+      ...(record.notes ?? []),
+    ];
+    return { kind: 'jump', cause, fix: sentences.filter(Boolean).join(' ') };
   }
   const fix =
     (record.request ?? 0n) >= record.proposal.request
