@@ -256,6 +256,36 @@ describe('a write that the kubelet never measures', () => {
   });
 });
 
+describe('an eviction at a limit', () => {
+  function evictedWithLogs(logs: number, limit: string): Story {
+    const reading = readingWith({});
+    const pod = reading.pods.find(({ podRef }: any) => podRef.name === 'export');
+    pod.containers[0].logs.usedBytes += logs;
+    pod['ephemeral-storage'].usedBytes += logs;
+    const message = `Container app exceeded its local ephemeral storage limit "${limit}". `;
+    return new Node().read(reading).evict('export', message).read(BEFORE).story('export');
+  }
+
+  it('is put down to logs that rotation keeps, or that it fails to remove', () => {
+    expect(diagnose(evictedWithLogs(29 * MIB, '30Mi'))).toMatchObject({
+      cause: expect.stringContaining('Most of that was logs, of which the kubelet keeps up to 50Mi'),
+      fix: 'Raise the ephemeral-storage limit of container "app" to 60Mi.',
+    });
+    expect(diagnose(evictedWithLogs(900 * MIB, '1Gi'))).toMatchObject({
+      cause: expect.stringContaining('900Mi of logs, so rotation is failing'),
+      fix: expect.stringContaining('containerLogMaxWorkers'),
+    });
+  });
+
+  it('gets no larger limit where the use has kept growing', () => {
+    const name = 'honest-7dbcddb88b-nn8wz';
+    const node = new Node().read(...Array(30).fill(BEFORE));
+    for (let step = 1; step <= 300; step++) node.read(readingWith({ wrote: { [name]: step * 3 * MIB } }));
+    node.evict(name, 'Container app exceeded its local ephemeral storage limit "1200Mi". ').read(BEFORE);
+    expect(diagnose(node.story(name)).kind).toBe('leak');
+  });
+});
+
 describe('a DiskIncident', () => {
   it('is one for a spell that flaps, and another for the next spell', () => {
     const full = INCIDENT.summaryAfter;
