@@ -1,6 +1,6 @@
 import { readOwnersOf } from '../../cluster/controllers.js';
 import { eachPodAndEviction, readEvictedEvents } from '../../cluster/evicted-pods.js';
-import { fetchSummary } from '../../cluster/kubelets.js';
+import { fetchSummary, fetchThresholds } from '../../cluster/kubelets.js';
 import { readNamespaces, readState, readUsage, readVersion } from '../../cluster/read-state.js';
 import type { ClusterReader } from '../../cluster/reader.js';
 import { fullName, NODES, PODS } from '../../cluster/resources.js';
@@ -88,7 +88,9 @@ async function measureOn(
   const kubelet = parseVersion((typeof object === 'object' ? readNode(object).kubeletVersion : '') ?? '') ?? assumed;
   const effect = history === undefined ? 'the use of the pods there is not shown' : undefined;
   const summary = node !== '' && running.length > 0 ? await fetchSummary(reader, node, effect) : undefined;
-  return { measured: running.map((pod) => measurePod(pod, summary, kubelet)), kubelet, layout: summary?.layout };
+  const enforcesLimits = summary && (await fetchThresholds(reader, node)).enforcesLimits;
+  const measured = running.map((pod) => measurePod(pod, summary, kubelet, enforcesLimits));
+  return { measured, kubelet, layout: summary?.layout };
 }
 
 /** Only a finished pod can have been evicted without its status saying so. */

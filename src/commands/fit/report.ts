@@ -79,9 +79,10 @@ function titleOf({ identity: { kind, namespace = '', name }, path }: Candidate):
   return printable(`${kind} ${namespace}/${name}`) + (USUAL_PATHS.includes(at) ? '' : ` (${at})`);
 }
 
-export function fitText(fit: Fit, style: Style, isOnCluster = false): string {
+export function fitText(fit: Fit, style: Style): string {
   const { pod, nodes } = fit;
-  const unread = isOnCluster ? nodesWithDiskFor(fit).filter(({ freeDisk }) => freeDisk === undefined).length : 0;
+  const wanted = nodesWithDiskFor(fit);
+  const read = wanted.filter(({ freeDisk }) => freeDisk !== undefined).length;
   const requests = [...pod.requests].map(([name, quantity]) => `${printable(name)} ${readable(quantity, name)}`);
   const rows = [true, false].flatMap((fits) =>
     rowsOf(
@@ -94,13 +95,13 @@ export function fitText(fit: Fit, style: Style, isOnCluster = false): string {
     `${style.bold(titleOf(pod))}: ${verdictOf(fit, style)}`,
     `  Requests: ${requests.join(', ') || 'none'}`,
     ...(rows.length === 0 ? [] : table([['NODE', 'COPIES', 'WHY'].map(style.dim), ...rows], { indent: '  ' })),
-    ...(unread === 0
-      ? []
-      : [
-          style.dim(
-            `  Not checked: the disk that is really free on ${count(unread, 'node')}, which only a kubelet can tell`,
+    ...(read > 0 && read < wanted.length
+      ? [
+          style.yellow(
+            `  The disk that is really free is known for only ${read} of the ${wanted.length} nodes with room.`,
           ),
-        ]),
+        ]
+      : []),
     ...(pod.unmodelled.length === 0 ? [] : [style.yellow(`  Not modelled: ${pod.unmodelled.join(', ')}`)]),
     ...(compares
       ? [

@@ -27,7 +27,7 @@ export async function fit(paths: readonly string[], flags: FitFlags): Promise<vo
   const blocks = [
     ...(provenance === undefined ? [] : [`${provenanceLines(provenance).join('\n')}\n`]),
     ...(planned === undefined ? [] : [plannedNodeText(planned, style)]),
-    ...fits.map((one) => fitText(one, style, free !== undefined)),
+    ...fits.map((one) => fitText(one, style)),
   ];
   process.stdout.write(flags.output === 'json' ? fitJson(fits, nodes, gaps, provenance) : blocks.join('\n'));
 

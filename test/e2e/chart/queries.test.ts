@@ -130,6 +130,11 @@ describe.skipIf(isMissing)('a real Prometheus that scrapes the webhook, the moni
     const nearlyFull = { ...fs, availableBytes: Math.round(fs.capacityBytes * 0.18) };
     const withNoImages = { ...nearlyFull, usedBytes: 0 };
     kubelet.nodeStats = { ...kubelet.nodeStats, fs: nearlyFull, runtime: { imageFs: withNoImages } };
+    // As full, but of images that the kubelet can remove.
+    const images = { ...nearlyFull, usedBytes: Math.round(fs.capacityBytes * 0.8) };
+    (await cluster.addNode('cached')).nodeStats = { fs: nearlyFull, runtime: { imageFs: images } };
+    const cached = 'ephemeral_guard_node_disk_room_bytes{node="cached"} < 1e9';
+    await eventually(async () => (await prometheus.query(cached)).length > 0);
 
     const { namespace } = cluster;
     const pod = { namespace, pod: 'web', workload: 'Deployment/web' };

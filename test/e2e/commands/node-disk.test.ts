@@ -110,7 +110,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('a node that a hostPath has filled', ()
       ));
   });
 
-  it('fit says how much is really free, and when it could not ask', async () => {
+  it('fit says how much is really free, where it may ask the kubelet', async () => {
     const input = JSON.stringify(
       pod('big', { nodeSelector: { name: 'node-1' }, containers: [container('app', requests('5Gi'))] }),
     );
@@ -122,10 +122,11 @@ describe.skipIf(lacks(...CONTROL_PLANE))('a node that a hostPath has filled', ()
     const [node] = JSON.parse((await fit('admin', '-o=json')).stdout).pods[0].nodes;
     // The kubelet named this threshold in its eviction messages.
     expect([bytes(node.freeDisk), node.copiesOnFreeDisk]).toEqual([recorded.node.fs.availableBytes - 3_777_756_514, 0]);
-    expect(await fit('reader')).toMatchObject({
-      status: 0,
-      stdout: expect.stringContaining('Not checked: the disk that is really free on 1 node'),
-    });
+    const unknown = await fit('reader', '-o=json');
+    expect([unknown.status, JSON.parse(unknown.stdout).pods[0].nodes[0]]).toMatchObject([
+      0,
+      { copies: 3, freeDisk: null },
+    ]);
   });
 
   describe('top', () => {
