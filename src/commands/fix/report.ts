@@ -59,7 +59,7 @@ function closingLines(report: FixReport): string[] {
     unusedPatches.size > 0 && `Left alone: ${describeUnusedPatches(unusedPatches)}.`,
     ...report.omitted.map((phrase) => `Not checked: ${phrase}.`),
     (unmatched ?? 0) > 0 && `${count(unmatched ?? 0, 'workload')} in the --usage file matched none in the input.`,
-    hasDefaults && 'Default values are minimums, not measured use. A learned request never replaces a written one.',
+    hasDefaults && 'Default values are minimums, not measured use.',
     hasDefaults &&
       unmatched === undefined &&
       'To raise them to measured use, give --usage the output of "ephemeral-guard recommend -o json".',

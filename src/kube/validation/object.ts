@@ -26,6 +26,11 @@ const CUSTOM_ROOT = new Shape({ metadata: METADATA }, { isOpen: true });
 /** Groups that have no custom kinds, so that a near miss in them is a mistake. */
 const BUILT_IN_GROUPS = new Set(['', 'core', 'apps', 'batch', 'extensions', 'app']);
 
+const RELEASE_KINDS = new Map([
+  ['helm.toolkit.fluxcd.io', 'HelmRelease'],
+  ['argoproj.io', 'Application'],
+]);
+
 /** The shape of the maps that lead to a pod spec. The spec itself is checked separately. */
 function frame([key = '', ...rest]: readonly string[], isJob: boolean, more: Fields = {}): Shape {
   const isJobSpec = isJob && key === 'template';
@@ -74,6 +79,14 @@ const kindMeantBy = remembering((kind: string) => {
 
 /** A kind that we would have read, had it or its group been written right. */
 function typeProblems({ group, kind }: Identity): FieldProblem[] {
+  const release = RELEASE_KINDS.get(group);
+  if (
+    release !== undefined &&
+    release !== kind &&
+    kind.normalize('NFKC').replace(/\W/g, '').toLowerCase() === release.toLowerCase()
+  ) {
+    return [{ field: ['kind'], message: `${quote(kind)} is not a kind`, fix: `write ${release}` }];
+  }
   const meant = BUILT_IN_GROUPS.has(group) ? kindMeantBy(kind) : undefined;
   const known = KNOWN_KINDS.get(meant ?? '');
   if (known === undefined) return [];

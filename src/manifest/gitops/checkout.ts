@@ -12,7 +12,9 @@ export const FLUX_SOURCES = 'source.toolkit.fluxcd.io';
 /** The source that `flux bootstrap` makes for the repository which it is run on. */
 export const BOOTSTRAP_SOURCE = 'flux-system';
 
-const MAY_BE_REFERRED_TO = /toolkit\.fluxcd\.io|\bConfigMap\b/;
+const MAY_BE_REFERRED_TO = /\.fluxcd\.io|\bConfigMap\b/;
+/** Outside a Git checkout the working folder is searched, and that may be a whole home folder. */
+const MOST_SEARCHED = 100_000;
 
 /** Forks and mirrors differ in their hosts and owners, so a repository is known by its name alone. */
 const nameInUrl = (url: string): string =>
@@ -48,7 +50,9 @@ export class Checkout {
   /** The files that may hold what Flux reads. They are often outside the paths that were given. */
   get files(): Input[] {
     const { repository, isExcluded } = this.context;
-    const isLeftOut = (path: string): boolean => !repository.holds(realPath(path) ?? '') || isExcluded(path);
+    let searched = 0;
+    const isLeftOut = (path: string): boolean =>
+      ++searched > MOST_SEARCHED || !repository.holds(realPath(path) ?? '') || isExcluded(path);
     return (this.all ??= findFiles(repository.roots, isLeftOut).flatMap((found) => {
       const source = 'real' in found && /\.ya?ml$/.test(found.path) && readFile(repository.show(found.real));
       return source instanceof Source && MAY_BE_REFERRED_TO.test(source.text) ? [{ source }] : [];

@@ -6,7 +6,7 @@ import type { Kustomization } from '../render/kustomization.js';
 import { findKustomize } from '../render/kustomize.js';
 import type { RenderContext } from '../render/options.js';
 import type { Checkout } from './checkout.js';
-import type { Declared } from './declared.js';
+import { textAt, type Declared } from './declared.js';
 import { fluxKustomizationsIn, foldersOf, resourcesOf } from './flux-kustomizations.js';
 
 /** What the Flux Kustomizations in the checkout's files point at, as far as can be told before anything is built. */
@@ -35,10 +35,12 @@ export class FluxFolders {
 
   /** Each Flux Kustomization as it is written, with the folders that it may mean. */
   get written(): ReadonlyMap<Declared, readonly string[]> {
-    const { checkout } = this;
-    return (this.found ??= new Map(
-      checkout.files.flatMap(fluxKustomizationsIn).map((each) => [each, foldersOf(each, checkout)]),
-    ));
+    if (this.found !== undefined) return this.found;
+    // One with no path means the whole repository, but as it is written it is far more likely to be a patch.
+    const all = this.checkout.files
+      .flatMap(fluxKustomizationsIn)
+      .filter(({ object }) => textAt(object, 'spec', 'path'));
+    return (this.found = new Map(all.map((each) => [each, foldersOf(each, this.checkout)])));
   }
 
   /** Whether a generated ConfigMap could change what Flux deploys, and can be generated. */

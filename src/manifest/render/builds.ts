@@ -31,6 +31,9 @@ const NO_PROGRAM: Omission = {
   fix: 'install one of them',
 };
 
+/** Whether its parts can still be checked by themselves. */
+const onlyLists = ({ isPlain, generated }: Kustomization): boolean => isPlain || generated !== undefined;
+
 /** Builds the kustomizations of a plan, and then the folders that the Flux Kustomizations among their objects name. */
 export class Builds {
   readonly omitted: OmittedObject[] = [];
@@ -56,7 +59,7 @@ export class Builds {
   get results(): (Input | InputError)[] {
     const failures = new Set([...this.outcomes].flatMap(([node, result]) => ('source' in result ? [] : [node])));
     const isExplained = (node: Kustomization): boolean =>
-      node.isPlain && failures.has(node) && node.family.slice(1).some((member) => failures.has(member));
+      onlyLists(node) && failures.has(node) && node.family.slice(1).some((member) => failures.has(member));
     return [...this.outcomes].flatMap(([node, result]) => (isExplained(node) ? [] : [result]));
   }
 
@@ -110,7 +113,7 @@ export class Builds {
     if (isUnused) this.unusedComponents.push(this.context.repository.show(node.folder));
     else this.outcomes.set(node, error);
     // One broken application must not hide the others that the same kustomization lists.
-    if (isUnused || node.isPlain) this.plan.takeApart(node);
+    if (isUnused || onlyLists(node)) this.plan.takeApart(node);
   }
 
   private needsBuild(build: FluxBuild): boolean {
@@ -175,6 +178,7 @@ export class Builds {
     // With nothing held, looking through the whole checkout would only slow down the check of a few plain files.
     if (plan.held.size === 0) return false;
     const unfollowed = [...plan.flux.written.keys()].filter((declared) => {
+      if (plan.isPatch(declared.file)) return false;
       const build = fluxBuildOf(declared, checkout);
       return 'folder' in build && !this.builtByFlux.has(build.folder) && plan.isWaitingFor(build.folder);
     });

@@ -118,6 +118,10 @@ export class Plan {
     return chosen.length > 0;
   }
 
+  isPatch(file: string): boolean {
+    return this.known.some(({ patches }) => patches.some((patch) => patch.file === file));
+  }
+
   /** Whether a folder has given files that nothing has claimed yet. */
   isWaitingFor(folder: string): boolean {
     const isLoose = (file: string): boolean => !this.included.has(file) && !this.listed.has(file);
@@ -168,6 +172,7 @@ export class Plan {
     const hasLocal = family.some(({ resources, charts }) => resources.length + charts.length > 0);
     const isBuildable = remote.length === 0 || (hasLocal && findKustomize() !== undefined);
     if (obstacle === undefined && isBuildable) this.kustomizations.push(node);
+    else if (node.generated !== undefined) this.takeApart(node);
   }
 
   private refusalsOf(node: Kustomization): InputError[] {

@@ -2,7 +2,8 @@ import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
-import { checkIn, reportIn, repositoryWith, undeclared } from '../../support/files/check-repos.js';
+import { checkIn, pathWith, reportIn, repositoryWith, undeclared } from '../../support/files/check-repos.js';
+import { cli } from '../../support/processes.js';
 import { lacks, ROOT } from '../../support/programs.js';
 
 const read = (file: string) => readFileSync(join(ROOT, file), 'utf8');
@@ -15,18 +16,21 @@ function example(): string {
 
 describe.skipIf(lacks('helm', 'kustomize'))('the manual', () => {
   test.each([
-    ['docs/check.md', 1],
+    ['docs/check.md', 2],
     ['docs/ci.md', 3],
   ])('%s shows what its commands print', async (page, commands) => {
     const cwd = example();
-    const blocks = [...read(page).matchAll(/```console\n\$ ephemeral-guard check (.*)\n([^`]*)```/g)];
+    const blocks = [...read(page).matchAll(/```console\n\$ ephemeral-guard (.*)\n([^`]*)```/g)];
     expect(blocks).toHaveLength(commands);
     for (const [, args, stdout] of blocks)
-      expect(await checkIn(cwd, args!.split(' '))).toMatchObject({ stdout, stderr: '' });
+      expect(await cli(args!.split(' '), { cwd, env: { PATH: pathWith('kustomize') } })).toMatchObject({
+        stdout,
+        stderr: '',
+      });
   });
 
   test('names the keys of a JSON finding', async () => {
-    const keys = /A JSON finding has ([^.]*)\./.exec(read('docs/check.md'))![1]!.match(/(?<=`)\w+(?=`)/g);
+    const keys = /A finding has ([^.]*)\./.exec(read('docs/reference/json.md'))![1]!.match(/(?<=`)\w+(?=`)/g);
     expect(Object.keys((await reportIn(example(), ['.'])).json.findings[0])).toEqual(keys);
   });
 

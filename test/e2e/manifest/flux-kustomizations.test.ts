@@ -100,6 +100,18 @@ describe.skipIf(lacks('helm', 'kustomize'))('a folder that Flux builds', () => {
     expect(await check({ ...files, ...cluster(release, limits('shop')) })).toMatchObject({ status: 0 });
   });
 
+  test.each([
+    ['lacks a file', 'namespace: a\nresources: [gone.yaml]'],
+    ['fails', dump({ patches: [{ patch: resourcesPatch('gone', {}) }] })],
+  ])('is still checked where one application %s', async (_, broken) => {
+    const report = await check({
+      'apps/prod/web.yaml': undeclared('web'),
+      'apps/prod/broken/kustomization.yaml': broken,
+      ...apps({ targetNamespace: 'shop' }),
+    });
+    expect([namesIn(report), report.errors]).toEqual([['default/web'], [expect.stringMatching(/^apps\/prod\/broken/)]]);
+  });
+
   test('may come through an ArtifactGenerator', async () => {
     const generator = {
       apiVersion: 'source.extensions.fluxcd.io/v1beta1',
@@ -113,7 +125,8 @@ describe.skipIf(lacks('helm', 'kustomize'))('a folder that Flux builds', () => {
     const sourceRef = { kind: 'ExternalArtifact', name: 'apps' };
     const report = await check({
       ...APPS,
-      ...cluster(generator, fluxKustomization('apps', './prod', { sourceRef, targetNamespace: 'shop' })),
+      'clusters/prod/artifacts.yaml': dump(generator),
+      ...cluster(fluxKustomization('apps', './prod', { sourceRef, targetNamespace: 'shop' })),
     });
     expect(namesIn(report)).toEqual(['shop/a-web']);
   });

@@ -1,4 +1,4 @@
-import { cpSync, lstatSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { lstatSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { dump, load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
@@ -16,7 +16,7 @@ import {
   tmpfs,
 } from '../../support/objects.js';
 import { CLI, cli, run } from '../../support/processes.js';
-import { lacks, program, ROOT } from '../../support/programs.js';
+import { lacks, program } from '../../support/programs.js';
 
 const BARE = { containers: [container('app')] };
 const web = (spec: object = BARE, metadata = {}) => dump(deployment('web', spec, metadata));
@@ -27,24 +27,6 @@ const withMemory = (size: string, ...volumes: string[]) => ({
     container('app', { resources: { requests: { [DISK]: '1Gi' }, limits: { memory: size } }, ...mounts(...volumes) }),
   ],
   volumes: volumes.map((name) => tmpfs(name)),
-});
-
-test('docs/fix.md shows what the commands print', async () => {
-  const shown = [...read(ROOT, 'docs/fix.md').matchAll(/```console\n\$ ephemeral-guard (.*)\n([^`]*)```/g)];
-  expect(shown).toHaveLength(2);
-  const usage = usageOf({
-    group: '',
-    kind: 'Pod',
-    name: 'undeclared',
-    requests: { app: '181Mi' },
-    sizeLimits: { shm: '77Mi' },
-  });
-  const folder = folderWith({ 'usage.json': usage });
-  cpSync(join(ROOT, 'examples'), join(folder, 'examples'), { recursive: true });
-  for (const [, command, output] of shown) {
-    const { stdout, stderr } = await cli(command!.split(' '), { cwd: folder });
-    expect(stdout + stderr).toBe(output);
-  }
 });
 
 describe('without --usage', () => {

@@ -162,6 +162,11 @@ test.each([
   expect([errors, manifests.skipped]).toEqual([[], 1]);
 });
 
+test('a release whose kind is misspelt does not pass as an object with no pods', async () => {
+  const { errors } = await readContent({ apiVersion: 'helm.toolkit.fluxcd.io/v2', kind: 'Helmrelease' });
+  expect(errors).toEqual(['"Helmrelease" is not a kind; write HelmRelease']);
+});
+
 describe('text that cannot be read', () => {
   const HELM = 'this is an unrendered Helm template, or another kind of template; render it first';
   test.each([
