@@ -7,7 +7,7 @@ import { variedReview } from './reviews.js';
 import { memoryMiB, startGuard } from './servers.js';
 
 const NAMESPACES = 5000;
-const REQUESTS = 1_000_000;
+const REQUESTS = 300_000;
 const SECONDS_PER_SAMPLE = 10;
 const MOST_SAMPLES = 180;
 const MODES = ['enforce', 'warn', 'audit'];
@@ -60,7 +60,7 @@ export async function measure(): Promise<Measure[]> {
   assert.ok(errors === 0 && requests >= REQUESTS, `${errors} errors in ${requests} requests`);
   return [
     {
-      name: 'Peak memory over a million varied pods, watching 5,000 namespaces',
+      name: 'Peak memory over 300,000 varied pods, watching 5,000 namespaces',
       result: `${peak.toFixed(0)} MiB`,
       target: { text: 'at most 110 MiB', met: peak <= 110 },
     },

@@ -34,7 +34,8 @@ const PAGE_TIMEOUT_MS = 15_000;
 const RECONNECT_MS = 200;
 const LONGEST_PAUSE_MS = 5000;
 // These say nothing against our place in the history: no answer, an expired token, or a busy or absent server.
-const OUTAGE_STATUSES = [0, 401, 429, 502, 503, 504];
+// One that has just started also forbids everything, until it has read its roles.
+const OUTAGE_STATUSES = [0, 401, 403, 429, 502, 503, 504];
 // By default the API server keeps no more history than this. It is also too short to hide a restore of etcd.
 const LONGEST_RESUMED_OUTAGE_MS = 300_000;
 

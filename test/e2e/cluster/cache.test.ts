@@ -218,3 +218,16 @@ test('a watch that fails on an event is followed by a list, and does not meet th
   const { seen } = follow(kubeconfig, { path: '/things' });
   await eventually(() => seen.lists > 1);
 });
+
+test('a watch resumes after an API server that was starting has forbidden it', async () => {
+  const watchedFrom: (string | null)[] = [];
+  const kubeconfig = await standInApiServer(({ url }, response) => {
+    const { searchParams } = new URL(url!, 'http://127.0.0.1');
+    if (!searchParams.has('watch')) response.end('{"items": [], "metadata": {"resourceVersion": "7"}}');
+    else if (watchedFrom.push(searchParams.get('resourceVersion')) === 1) response.writeHead(403).end();
+    else response.flushHeaders();
+  });
+  const { seen } = follow(kubeconfig, { path: '/things' });
+  await eventually(() => watchedFrom.length === 2);
+  expect([watchedFrom, seen.lists]).toEqual([['7', '7'], 1]);
+});

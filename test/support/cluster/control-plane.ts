@@ -1,5 +1,5 @@
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { Agent } from 'node:https';
 import { join } from 'node:path';
 import { send, type Reply } from '../http.js';
@@ -91,6 +91,7 @@ export class ControlPlane {
   }
 
   async stopApiServer() {
+    if (process.env.REFUSALS_FILE) appendFileSync(process.env.REFUSALS_FILE, '{"isRestart": true}\n');
     await this.apiServer.stop();
   }
 

@@ -24,8 +24,11 @@ export function allowRefusals(...statuses: number[]) {
 export function unexpectedRefusals(): string[] {
   const lines = readFileSync(file, 'utf8').split('\n').slice(linesChecked, -1);
   linesChecked += lines.length;
-  const unexpected = lines
-    .map((line) => JSON.parse(line))
+  const entries = lines.map((line) => JSON.parse(line));
+  // An API server that starts again refuses everyone until it has read its ServiceAccounts and roles.
+  if (entries.some(({ isRestart }) => isRestart)) allowRefusals(401, 403);
+  const unexpected = entries
+    .filter(({ isRestart }) => !isRestart)
     .filter(({ status }) => !ORDINARY.includes(status) && !provoked.has(status))
     .filter(({ status, isServiceAccount }) => isServiceAccount || !FOR_TEST_USERS.includes(status));
   provoked.clear();
