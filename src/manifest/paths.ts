@@ -24,6 +24,7 @@ export function* upFrom(path: string): Generator<string> {
 
 /** Matches the paths that --exclude names. A glob that starts with `*` and a slash also matches in the working folder. */
 export function excluding(globs: readonly string[] = []): Matcher {
-  const matches = anyGlob(globs);
+  // A shell completes the name of a folder with a slash.
+  const matches = anyGlob(globs.map((each) => each.replace(/(?<=.)\/$/, '')));
   return (path) => matches(path) || (!isAbsolute(path) && matches(`./${normalize(path)}`));
 }

@@ -374,6 +374,7 @@ describe.skipIf(lacks('helm', 'kustomize'))('rendered input', () => {
     ['outside the given paths', overlay('prod'), ['prod']],
     ['--exclude leaves out', overlay('prod'), ['.', '--exclude', 'base']],
     ['--exclude leaves out', overlay('prod'), ['.', '--exclude', '*/base']],
+    ['--exclude leaves out', overlay('prod'), ['.', '--exclude', 'base/']],
     ['prod uses the same file, and there that would lower the request of 2Gi', limited('2Gi'), ['.']],
     ["prod uses the same file, and there the request would be above the container's limit", limited('10Mi'), ['.']],
     [
