@@ -2,6 +2,7 @@ import { Ajv, type DefinedError, type ValidateFunction } from 'ajv';
 import { asObject, formatPath, isObject, valueAt, type FieldPath } from '../../kube/json.js';
 import { DEFAULTS_LABEL, MODE_LABEL } from '../../policy/modes.js';
 import { PolicyError } from '../../policy/policy-error.js';
+import { RULES } from '../../policy/rules/index.js';
 import { POLICY_SCHEMA as schema } from '../../policy/schema.js';
 import { quote } from '../../text/escape.js';
 import { nearest } from '../../text/suggest.js';
@@ -47,8 +48,7 @@ const HOMES: ReadonlyMap<string, string> = new Map(
 );
 
 const RULES_HINT = '"ephemeral-guard rules" lists them';
-// Only the list of rules is longer.
-const MOST_LISTED = 16;
+const areRules = (allowed: readonly string[]): boolean => RULES.every(({ name }) => allowed.includes(name));
 
 let validate: ValidateFunction | undefined;
 
@@ -65,7 +65,7 @@ function advice(written: string, allowed: readonly string[]): string {
   const synonyms = SYNONYMS.find((words) => words.includes(written.toLowerCase()));
   const meant = nearest(written, allowed) ?? allowed.find((name) => synonyms?.includes(name));
   if (meant !== undefined) return `did you mean ${quote(meant)}?`;
-  return allowed.length > MOST_LISTED ? RULES_HINT : `write ${listOf(allowed.filter(Boolean), 'or')}`;
+  return areRules(allowed) ? RULES_HINT : `write ${listOf(allowed.filter(Boolean), 'or')}`;
 }
 
 function unknownKey(field: FieldPath, key: string, allowed: readonly string[]): string {
@@ -112,7 +112,7 @@ function reasonOf(error: DefinedError, field: FieldPath, spelling: SpellingOf): 
       const allowed = error.params.allowedValues as string[];
       if (field.at(-2) === 'rules' && written === 'error')
         return 'measured use never denies a pod; write warning or disabled';
-      const what = allowed.length > MOST_LISTED ? 'a rule' : 'allowed';
+      const what = areRules(allowed) ? 'a rule' : 'allowed';
       return `${written === '' ? 'this value' : quote(written)} is not ${what}; ${advice(written, allowed)}`;
     }
     case 'required':

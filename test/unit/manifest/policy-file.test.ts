@@ -12,7 +12,7 @@ const OVERRIDE = 'overrides:\n- namespaces: [a]\n';
 // prettier-ignore
 test.each([
   ['lockmode: true', '1:1: lockmode: unknown key; did you mean "lockMode"?'],
-  ['kubelet: {colour: 1}', '1:11: kubelet.colour: unknown key; write version or logBudget'],
+  ['kubelet: {colour: 1}', '1:11: kubelet.colour: unknown key; write version, logBudget or imageFilesystem'],
   ['diskRequest: 1Gi', '1:1: diskRequest: unknown key here; it belongs under defaults'],
   ['defaults:\n  mode: warn', '2:3: defaults.mode: unknown key here; it belongs at the top level'],
   ['rules:\n  job-tll: error', '2:3: rules.job-tll: unknown rule; did you mean "job-ttl"?'],
@@ -43,7 +43,7 @@ test.each([
   ['mode: warn\n---\nmode: audit', '3:1: a policy file holds one document; merge this one into the first'],
   ['- mode: warn', '1:1: a policy must be a map of "key: value" lines'],
   ['rules:\n\tjob-ttl: error', '2:1: cannot be parsed: tab characters must not be used in indentation; indent with spaces'],
-  ['"\\e[2J": 1', '1:1: ["\\u001b[2J"]: unknown key; write apiVersion, kind, mode, lockMode, workloads, excludedNamespaces, rules, maximum, minimum, helpUrl, defaults, kubelet, usage, overrides, exemptions or customWorkloads'],
+  ['"\\e[2J": 1', '1:1: ["\\u001b[2J"]: unknown key; write apiVersion, kind, mode, lockMode, workloads, excludedNamespaces, rules, maximum, minimum, helpUrl, defaults, platform, kubelet, usage, overrides, exemptions or customWorkloads'],
   ['workloads: no\nlockMode: 1', '1:1: workloads: "no" is not allowed; write warn or deny\np.yaml:2:1: lockMode: must be true or false, not "1"'],
 ])('%j is refused', (text, error) => {
   expect(() => parsePolicy(text, 'p.yaml')).toThrow(new UserError(`p.yaml:${error}`));
