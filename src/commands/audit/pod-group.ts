@@ -86,7 +86,7 @@ export class PodGroup {
     // It has had its RuntimeClass, but it may be older than the namespace's LimitRanges.
     const withoutClasses = { ...namespace, runtimeClasses: NO_ADMISSION_INPUTS.runtimeClasses };
     // Only learned requests depend on the pod's node, or on what it was given the last time.
-    const learns = asItIs.pods[0]?.use !== undefined;
+    const learns = asItIs.pods[0]?.use !== undefined && !workload.isBound;
     const { next, leftByDefaults, requestWithDefaults, addedBytes } = nextPods(
       learns ? successorOf(pod) : pod,
       identity,
