@@ -357,7 +357,7 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager'))('evictions',
 
   it('explains an eviction that version 0.1.0 stored, which has no name and no node', async () => {
     const text = readFileSync(join(ROOT, 'test/released/1ebc1c8/ephemeral-usage.json'), 'utf8');
-    const yesterday = new Date(Date.now() - 86_400_000).toISOString();
+    const yesterday = new Date(Date.now() - 86_400_000 - 60_000).toISOString();
     await cluster.plane.apiOk('POST', cluster.usagesPath, JSON.parse(text.replace(/\d{4}-[\d-]+T[\d:]+Z/g, yesterday)));
     const { stdout } = await run('why deploy/web');
     expect(stdout).toMatch(
