@@ -77,6 +77,7 @@ export class PodGroup {
 
     const { workload } = this;
     if (workload?.retired === true) return;
+    const namesItsNode = workload?.isBound ?? false;
     const upToDate = workload && isUpToDate(pod, workload.identity, workload.revision);
     if (upToDate === false) {
       this.addedBytes += workload?.addedBytes ?? 0n;
@@ -86,7 +87,7 @@ export class PodGroup {
     // It has had its RuntimeClass, but it may be older than the namespace's LimitRanges.
     const withoutClasses = { ...namespace, runtimeClasses: NO_ADMISSION_INPUTS.runtimeClasses };
     // Only learned requests depend on the pod's node, or on what it was given the last time.
-    const learns = asItIs.pods[0]?.use !== undefined && !workload.isBound;
+    const learns = asItIs.pods[0]?.use !== undefined && !namesItsNode;
     const { next, leftByDefaults, requestWithDefaults, addedBytes } = nextPods(
       learns ? successorOf(pod) : pod,
       identity,

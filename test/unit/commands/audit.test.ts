@@ -13,6 +13,7 @@ import { Policy } from '../../../src/policy/policy.js';
 import { textReport } from '../../../src/report/findings/text.js';
 import { PLAIN } from '../../../src/report/style.js';
 import { NO_REQUEST, ownedBy } from '../../support/cluster/planted-cluster.js';
+import { usageOf } from '../../support/monitor/usage-objects.js';
 import { container, cronJob, deployment, DISK, GOOD_SPEC, pod } from '../../support/objects.js';
 import { truth } from '../../support/truth.js';
 
@@ -35,10 +36,21 @@ function audit(objects: any[], policy = {}, { mode, defaults }: any = {}) {
   const run = new Audit({ policy: new Policy(policy), now: 0, cluster, scope: 'team' });
   for (const object of objects) {
     if (object.kind === 'ResourceQuota') cluster.quotas.put(object);
+    else if (object.kind === 'EphemeralUsage') cluster.usage.put(object);
     else (object.kind === 'Pod' ? run.addPod : run.addWorkload).call(run, object, identityOf(object));
   }
   return run.result();
 }
+
+it.each([
+  ['Pod/solo', undefined],
+  ['Thing/gone', stored(ofKind('Thing', 'gone', {}, 'example.com/v1'))],
+])('counts the learned request of %s, which has no template to read', (key, owner) => {
+  const usage = usageOf(key, { containers: { app: 700 }, at: '1970-01-01' });
+  const running = stored(pod('solo', { containers: [container('app')], nodeName: 'a' }), owner);
+  const [{ defaultsAdd }] = audit([usage, running], {}, { defaults: 'enabled' }).namespaces;
+  expect(defaultsAdd.canonical()).toBe('840Mi');
+});
 
 describe('top owners', () => {
   const [a, b, c] = ['a', 'b', 'c'].map((name) => stored(ofKind('Thing', name, {}, 'example.com/v1')));
