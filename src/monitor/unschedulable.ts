@@ -3,7 +3,7 @@ import { creationTimeOf, identityOf, uidOf } from '../kube/identity.js';
 import { asList, asObject, asString, isObject, valueAt, type JsonObject } from '../kube/json.js';
 import { readPod } from '../kube/read-pod.js';
 import { DISK } from '../kube/resources.js';
-import { asDefaulted, readDefaulted } from '../policy/defaults/annotation.js';
+import { requestSourceOf } from '../policy/defaults/request-source.js';
 import { MAX_LEARNED_ANNOTATION } from '../policy/pod-use.js';
 import { stopLearningCommand } from '../report/commands.js';
 import { printable } from '../text/escape.js';
@@ -35,17 +35,15 @@ function lacksDisk(pod: JsonObject): boolean {
 /** Undefined for any other pod. */
 export function readUnschedulablePod(object: JsonObject, keyOf: () => string): UnschedulablePod | undefined {
   if (!lacksDisk(object) || valueAt(object, ['metadata', 'deletionTimestamp']) !== undefined) return undefined;
-  const [pod, defaulted] = [readPod(asObject(object.spec) ?? {}, ['spec']), readDefaulted(object.metadata)];
-  const isLearned = pod.containers.some((container) => {
-    const request = container.requests.get(DISK);
-    return request && asDefaulted(defaulted, container, request)?.isLearned;
-  });
-  if (!isLearned) return undefined;
+  const footprint = new PodFootprint(readPod(asObject(object.spec) ?? {}, ['spec']));
+  const request = footprint.total('requests', DISK).value?.units ?? 0n;
+  const source = requestSourceOf(object, request);
+  if (source !== 'learned' && source !== 'raised') return undefined;
   const { namespace = '', name } = identityOf(object);
   return {
     target: { kind: 'Pod', namespace, name, uid: uidOf(object), created: creationTimeOf(object) },
     key: keyOf(),
-    request: new PodFootprint(pod).total('requests', DISK).value?.units ?? 0n,
+    request,
   };
 }
 

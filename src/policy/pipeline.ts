@@ -65,9 +65,10 @@ function useOf(pod: Pod, workload: string, metadata: unknown, context: Evaluatio
     const usage = namespace.usage.get(key);
     return usage && measuredUseAt(usage, now, policy.usage);
   };
-  const shared = measuredUnder(usageKey(workload, metadata, { groupByLabels, manualRuns: namespace.manualRuns }));
+  const sharedKey = usageKey(workload, metadata, { groupByLabels, manualRuns: namespace.manualRuns });
+  const shared = measuredUnder(sharedKey);
   // The workload has a history of its own from before its pods were grouped. It counts until it leaves the window.
-  const own = measuredUnder(workload);
+  const own = sharedKey === workload ? undefined : measuredUnder(workload);
   const measured = (own?.proposal?.request ?? 0n) > (shared?.proposal?.request ?? 0n) ? own : (shared ?? own);
   return measured && new PodUse(pod, measured, { headroomPerMille, quotas: namespace.quotas, metadata });
 }
