@@ -56,6 +56,8 @@ function hasNewSamples(before: NeedHistory, after: NeedHistory): boolean {
     return JSON.stringify([batch?.samples.map(({ bytes }) => bytes), batch?.succeeded, leakFacts]);
   };
   if (runsAndLeak(before) !== runsAndLeak(after)) return true;
+  // Until a level has been held, any lower reading replaces the first sample.
+  if ((before.service?.held === undefined) !== (after.service?.held === undefined)) return true;
   const earlier = before.service?.samples.map(({ bytes }) => bytes) ?? [];
   const later = after.service?.samples.map(({ bytes }) => bytes) ?? [];
   return !isSameLevel(earlier.at(-1), later.at(-1)) || !isSameLevel(usualPeak(earlier), usualPeak(later));

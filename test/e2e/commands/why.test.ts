@@ -141,7 +141,8 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-controller-manager'))('evictions',
     serve(CAUGHT_UP);
     await eventually(async () => (await json(`why ${WEB} -n shop --as=tenant`)).disk.tippedBy.part === 'pods');
     await eventually(async () => (await cluster.plane.apiOk('GET', INCIDENTS)).items[0].status.end !== undefined);
-    await monitor.rounds(3);
+    // A service is written once more when it has held its first level.
+    await monitor.rounds(22);
     const writes = await monitor.metric('usage_writes_total');
     const { items } = await cluster.plane.apiOk('GET', INCIDENTS);
     await monitor.rounds(5);

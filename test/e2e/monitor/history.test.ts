@@ -12,6 +12,8 @@ const DAY = 86_400_000;
 const WEB = 'Deployment/web';
 const recordedCase = (name: string) => truth('kubelet.json').cases.find(({ pod }: any) => pod.metadata.name === name);
 const matching = (expected: object) => (status: object) => void expect(status).toMatchObject(expected);
+/** After twenty readings. That is the last write which steady use causes in a bucket. */
+const hasHeldLevel = matching({ history: { service: { heldBytes: expect.any(Number) } } });
 
 let cluster: Cluster;
 beforeAll(async () => void (cluster = await new Cluster().start()));
@@ -52,7 +54,7 @@ describe('an EphemeralUsage', () => {
   it('is written when a peak rises enough to matter, and not while use is steady or after a restart', async () => {
     const { kubelet, pod } = await webUsing(420, workSpec({}, '1Gi'));
     const first = await cluster.monitor();
-    const { metadata } = await cluster.usage(WEB);
+    const { metadata } = await cluster.usage(WEB, hasHeldLevel);
     kubelet.use(pod, { app: 2 }, { work: 425 });
     await first.rounds(4);
     await first.stop('SIGTERM');
@@ -133,13 +135,12 @@ describe('a stored peak', () => {
   it('outlives the monitor and the pod', async () => {
     const { kubelet, pod } = await webUsing(420);
     const first = await cluster.monitor();
-    await cluster.usage(WEB);
+    await cluster.usage(WEB, hasHeldLevel);
     await first.stop();
     await cluster.deletePod(pod);
     kubelet.use(await cluster.addPod(kubelet, 'web-2', WEB, workSpec({ requests: { [DISK]: '504Mi' } })), { app: 300 });
     await cluster.monitor();
-    // The first pod never held its level, so the proposal follows the second.
-    await cluster.usage(WEB, matching({ request: '504Mi', peak: '420Mi', proposal: { request: '360Mi' } }));
+    await cluster.usage(WEB, matching({ request: '504Mi', peak: '420Mi', proposal: { request: '504Mi' } }));
   });
 
   it('is never lowered by two monitors that see different nodes', async () => {
@@ -155,7 +156,7 @@ describe('a stored peak', () => {
       const bucket = { volumeBytes: { work: size * MIB }, containerBytes: { app: (size / 2) * MIB } };
       await cluster.usage(WEB, matching({ buckets: [bucket] }));
     }
-    await Promise.all(monitors.map((monitor) => monitor.rounds(3)));
+    await Promise.all(monitors.map((monitor) => monitor.rounds(23)));
     const { metadata } = await cluster.usage(WEB, matching({ peak: '400Mi' }));
     await monitors[0].rounds(5);
     expect((await cluster.usage(WEB)).metadata.resourceVersion).toBe(metadata.resourceVersion);
@@ -186,11 +187,11 @@ describe('a stored peak', () => {
     await eventually(async () => !('Deployment/gone' in (await cluster.usages())));
   });
 
-  it('gets one write for each new bucket', async () => {
+  it('gets one write for each new bucket, and one for its first level', async () => {
     await webUsing(420);
     await cluster.monitor({ policy: { usage: { window: '1m' } } });
     const { metadata, status } = await cluster.usage(WEB, ({ buckets }) => buckets.length >= 3);
-    expect(metadata.generation).toBe(status.buckets.length);
+    expect(metadata.generation).toBe(status.buckets.length + 1);
   });
 });
 

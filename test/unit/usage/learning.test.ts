@@ -242,6 +242,12 @@ describe('a service', () => {
     expect(simulation.add('db-1', () => 0).run(2).proposed).toBe(3700);
   });
 
+  it.each([10, 11, 60])('keeps its first level when the monitor and the pod restart after %i minutes', (minutes) => {
+    const simulation = new Simulation().add('db-0', () => 900).run(minutes);
+    simulation.restart().end('db-0');
+    expect(simulation.add('db-1', () => 0).run(2).proposed).toBe(1080);
+  });
+
   it('keeps its request when it is evicted as a bystander, though its last reading lacks its volume', () => {
     const simulation = replicas(new Simulation(), goesTo(900)).run(75);
     expect(simulation.readWithoutVolumes().end('db-0', LOW_ON_DISK).proposed).toBe(1080);
