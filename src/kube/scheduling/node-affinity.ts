@@ -31,6 +31,10 @@ export function meets(node: Node, { on, key, operator, values }: NodeRequirement
   return operator === 'Gt' ? have > bound : have < bound;
 }
 
+/** A pod with no affinity matches every node. */
+export const matchesAffinity = (node: Node, terms: readonly AffinityTerm[] | undefined): boolean =>
+  terms?.some((term) => term.length > 0 && term.every((part) => meets(node, part))) ?? true;
+
 /** `zone In [a, b]`, `gpu Exists`. */
 export function requirementText({ key, operator, values }: NodeRequirement): string {
   return printable(`${key} ${operator}${values.length === 0 ? '' : ` [${values.join(', ')}]`}`);

@@ -2,7 +2,7 @@ import { printable, quote } from '../../text/escape.js';
 import { taintText, type Node } from '../node.js';
 import { tolerates, type Taint } from '../tolerations.js';
 import type { Candidate } from './candidate.js';
-import { meets, requirementText } from './node-affinity.js';
+import { matchesAffinity, meets, requirementText } from './node-affinity.js';
 
 /** One reason why a node cannot take a pod. */
 export interface Obstacle {
@@ -28,21 +28,22 @@ function taintObstacles(pod: Candidate, node: Node): Obstacle[] {
   return cordoned ? [{ type: 'cordon', message: 'cordoned' }, ...obstacles] : obstacles;
 }
 
-function selectorObstacles({ nodeSelector }: Candidate, { labels }: Node): Obstacle[] {
-  return nodeSelector
-    .filter(([key, value]) => labels.get(key) !== value)
-    .map(([key, value]) => ({
-      type: 'nodeSelector',
-      message: printable(`nodeSelector needs the label ${key}=${value}`),
-    }));
+/** The entries of a pod's nodeSelector that a node lacks. */
+export const missingLabels = ({ nodeSelector }: Candidate, { labels }: Node): Candidate['nodeSelector'] =>
+  nodeSelector.filter(([key, value]) => labels.get(key) !== value);
+
+function selectorObstacles(pod: Candidate, node: Node): Obstacle[] {
+  return missingLabels(pod, node).map(([key, value]) => ({
+    type: 'nodeSelector',
+    message: printable(`nodeSelector needs the label ${key}=${value}`),
+  }));
 }
 
 function affinityObstacles({ affinity }: Candidate, node: Node): Obstacle[] {
-  if (affinity === undefined) return [];
+  if (affinity === undefined || matchesAffinity(node, affinity)) return [];
   const unmetByTerm = affinity
     .filter((term) => term.length > 0)
     .map((term) => term.filter((part) => !meets(node, part)));
-  if (unmetByTerm.some((unmet) => unmet.length === 0)) return [];
   const choices = unmetByTerm.map((unmet) => unmet.map(requirementText).join(' and ')).join(', or ');
   const message = choices === '' ? 'node affinity has only empty terms' : `node affinity needs ${choices}`;
   return [{ type: 'nodeAffinity', message }];

@@ -3,8 +3,8 @@ import { asObject } from '../../kube/json.js';
 import type { Node } from '../../kube/node.js';
 import { readPod } from '../../kube/read-pod.js';
 import { candidateOf, type Candidate } from '../../kube/scheduling/candidate.js';
-import { meets } from '../../kube/scheduling/node-affinity.js';
-import { untolerated } from '../../kube/scheduling/obstacles.js';
+import { matchesAffinity } from '../../kube/scheduling/node-affinity.js';
+import { missingLabels, untolerated } from '../../kube/scheduling/obstacles.js';
 import { memoize } from '../../text/memoize.js';
 import type { PodShape } from '../pod-shape.js';
 import { DNS_LABEL, field, list, object, optional, signedInteger, text, type Static } from '../stored-values.js';
@@ -40,10 +40,9 @@ export const isSchedulable = ({ cordoned, taints }: Node): boolean => !cordoned 
 
 /** A cordon, disk pressure and Kubernetes' own taints are temporary, so they do not rule a node out. */
 export function mayRunOn(pod: Candidate, node: Node): boolean {
-  const { nodeSelector, affinity } = pod;
   return (
-    nodeSelector.every(([key, value]) => node.labels.get(key) === value) &&
-    (affinity?.some((term) => term.length > 0 && term.every((part) => meets(node, part))) ?? true) &&
+    missingLabels(pod, node).length === 0 &&
+    matchesAffinity(node, pod.affinity) &&
     ['NoSchedule', 'NoExecute'].every((effect) => untolerated(pod, node, effect).every(isTemporaryTaint))
   );
 }
