@@ -40,8 +40,21 @@ const VOLUMES = sized(
   10,
 );
 const STATS = podStats('UID', LAYERS, VOLUMES);
-const [BEFORE_UID, AFTER_UID] = JSON.stringify(STATS).split('UID');
+/** Real use never stands still. This raises each pod's peak at every reading, and in an hour is not yet worth a write. */
+const LOG_BYTES_PER_SECOND = 500;
 const NODE_STATS = JSON.stringify(summaryOf([]).node);
+
+/** A kubelet's reply for these pods, whose first containers have logged this much. */
+function summaryText(uids: Iterable<string>, logBytes: number): string {
+  const [first, ...others] = STATS.containers;
+  const total = STATS['ephemeral-storage'];
+  const [beforeUid, afterUid] = JSON.stringify({
+    ...STATS,
+    containers: [{ ...first, logs: { ...first.logs, usedBytes: logBytes } }, ...others],
+    'ephemeral-storage': { ...total, usedBytes: total.usedBytes + logBytes },
+  }).split('UID');
+  return `{"node":${NODE_STATS},"pods":[${Array.from(uids, (uid) => beforeUid + uid + afterUid)}]}`;
+}
 
 const namespaceOf = (workload: number) => `team-${Math.floor(workload / WORKLOADS_PER_NAMESPACE)}`;
 
@@ -94,12 +107,13 @@ export class Fleet {
     const fleet = new Fleet();
     const { cert, key, caFile } = await writeCertificates(scratchFolder());
     fleet.caFile = caFile;
+    const startedAt = performance.now();
+    const logBytes = () => Math.round(((performance.now() - startedAt) / 1000) * LOG_BYTES_PER_SECOND);
     for (let node = 0; node < nodes; node++) {
       const uids = new Set<string>();
-      const summary = () =>
-        `{"node":${NODE_STATS},"pods":[${Array.from(uids, (uid) => BEFORE_UID + uid + AFTER_UID)}]}`;
       const server = createServer({ cert, key, keepAliveTimeout: 90_000 }, ({ url }, response) => {
-        response.end(url === '/configz' ? JSON.stringify({ kubeletconfig: { evictionHard } }) : summary());
+        const isConfig = url === '/configz';
+        response.end(isConfig ? JSON.stringify({ kubeletconfig: { evictionHard } }) : summaryText(uids, logBytes()));
       });
       await once(server.listen(0, '127.0.0.1'), 'listening');
       fleet.pods.push(uids);
@@ -116,9 +130,9 @@ export class Fleet {
   }
 
   /** On one core, with the default interval. */
-  startMonitor(kubeconfig: string): Promise<Monitor> {
+  startMonitor(kubeconfig: string, cli: string | undefined): Promise<Monitor> {
     const flags = [`--kubelet-ca=${this.caFile}`, `--interval=${INTERVAL_SECONDS}s`];
-    return Monitor.start({ kubeconfig, flags, ready: false, launcher: ['taskset', '-c', '0', process.execPath] });
+    return Monitor.start({ kubeconfig, cli, flags, ready: false, launcher: ['taskset', '-c', '0', process.execPath] });
   }
 
   stop() {

@@ -25,12 +25,14 @@ export function signalRooms(
 ): SignalRoom[] {
   const share = unusedShare(diskOf(disks, 'imagefs')?.bytes.images ?? 0n);
   return signals
-    .flatMap(({ room, ...signal }) => {
-      const parts = diskOf(disks, signal.filesystem)?.[signal.unit];
+    .flatMap(({ name, filesystem, unit, capacity, free, thresholds, room }) => {
+      const parts = diskOf(disks, filesystem)?.[unit];
       if (room === undefined || parts === undefined) return [];
       const unused = BigInt(Math.floor(Number(parts.images) * share));
       // The estimate is too rough to count on for a small amount.
-      return [{ ...signal, room, parts, removable: unused * 100n < parts.capacity ? 0n : unused }];
+      const removable = unused * 100n < parts.capacity ? 0n : unused;
+      // No spread: V8 would make a hidden class for each, in every round of the monitor.
+      return [{ name, filesystem, unit, capacity, free, thresholds, room, parts, removable }];
     })
     .sort((first, second) => roomShare(first) - roomShare(second));
 }

@@ -106,13 +106,14 @@ export class Monitor {
     });
   }
 
-  /** Runs until `stop` is aborted. */
-  async run(stop: AbortSignal): Promise<void> {
+  /** Runs until `stop` is aborted. `onListed` is called once the first lists are in. */
+  async run(stop: AbortSignal, onListed: () => void): Promise<void> {
     const { intervalMs } = this.options;
     const grouping = (): string => this.options.policy().usage.groupByLabels.join();
     let groupedBy = grouping();
     const stopped = new Promise((resolve) => stop.addEventListener('abort', resolve));
     await this.watches.start(stop);
+    onListed();
     const rounds = async (): Promise<void> => {
       while (!stop.aborted) {
         if (groupedBy !== grouping()) this.watches.relistPods();

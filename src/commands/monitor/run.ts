@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import type { Logger } from 'pino';
 import type { ServiceFlags } from '../../cli/flags/service.js';
 import type { Connection } from '../../cluster/connection.js';
@@ -13,6 +12,7 @@ import { LivePolicy } from '../../service/live-policy.js';
 import { createLog } from '../../service/log.js';
 import { StatusServer } from '../../service/status-server.js';
 import { UserError } from '../../text/errors.js';
+import { keepHeapCompact, limitHeapGrowth } from './heap.js';
 
 export interface MonitorFlags extends ServiceFlags {
   /** In milliseconds. */
@@ -62,8 +62,7 @@ function kubeletAccessFor(flags: MonitorFlags, connection: Connection, log: Logg
 
 /** Runs the monitor until a signal ends it. */
 export async function monitor(flags: MonitorFlags): Promise<void> {
-  // By default the heap may grow to four times what is live before it is collected.
-  setFlagsFromString('--heap-growing-percent=10');
+  limitHeapGrowth();
   const stop = new AbortController();
   const log = createLog(flags.logLevel);
   void nextSignal().then((signal) => {
@@ -97,7 +96,7 @@ export async function monitor(flags: MonitorFlags): Promise<void> {
     const metricsPort = await listen(status, flags.host, flags.metricsPort, '--metrics-port');
     log.info({ host: flags.host, metricsPort, cluster: connection.server, kubeletAccess: access.via }, 'listening');
     policy.follow(log, running.metrics, stop.signal);
-    await running.run(stop.signal);
+    await running.run(stop.signal, keepHeapCompact);
   } finally {
     stop.abort();
     await status.close();

@@ -41,6 +41,8 @@ export interface MonitorOptions {
   ready?: boolean;
   /** The command that runs Node.js. */
   launcher?: string[];
+  /** Another build's dist/cli.js. */
+  cli?: string;
 }
 
 /** The built `ephemeral-guard monitor`, as a process of its own. It reads five times a second unless `flags` differ. */
@@ -55,6 +57,7 @@ export class Monitor {
     flags = [],
     ready = true,
     launcher = [process.execPath],
+    cli = CLI,
   }: MonitorOptions): Promise<Monitor> {
     const monitor = new Monitor();
     const [port] = await freePorts(1);
@@ -63,7 +66,7 @@ export class Monitor {
     const common = [`--kubeconfig=${kubeconfig}`, `--policy=${monitor.policyFile}`, `--metrics-port=${port}`];
     monitor.daemon = new Daemon(launcher[0]!, [
       ...launcher.slice(1),
-      CLI,
+      cli,
       'monitor',
       ...common,
       '--interval=200ms',
