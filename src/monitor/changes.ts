@@ -1,10 +1,9 @@
-// Decides when an EphemeralUsage is worth a write. Steady use causes one only when a new bucket begins.
+// Decides when an EphemeralUsage is worth a write. After its first days, steady use causes one only when a new bucket begins.
 import type { JsonObject } from '../kube/json.js';
 import { DAY_MILLISECONDS } from '../text/duration.js';
 import { bucketStart, mergeBucket, mergeBuckets, type Bucket, type SampleTime } from '../usage/buckets.js';
 import { writeUsageObject } from '../usage/format.js';
 import type { NeedHistory } from '../usage/need/history.js';
-import { usualPeak } from '../usage/need/samples.js';
 import { isSameLevel, rose, type Sizes } from '../usage/peaks.js';
 import { recordOf } from '../usage/record.js';
 import { openStored } from '../inventory/stored-usage.js';
@@ -58,9 +57,11 @@ function hasNewSamples(before: NeedHistory, after: NeedHistory): boolean {
   if (runsAndLeak(before) !== runsAndLeak(after)) return true;
   // Until a level has been held, any lower reading replaces the first sample.
   if ((before.service?.held === undefined) !== (after.service?.held === undefined)) return true;
-  const earlier = before.service?.samples.map(({ bytes }) => bytes) ?? [];
-  const later = after.service?.samples.map(({ bytes }) => bytes) ?? [];
-  return !isSameLevel(earlier.at(-1), later.at(-1)) || !isSameLevel(usualPeak(earlier), usualPeak(later));
+  const earlier = before.service?.samples ?? [];
+  const later = after.service?.samples ?? [];
+  return (
+    earlier.length !== later.length || later.some(({ bytes }, index) => !isSameLevel(earlier[index]?.bytes, bytes))
+  );
 }
 
 function writeStateOf(workload: WatchedWorkload, { headroomPerMille, quota }: WriteSettings): WriteState {

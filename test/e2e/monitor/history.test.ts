@@ -12,7 +12,7 @@ const DAY = 86_400_000;
 const WEB = 'Deployment/web';
 const recordedCase = (name: string) => truth('kubelet.json').cases.find(({ pod }: any) => pod.metadata.name === name);
 const matching = (expected: object) => (status: object) => void expect(status).toMatchObject(expected);
-/** After twenty readings. That is the last write which steady use causes in a bucket. */
+/** After twenty readings. Steady use then causes no write until the next day. */
 const hasHeldLevel = matching({ history: { service: { heldBytes: expect.any(Number) } } });
 
 let cluster: Cluster;
@@ -187,11 +187,13 @@ describe('a stored peak', () => {
     await eventually(async () => !('Deployment/gone' in (await cluster.usages())));
   });
 
-  it('gets one write for each new bucket, and one for its first level', async () => {
+  it('gets one write for each new bucket, once it has its first level and three samples', async () => {
     await webUsing(420);
     await cluster.monitor({ policy: { usage: { window: '1m' } } });
-    const { metadata, status } = await cluster.usage(WEB, ({ buckets }) => buckets.length >= 3);
-    expect(metadata.generation).toBe(status.buckets.length + 1);
+    const first = await cluster.usage(WEB, ({ history }) => history.service.samples.length === 3);
+    const buckets = first.status.buckets.length + 2;
+    const { metadata } = await cluster.usage(WEB, (status) => status.buckets.length === buckets);
+    expect(metadata.generation).toBe(first.metadata.generation + 2);
   });
 });
 
