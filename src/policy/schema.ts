@@ -151,7 +151,7 @@ const PROPERTIES = {
     ),
   }),
   overrides: list(
-    'Other settings for some namespaces. Those that match are merged in order.',
+    'Other rules, minimum, maximum, defaults or helpUrl for the namespaces that an entry names with namespaces or namespaceSelector. Those that match are merged in order.',
     keys({ ...SCOPE, ...SETTINGS, defaults: keys(DEFAULTS) }, NEEDS_SCOPE),
   ),
   exemptions: list('Findings to drop. Every key that is given must match.', EXEMPTION),
