@@ -20,6 +20,9 @@ interface SizedNode extends RoomNode {
 
 type MeasuredNodes = readonly { readonly node: WatchedNode; readonly size: NodeSize }[];
 
+/** For each DaemonSet, the nodes where its pod is Pending for its learned request, such as a smaller one that has joined. */
+export type AwaitedNodes = ReadonlyMap<WatchedWorkload, ReadonlySet<string>>;
+
 const ROLLS_OUT = /^(?:Deployment|DeploymentConfig|Rollout|Service)\//;
 const STAYS_ON_NODE = /^(?:DaemonSet|Node|Pod)\//;
 
@@ -38,7 +41,11 @@ class Nodes {
   private readonly alike: ReadonlyMap<number, readonly SizedNode[]>;
   private readonly largestFirst: readonly SizedNode[];
 
-  constructor(nodes: MeasuredNodes, workloads: readonly WatchedWorkload[]) {
+  constructor(
+    nodes: MeasuredNodes,
+    workloads: readonly WatchedWorkload[],
+    readonly awaited: AwaitedNodes,
+  ) {
     for (const { node: watched, size } of nodes) {
       const { name, described: node, allocatable } = watched;
       if (node === undefined) continue;
@@ -68,14 +75,12 @@ class Nodes {
     this.largestFirst.find(this.filterFor(placement)),
   );
 
-  /** The smallest of today's nodes that it has run on, or else the largest that can take it. */
-  sizeFor(
-    { pods, scheduling }: WatchedWorkload,
-    ranOn: bigint | undefined,
-  ): { size: NodeSize; node?: string } | undefined {
+  /** The smallest of today's nodes that it has run on or waits for, or else the largest that can take it. */
+  sizeFor(workload: WatchedWorkload, ranOn: bigint | undefined): { size: NodeSize; node?: string } | undefined {
+    const { pods, scheduling } = workload;
     let smallest: SizedNode | undefined;
-    for (const pod of pods) {
-      const node = this.byName.get(pod.node);
+    for (const name of [...Array.from(pods, ({ node }) => node), ...(this.awaited.get(workload) ?? [])]) {
+      const node = this.byName.get(name);
       if (node !== undefined && node.size.usable < (smallest?.size.usable ?? Infinity)) smallest = node;
     }
     // An autoscaler replaces nodes all the time, so the median of those of the same size stands for one that is gone.
@@ -107,7 +112,7 @@ function demandOf(workload: WatchedWorkload, nodes: Nodes, headroomPerMille: num
   );
   const half = sized === undefined ? Infinity : halfOfUsable(sized.size);
   return {
-    kind: kindOf(workload),
+    kind: nodes.awaited.has(workload) ? 'pinned' : kindOf(workload),
     unlearned,
     wanted: Math.max(unlearned, Math.min(needed, half)),
     // A critical pod is given nothing learned.
@@ -122,9 +127,10 @@ function demandOf(workload: WatchedWorkload, nodes: Nodes, headroomPerMille: num
 export function fitWorkloads(
   measured: MeasuredNodes,
   workloads: readonly WatchedWorkload[],
+  awaited: AwaitedNodes,
   headroomPerMille: number,
 ): void {
-  const nodes = new Nodes(measured, workloads);
+  const nodes = new Nodes(measured, workloads, awaited);
   const demands = new Map<WatchedWorkload, Demand>();
   for (const workload of workloads) {
     const demand = demandOf(workload, nodes, headroomPerMille);
@@ -137,6 +143,7 @@ export function fitWorkloads(
       onNode?.push({ workload: demand, request: Number(shape.request) });
       if (surgesOnSameNode && shape.hasClaims) onNode?.push({ workload: demand, request: 0 });
     }
+    for (const node of awaited.get(workload) ?? []) nodes.byName.get(node)?.pods.push({ workload: demand, request: 0 });
   }
   const rooms = fitToNodes([...nodes.byName.values()], [...demands.values()]);
   for (const [workload, demand] of demands) {

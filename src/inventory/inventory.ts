@@ -19,7 +19,7 @@ import { readUsageObject } from '../usage/read.js';
 import { readingOf } from '../usage/readings.js';
 import type { UsageRecord } from '../usage/record.js';
 import { nodeSize, type NodeSize } from '../usage/room/node-sizes.js';
-import { fitWorkloads } from './fit-workloads.js';
+import { fitWorkloads, type AwaitedNodes } from './fit-workloads.js';
 import { readPendingPod, type PendingPod } from './pending-pod.js';
 import { storedUsage } from './stored-usage.js';
 import { WatchedNode } from './watched-node.js';
@@ -83,6 +83,11 @@ export class Inventory {
 
   *allWorkloads(): Generator<Workload> {
     for (const inNamespace of this.workloads.values()) yield* inNamespace.values();
+  }
+
+  /** Undefined if no pod of its workload has been on a node, and nothing is stored. */
+  workloadOfPending({ target, key }: PendingPod): Workload | undefined {
+    return this.workloads.get(target.namespace)?.get(usageObjectName(key));
   }
 
   /** Its disk, less what the chart's reserve holds. It is 0 for a node that is gone. */
@@ -190,7 +195,7 @@ export class Inventory {
       if (inNamespace.size === 0) this.workloads.delete(namespace);
     }
     const nodes = Array.from(this.nodes.values(), (node) => ({ node, size: this.sizeOf(node.name) }));
-    fitWorkloads(nodes, [...this.allWorkloads()], headroomPerMille);
+    fitWorkloads(nodes, [...this.allWorkloads()], this.awaitedNodes(), headroomPerMille);
   }
 
   workloadOf(namespace: string, key: string): Workload {
@@ -203,6 +208,16 @@ export class Inventory {
       this.workloads.set(namespace, inNamespace.set(name, workload));
     }
     return workload;
+  }
+
+  private awaitedNodes(): AwaitedNodes {
+    const awaited = new Map<WatchedWorkload, Set<string>>();
+    for (const pod of this.unschedulable) {
+      const workload = this.workloadOfPending(pod);
+      if (workload === undefined || pod.daemonNode === undefined) continue;
+      awaited.set(workload, (awaited.get(workload) ?? new Set<string>()).add(pod.daemonNode));
+    }
+    return awaited;
   }
 
   private watch(object: JsonObject, now: number): WatchedPod {

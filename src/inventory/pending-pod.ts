@@ -2,6 +2,7 @@ import { isBeingDeleted } from '../kube/activity.js';
 import { creationTimeOf, identityOf, uidOf } from '../kube/identity.js';
 import { asList, asString, isObject, valueAt, type JsonObject } from '../kube/json.js';
 import { DISK } from '../kube/resources.js';
+import { daemonNodeOf } from '../kube/scheduling/daemon-node.js';
 import { DISK_PRESSURE_TAINT } from '../kube/tolerations.js';
 import { DEFAULT_VERSION } from '../kube/version.js';
 import { requestSourceOf } from '../policy/defaults/request-source.js';
@@ -16,6 +17,8 @@ export interface PendingPod {
   readonly shape: PodShape;
   /** Whether it is a learned request that no node has room for. */
   readonly isHeldByLearning: boolean;
+  /** For a DaemonSet's pod, the only node that will do. */
+  readonly daemonNode: string | undefined;
 }
 
 /** Undefined for any other pod, and for one of the chart's reserve. */
@@ -28,12 +31,13 @@ export function readPendingPod(object: JsonObject, keyOf: () => string): Pending
   if (isBeingDeleted(object) || !(lacksDisk || message.includes(DISK_PRESSURE_TAINT.key))) return undefined;
   const shape = podShape(object, DEFAULT_VERSION, undefined);
   if (shape.isReserve) return undefined;
-  const { namespace = '', name } = identityOf(object);
+  const { namespace = '', name, controller } = identityOf(object);
   const source = requestSourceOf(object, shape.request);
   return {
     target: { kind: 'Pod', namespace, name, uid: uidOf(object), created: creationTimeOf(object) },
     key: keyOf(),
     shape,
     isHeldByLearning: lacksDisk && (source === 'learned' || source === 'raised'),
+    daemonNode: controller?.kind === 'DaemonSet' ? daemonNodeOf(object) : undefined,
   };
 }

@@ -3,7 +3,6 @@ import { atLeast } from '../kube/bytes.js';
 import { groupBy } from '../text/group.js';
 import { memoize } from '../text/memoize.js';
 import { PoolPeaks, sizePools, type PastIncident, type PendingRequest, type PoolNode } from '../usage/disk-size.js';
-import { usageObjectName } from '../usage/format.js';
 import { MAX_POOLS, type PoolDisk } from '../usage/monitor-report.js';
 import { candidateWith, mayRunOn } from '../usage/room/placements.js';
 
@@ -35,15 +34,14 @@ export class PoolSizes {
       return new Set(nodes.filter((node) => mayRunOn(candidate, node)));
     });
     const pending = [...byWorkload.values()].flatMap((pods) => {
-      const [{ target, key, shape }] = pods;
-      const need = this.inventory.workloads
-        .get(target.namespace)
-        ?.get(usageObjectName(key))
-        ?.propose(headroomPerMille)?.need;
-      return (shape.runsForEver ? pods : pods.slice(0, 1)).map(({ shape: { request, placement } }): PendingRequest => ({
-        request: atLeast(request, need),
-        mayRunOn: (node) => nodesFor(placement).has(node),
-      }));
+      const [first] = pods;
+      const need = this.inventory.workloadOfPending(first)?.propose(headroomPerMille)?.need;
+      return (first.shape.runsForEver ? pods : pods.slice(0, 1)).map(
+        ({ shape: { request, placement } }): PendingRequest => ({
+          request: atLeast(request, need),
+          mayRunOn: (node) => nodesFor(placement).has(node),
+        }),
+      );
     });
     return pending.sort((first, second) => Number(second.request - first.request)).slice(0, MAX_PENDING_PODS);
   }

@@ -3,7 +3,7 @@ import { DISK } from '../kube/resources.js';
 import { MAX_LEARNED_ANNOTATION } from '../policy/pod-use.js';
 import { stopLearningCommand } from '../report/commands.js';
 import { durationText } from '../text/duration.js';
-import { printable } from '../text/escape.js';
+import { printable, quote } from '../text/escape.js';
 import { shellCommand } from '../text/shell.js';
 import { roundedBytes } from '../text/sizes.js';
 import { usageObjectName } from '../usage/format.js';
@@ -11,24 +11,37 @@ import { writtenSize } from '../usage/sizing.js';
 import type { Warning } from './event-poster.js';
 import type { Inventory } from '../inventory/inventory.js';
 
+const deletion = (namespace: string, ...objects: string[]): string =>
+  shellCommand(['kubectl', 'delete', ...objects, '-n', namespace]);
+
 function undoFor({ target: { namespace, name }, key }: PendingPod): string {
-  const deletion = (...objects: string[]): string => shellCommand(['kubectl', 'delete', ...objects, '-n', namespace]);
   const stop = stopLearningCommand(key, namespace);
   if (stop === undefined) {
-    const forget = deletion(`ephemeralusage/${usageObjectName(key)}`, `pod/${name}`);
+    const forget = deletion(namespace, `ephemeralusage/${usageObjectName(key)}`, `pod/${name}`);
     return `cap it with the pod annotation ${MAX_LEARNED_ANNOTATION}, or forget its history and drop this pod: ${forget}`;
   }
   // A StatefulSet does not replace a pod that has never become Ready.
-  return `turn learning off for it: ${stop}${key.startsWith('StatefulSet/') ? ` && ${deletion(`pod/${name}`)}` : ''}`;
+  return `turn learning off for it: ${stop}${key.startsWith('StatefulSet/') ? ` && ${deletion(namespace, `pod/${name}`)}` : ''}`;
+}
+
+function remedyFor(pod: PendingPod, proposal: bigint): string {
+  const { target, shape, daemonNode } = pod;
+  if (daemonNode === undefined) return `Add a node with more disk, or ${undoFor(pod)}`;
+  return proposal < shape.request
+    ? `The proposal now fits that node, so have the pod recreated: ${deletion(target.namespace, `pod/${target.name}`)}`
+    : `Wait for a batch pod there to end, or ${undoFor(pod)}`;
 }
 
 export function unschedulableWarning(pod: PendingPod, inventory: Inventory, now: number): Warning {
-  const { target, key, shape } = pod;
-  const history = inventory.workloads.get(target.namespace)?.get(usageObjectName(key))?.summary;
+  const { target, key, shape, daemonNode } = pod;
+  const workload = inventory.workloadOfPending(pod);
+  const history = workload?.summary;
+  const proposal = workload?.propose(inventory.headroomPerMille)?.proposal?.request ?? 0n;
+  const lack = daemonNode === undefined ? 'No node has room' : `Node ${quote(daemonNode)} has no room`;
   const evidence =
     history?.peaks.pod === undefined
       ? `It was learned from ${printable(key)}.`
       : `It was learned from ${printable(key)}, which used up to ${roundedBytes(history.peaks.pod)} in the last ${durationText(now - history.firstSample)}.`;
-  const message = `No node has room for this pod's ${DISK} request of ${writtenSize(shape.request)}. ${evidence} Add a node with more disk, or ${undoFor(pod)}`;
+  const message = `${lack} for this pod's ${DISK} request of ${writtenSize(shape.request)}. ${evidence} ${remedyFor(pod, proposal)}`;
   return { target, reason: 'LearnedRequestUnschedulable', level: 3, message };
 }

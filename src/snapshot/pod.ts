@@ -3,6 +3,7 @@ import { PodFootprint } from '../kube/footprint.js';
 import { creationTimeOf, staticPodUid, uidOf, type Identity } from '../kube/identity.js';
 import { asObject, asString, valueAt, type JsonObject } from '../kube/json.js';
 import { readPod } from '../kube/read-pod.js';
+import { daemonNodeOf } from '../kube/scheduling/daemon-node.js';
 import type { PodStats } from '../kube/summary.js';
 import type { KubernetesVersion } from '../kube/version.js';
 import { workloadName } from '../kube/workload-name.js';
@@ -78,9 +79,6 @@ interface PodContext {
   readonly sibling: ClusterPod | undefined;
 }
 
-const REQUIRED_NODES = ['spec', 'affinity', 'nodeAffinity', 'requiredDuringSchedulingIgnoredDuringExecution'];
-const DAEMON_NODE = [...REQUIRED_NODES, 'nodeSelectorTerms', 0, 'matchFields', 0, 'values', 0];
-
 type SharedPart = Pick<ClusterPod, 'namespace' | 'controller' | 'workload' | 'historyKey' | 'history'>;
 
 function sharedPartOf(
@@ -116,7 +114,7 @@ export function readClusterPod(object: JsonObject, identity: Identity, context: 
     uid,
     statsUid: staticPodUid(object) ?? uid,
     node,
-    daemonNode: node === '' ? asString(valueAt(object, DAEMON_NODE)) : undefined,
+    daemonNode: node === '' ? daemonNodeOf(object) : undefined,
     phase: asString(valueAt(object, ['status', 'phase'])) ?? '',
     isBeingDeleted: isBeingDeleted(object),
     eviction: eviction && { ...eviction, workload: hasSpec ? historyKey : undefined },

@@ -175,6 +175,26 @@ describe.skipIf(lacks(...CONTROL_PLANE, 'kube-scheduler', 'kube-controller-manag
     expect(sizesOf(await running(7))).toEqual([20 * GIB, 50 * GIB]);
   });
 
+  it.each([
+    ['smaller', 20, '1Gi', '10Gi'],
+    ['mostly taken', 90, '85Gi', '5Gi'],
+  ])('a DaemonSet gets a request that fits a %s node that joins later', async (_, gibibytes, taken, fitting) => {
+    cluster.useOf = ({ spec }) => (spec.nodeName === 'late' ? 0 : 25 * GIB);
+    await create(workload('DaemonSet', 'logs', specOf()));
+    await becomes('DaemonSet/logs', '30Gi');
+    await cluster.addUnreadyNode('late', gibibytes);
+    await cluster.addPod({ name: 'late' }, 'db-0', 'StatefulSet/db', written(taken));
+    await cluster.markReady('late');
+    const event = await eventually(
+      async () => (await cluster.events()).find(({ reason }) => reason === 'LearnedRequestUnschedulable') ?? false,
+    );
+    expect(event.message).toMatch(/^Node "late" has no room .* request of 30Gi.*: kubectl delete pod\/logs-/);
+    await becomes('DaemonSet/logs', fitting);
+    await cluster.follow(/kubectl .*/.exec(event.message)![0]);
+    const [pod] = await podsWhere(1, ({ metadata, spec }) => spec.nodeName === 'late' && metadata.name !== 'db-0');
+    expect(requestOf(pod)).toBe(fitting);
+  });
+
   it('a pod with a PriorityClass preempts no pod of a team that never opted in', async () => {
     const other = await cluster.newNamespace();
     const theirs = [];

@@ -75,13 +75,19 @@ export class LearningCluster extends Cluster {
   }
 
   /** Its disk is large enough that pods can use all of what is allocatable. */
-  async addReadyNode(name: string, gibibytes: number) {
+  async addUnreadyNode(name: string, gibibytes: number) {
     const kubelet = await this.addNode(name, { allocatable: `${gibibytes}Gi` });
     const bytes = 4 * gibibytes * 2 ** 30;
     const fs = { ...summaryOf([]).node.fs, capacityBytes: bytes, availableBytes: bytes, usedBytes: 0 };
     kubelet.nodeStats = { fs, runtime: { imageFs: fs } };
-    // A new node is tainted as not ready, and no controller is here to change that.
-    await this.plane.apiOk('PATCH', `/api/v1/nodes/${name}`, { spec: { taints: [] } });
+  }
+
+  /** A new node is tainted as not ready, and no controller is here to change that. */
+  markReady = (node: string) => this.plane.apiOk('PATCH', `/api/v1/nodes/${node}`, { spec: { taints: [] } });
+
+  async addReadyNode(name: string, gibibytes: number) {
+    await this.addUnreadyNode(name, gibibytes);
+    await this.markReady(name);
   }
 
   /** Does what a kubelet would for each pod that is scheduled. */
