@@ -93,10 +93,14 @@ it("the Deployments' pods of any one drained node fit on the others", () => {
   fc.assert(property, fuzzRuns(200));
 });
 
-it('a steady cluster causes no writes', () => {
+it('a steady cluster causes no writes, but for one when a service has held its first level', () => {
   const property = fc.property(nodes, workloads(anyWritten), choices, (sizes, all, random) => {
     const cluster = new ModelCluster(sizes, all, random).round();
-    const { writes } = cluster;
+    const firstWrites = cluster.writes;
+    for (let round = 2; round < 20; round++) cluster.round();
+    expect(cluster.writes).toBe(firstWrites);
+    const { writes } = cluster.round();
+    expect(writes - firstWrites).toBeLessThanOrEqual(all.filter(({ kind }) => kind !== 'Job').length);
     for (let round = 0; round < 25; round++) cluster.round();
     expect(cluster.restartMonitor().round().writes).toBe(writes);
   });
