@@ -24,9 +24,10 @@ function undoFor({ target: { namespace, name }, key }: PendingPod): string {
   return `turn learning off for it: ${stop}${key.startsWith('StatefulSet/') ? ` && ${deletion(namespace, `pod/${name}`)}` : ''}`;
 }
 
-function remedyFor(pod: PendingPod, proposal: bigint): string {
+function remedyFor(pod: PendingPod, inventory: Inventory): string {
   const { target, shape, daemonNode } = pod;
   if (daemonNode === undefined) return `Add a node with more disk, or ${undoFor(pod)}`;
+  const proposal = inventory.workloadOfPending(pod)?.propose(inventory.headroomPerMille)?.proposal?.request ?? 0n;
   return proposal < shape.request
     ? `The proposal now fits that node, so have the pod recreated: ${deletion(target.namespace, `pod/${target.name}`)}`
     : `Wait for a batch pod there to end, or ${undoFor(pod)}`;
@@ -34,14 +35,12 @@ function remedyFor(pod: PendingPod, proposal: bigint): string {
 
 export function unschedulableWarning(pod: PendingPod, inventory: Inventory, now: number): Warning {
   const { target, key, shape, daemonNode } = pod;
-  const workload = inventory.workloadOfPending(pod);
-  const history = workload?.summary;
-  const proposal = workload?.propose(inventory.headroomPerMille)?.proposal?.request ?? 0n;
+  const history = inventory.workloadOfPending(pod)?.summary;
   const lack = daemonNode === undefined ? 'No node has room' : `Node ${quote(daemonNode)} has no room`;
   const evidence =
     history?.peaks.pod === undefined
       ? `It was learned from ${printable(key)}.`
       : `It was learned from ${printable(key)}, which used up to ${roundedBytes(history.peaks.pod)} in the last ${durationText(now - history.firstSample)}.`;
-  const message = `${lack} for this pod's ${DISK} request of ${writtenSize(shape.request)}. ${evidence} ${remedyFor(pod, proposal)}`;
+  const message = `${lack} for this pod's ${DISK} request of ${writtenSize(shape.request)}. ${evidence} ${remedyFor(pod, inventory)}`;
   return { target, reason: 'LearnedRequestUnschedulable', level: 3, message };
 }

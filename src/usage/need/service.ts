@@ -1,4 +1,4 @@
-import { DAY_MILLISECONDS } from '../../text/duration.js';
+import { DAY_MILLISECONDS, HOUR_MILLISECONDS } from '../../text/duration.js';
 import { BUCKETS_PER_WINDOW, type SampleTime } from '../buckets.js';
 import { isSameLevel, rose } from '../peaks.js';
 import { field, list, object, optional, type Static } from '../stored-values.js';
@@ -24,7 +24,7 @@ export const NO_SERVICE_SAMPLES: ServiceHistory = { samples: [] };
 /** A weekly peak is seen twice in this time. */
 const SAMPLES_LAST_MS = 15 * DAY_MILLISECONDS;
 /** A little under a day, so that a nightly peak is a new sample even when it comes early. */
-const SAMPLE_PERIOD_MS = 20 * 3_600_000;
+const SAMPLE_PERIOD_MS = 20 * HOUR_MILLISECONDS;
 
 /** What a service needs, before headroom. */
 export function serviceUse({ samples, held }: ServiceHistory): number | undefined {
