@@ -5,7 +5,8 @@ import { load } from 'js-yaml';
 import { writeCertificates } from '../scripts/local-certificates.js';
 import { quantity } from '../src/kube/parse-quantity.js';
 import { send } from '../test/support/http.js';
-import { Daemon, freePorts, scratchFolder } from '../test/support/processes.js';
+import { reservePorts } from '../test/support/ports.js';
+import { Daemon, scratchFolder } from '../test/support/processes.js';
 import { installMissing, program, ROOT } from '../test/support/programs.js';
 import { Webhook } from '../test/support/webhook/webhook.js';
 
@@ -36,7 +37,7 @@ export function startGuard(options: { kubeconfig?: string } = {}): Promise<Webho
 
 async function startPeer(command: (port: number, certFile: string, keyFile: string) => string[]): Promise<Server> {
   const { ca, certFile, keyFile } = await writeCertificates(scratchFolder());
-  const [port] = await freePorts(1);
+  const [port] = await reservePorts(1);
   const [launcher, ...args] = [...ON_SERVER_CORE, ...command(port!, certFile, keyFile)];
   const daemon = new Daemon(launcher!, args, { env: NODE_ENV });
   const url = `https://127.0.0.1:${port}`;

@@ -5,7 +5,8 @@ import type { ControlPlane } from '../support/cluster/control-plane.js';
 import { send } from '../support/http.js';
 import { podStats, summaryOf } from '../support/monitor/pod-stats.js';
 import { BAD_SPEC, container, deployment, DISK, limits, pod, review } from '../support/objects.js';
-import { CLI, cli, Daemon, freePorts } from '../support/processes.js';
+import { reservePorts } from '../support/ports.js';
+import { CLI, cli, Daemon } from '../support/processes.js';
 import { CONTROL_PLANE, lacks } from '../support/programs.js';
 import { expectKept, keyPaths, releasedFile } from '../support/released.js';
 import { Webhook } from '../support/webhook/webhook.js';
@@ -91,7 +92,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('what is released, on a real API server
     const stored = isRecording ? { metadata: { name } } : JSON.parse(readFileSync(file, 'utf8'));
     await plane.createNamespace('ephemeral-guard');
     await plane.apiOk('POST', path, stored);
-    const [port, metricsPort] = await freePorts(2);
+    const [port, metricsPort] = await reservePorts(2);
     const lifetime = isRecording ? ['--certificate-lifetime=36500d', '--ca-lifetime=36500d'] : [];
     const replica = new Daemon(process.execPath, [
       ...[CLI, 'serve', `--port=${port}`, `--metrics-port=${metricsPort}`, `--kubeconfig=${plane.kubeconfig}`],

@@ -10,7 +10,8 @@ import { folderWith } from '../support/files/check.js';
 import { libraryExample } from '../support/files/library-example.js';
 import { send } from '../support/http.js';
 import { BAD_SPEC, pod, review } from '../support/objects.js';
-import { Daemon, freePorts, run, scratchFolder } from '../support/processes.js';
+import { reservePorts } from '../support/ports.js';
+import { Daemon, run, scratchFolder } from '../support/processes.js';
 import { installMissing, program, ROOT } from '../support/programs.js';
 
 const EXAMPLE = libraryExample();
@@ -38,7 +39,7 @@ async function repositoryOfCheckout(): Promise<string> {
 
 async function tryServe(bin: string, cwd: string) {
   const { ca, certFile, keyFile } = await writeCertificates(cwd);
-  const [port, metricsPort] = await freePorts(2);
+  const [port, metricsPort] = await reservePorts(2);
   const flags = [`--port=${port}`, `--metrics-port=${metricsPort}`, `--tls-cert=${certFile}`, `--tls-key=${keyFile}`];
   const server = new Daemon(join(bin, 'ephemeral-guard'), ['serve', '--policy=policy.yaml', ...flags], { cwd });
   await server.ready(async () => (await send(`http://127.0.0.1:${metricsPort}/readyz`)).status === 200);

@@ -1,8 +1,6 @@
 import { spawn, type ChildProcess } from 'node:child_process';
-import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { createServer, type AddressInfo, type Server } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -113,24 +111,4 @@ export async function eventually<T>(attempt: () => T | Promise<T>, deadlineMs = 
     // An attempt that starts a program would otherwise take the CPU from the work that it waits for.
     await sleep(Math.min(Math.max(Date.now() - startedAt, 100), 1000));
   }
-}
-
-/** Below the range from which the kernel gives ports to other listeners and to outgoing connections. */
-async function listenOnUnusualPort(tries = 100): Promise<Server> {
-  const server = createServer().listen(randomInt(12_000, 32_000), '127.0.0.1');
-  try {
-    await once(server, 'listening');
-    return server;
-  } catch (error) {
-    if (tries === 0) throw error;
-    return listenOnUnusualPort(tries - 1);
-  }
-}
-
-/** Distinct loopback ports that were free a moment ago. */
-export async function freePorts(count: number): Promise<number[]> {
-  const servers = await Promise.all(Array.from({ length: count }, () => listenOnUnusualPort()));
-  const ports = servers.map((server) => (server.address() as AddressInfo).port);
-  await Promise.all(servers.map((server) => once(server.close(), 'close')));
-  return ports;
 }

@@ -7,7 +7,8 @@ import { Cache } from '../../../src/cluster/cache.js';
 import { Connection } from '../../../src/cluster/connection.js';
 import { ControlPlane } from '../../support/cluster/control-plane.js';
 import { kubeconfigOf, NO_PROXIES, oneContext, startProxies, writeFiles } from '../../support/cluster/kubeconfig.js';
-import { CLI, Daemon, eventually, freePorts, run } from '../../support/processes.js';
+import { reservePorts } from '../../support/ports.js';
+import { CLI, Daemon, eventually, run } from '../../support/processes.js';
 import { CONTROL_PLANE, findProgram, lacks, program } from '../../support/programs.js';
 
 type Files = Parameters<typeof writeFiles>[0];
@@ -111,7 +112,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('given the same kubeconfig as kubectl',
 
   describe('a list of files', () => {
     test('takes the current context, and a name that two define, from the first', async () => {
-      const dead = { ...cluster, server: `https://127.0.0.1:${await freePorts(1)}` };
+      const dead = { ...cluster, server: `https://127.0.0.1:${await reservePorts(1)}` };
       const files = { a: alone('a', 'ann', 'first'), b: alone('b', 'bob', 'second', dead) };
       const env = { KUBECONFIG: 'a:b' };
       expect(await both(files, { env })).toMatchObject({
@@ -200,7 +201,7 @@ describe.skipIf(lacks(...CONTROL_PLANE))('given the same kubeconfig as kubectl',
   });
 
   test('an http:// server is used with no credentials, as behind kubectl proxy', async () => {
-    const [own] = await freePorts(1);
+    const [own] = await reservePorts(1);
     const flags = [`--kubeconfig=${plane.kubeconfigFor('bob')}`, `--port=${own}`, '--accept-hosts=.*'];
     const proxy = new Daemon(program('kubectl'), ['proxy', ...flags], { env: NO_PROXIES });
     onTestFinished(async () => void (await proxy.stop()));
@@ -343,7 +344,11 @@ describe.skipIf(lacks(...CONTROL_PLANE))('given the same kubeconfig as kubectl',
       const env = [...plugin(user('bob')).exec.env, { name: 'RUNS', value: '/dev/null' }];
       const fields = { ...plugin(user('bob'), { env }), as: 'dan', 'as-groups': MASTERS };
       // Nothing listens on this port, so only the proxy leads to the API server.
-      const server = { ...cluster, server: `https://127.0.0.1:${await freePorts(1)}`, 'proxy-url': `http://${http}` };
+      const server = {
+        ...cluster,
+        server: `https://127.0.0.1:${await reservePorts(1)}`,
+        'proxy-url': `http://${http}`,
+      };
       const path = `${writeFiles(filesWith(fields, server, PLUGIN.replace('>&2', '>/dev/null')))}/kube/config`;
       const stop = new AbortController();
       onTestFinished(() => stop.abort());

@@ -3,7 +3,8 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFile
 import { join } from 'node:path';
 import { load } from 'js-yaml';
 import { send } from '../http.js';
-import { Daemon, freePorts, scratchFolder } from '../processes.js';
+import { reservePorts } from '../ports.js';
+import { Daemon, scratchFolder } from '../processes.js';
 import { findProgram, ROOT } from '../programs.js';
 import { requiredInCi } from './chart-programs.js';
 import { CHART } from './chart.js';
@@ -60,7 +61,7 @@ export class Prometheus {
   ) {}
 
   static async start(scrapeConfigs: object[]): Promise<Prometheus> {
-    const [folder, [port]] = [scratchFolder(), await freePorts(1)];
+    const [folder, [port]] = [scratchFolder(), await reservePorts(1)];
     const global = { scrape_interval: '1s', evaluation_interval: '1s' };
     const config = join(folder, 'prometheus.json');
     writeFileSync(config, JSON.stringify({ global, scrape_configs: scrapeConfigs, rule_files: RULE_FILES }));

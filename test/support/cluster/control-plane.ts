@@ -3,7 +3,8 @@ import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { Agent } from 'node:https';
 import { join } from 'node:path';
 import { send, type Reply } from '../http.js';
-import { Daemon, freePorts, run, scratchFolder, type Result } from '../processes.js';
+import { reservePorts } from '../ports.js';
+import { Daemon, run, scratchFolder, type Result } from '../processes.js';
 import { program } from '../programs.js';
 
 export interface ControlPlaneOptions {
@@ -56,7 +57,7 @@ export class ControlPlane {
   }
 
   private async boot() {
-    const [port, clientPort, peerPort] = (await freePorts(3)) as [number, number, number];
+    const [port, clientPort, peerPort] = (await reservePorts(3)) as [number, number, number];
     this.port = port;
     this.url = `https://127.0.0.1:${port}`;
     this.etcdUrl = `http://127.0.0.1:${clientPort}`;

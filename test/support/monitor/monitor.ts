@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import type { ControlPlane } from '../cluster/control-plane.js';
 import { send } from '../http.js';
-import { CLI, Daemon, eventually, freePorts, scratchFolder } from '../processes.js';
+import { reservePorts } from '../ports.js';
+import { CLI, Daemon, eventually, scratchFolder } from '../processes.js';
 import { ROOT } from '../programs.js';
 
 export const USAGES = '/apis/usage.ephemeral-guard/v1alpha1';
@@ -60,7 +61,7 @@ export class Monitor {
     cli = CLI,
   }: MonitorOptions): Promise<Monitor> {
     const monitor = new Monitor();
-    const [port] = await freePorts(1);
+    const [port] = await reservePorts(1);
     monitor.url = `http://127.0.0.1:${port}`;
     monitor.writePolicy(policy);
     const common = [`--kubeconfig=${kubeconfig}`, `--policy=${monitor.policyFile}`, `--metrics-port=${port}`];

@@ -4,7 +4,8 @@ import { connect } from 'node:tls';
 import { NAMESPACE } from '../chart/chart.js';
 import type { ControlPlane } from '../cluster/control-plane.js';
 import { send } from '../http.js';
-import { CLI, Daemon, freePorts } from '../processes.js';
+import { reservePorts } from '../ports.js';
+import { CLI, Daemon } from '../processes.js';
 import { MountedVolume } from './mounted-volume.js';
 
 const HOST_NAME = `ephemeral-guard.${NAMESPACE}.svc`;
@@ -72,7 +73,7 @@ export class Replica {
     );
     const { status } = await plane.apiOk('POST', `${core}/serviceaccounts/${serviceAccountName}/token`, { spec: {} });
     const kubeconfig = plane.kubeconfigFor(serviceAccountName, { token: status.token, server });
-    const [port, metricsPort] = (await freePorts(2)) as [number, number];
+    const [port, metricsPort] = (await reservePorts(2)) as [number, number];
     const metrics = new MountedVolume({ token: METRICS_TOKEN });
     const local = args.map((arg: string) =>
       arg

@@ -6,7 +6,8 @@ import { writeCertificates } from '../../../scripts/local-certificates.js';
 import type { ControlPlane } from '../cluster/control-plane.js';
 import { send, type Reply } from '../http.js';
 import { GOOD_SPEC, pod, review } from '../objects.js';
-import { CLI, Daemon, eventually, freePorts, scratchFolder } from '../processes.js';
+import { reservePorts } from '../ports.js';
+import { CLI, Daemon, eventually, scratchFolder } from '../processes.js';
 import { ROOT } from '../programs.js';
 
 interface WebhookOptions {
@@ -39,7 +40,7 @@ export class Webhook {
   private async boot(options: WebhookOptions) {
     const { policy = {}, kubeconfig, flags = [], env, launcher = [process.execPath], cli = CLI } = options;
     const { ca, certFile, keyFile } = await writeCertificates(this.folder);
-    const [port, metricsPort] = await freePorts(2);
+    const [port, metricsPort] = await reservePorts(2);
     Object.assign(this, { ca, url: `https://127.0.0.1:${port}`, statusUrl: `http://127.0.0.1:${metricsPort}` });
     this.writePolicy(policy);
     const serve = [
