@@ -146,6 +146,23 @@ describe.each([
   });
 });
 
+describe('an eviction that the monitor has not recorded', () => {
+  const evicted = () => new Node().read(BEFORE, BEFORE).evictAsRecorded();
+
+  it('is to be asked about again, and then has its cause', () => {
+    const node = evicted();
+    expect(diagnose(node.report(WEB))).toMatchObject({ kind: 'unknown', fix: 'Ask again in three minutes.' });
+    node.read(...Array(6).fill(CAUGHT_UP));
+    expect(diagnose(node.report(WEB)).kind).toBe('uncharged');
+  });
+
+  it("is explained from the kubelet's message once those minutes have passed", () => {
+    const node = evicted();
+    node.now += 3 * 60_000;
+    expect(diagnose(node.report(WEB)).cause).toMatch(/^This pod used 900Mi .* was not recorded/);
+  });
+});
+
 describe('the cause of disk pressure', () => {
   /** The recorded node without what its hostPath held, which leaves 18.7Gi free. */
   const clean = (changes = {}) => readingWith({ hostPath: -14 * GIB, ...changes });

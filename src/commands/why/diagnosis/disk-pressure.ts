@@ -14,6 +14,7 @@ import type { Diagnosis } from './diagnosis.js';
 import { askAdminText, overRequestDiagnosis, subjectOf } from './over-request.js';
 
 const MAX_NAMED_SUSPECTS = 2;
+const ASK_AGAIN = 'Ask again in three minutes.';
 
 const nodesCommand = (report: EvictionReport): string => ourCommand(report.snapshot, 'nodes', nodeNameOf(report));
 
@@ -101,7 +102,7 @@ function unmeasuredDiagnosis(report: EvictionReport, disk: DiskEvidence): Diagno
     return {
       kind: 'unknown',
       cause: `It is too soon to tell. ${amount} was written just before, and the kubelet has not yet measured whose it is.`,
-      fix: `Ask again in three minutes.${alsoSuspects}`,
+      fix: ASK_AGAIN + alsoSuspects,
     };
   }
   return {
@@ -112,8 +113,17 @@ function unmeasuredDiagnosis(report: EvictionReport, disk: DiskEvidence): Diagno
   };
 }
 
-/** From the kubelet's message alone. */
+/** The monitor stores an eviction at the end of its next round. */
+function awaitsMonitor({ explained, snapshot }: EvictionReport): boolean {
+  return explained !== undefined && snapshot.histories.all.length > 0 && snapshot.now - explained.time < MEASURING_MS;
+}
+
+/** From the kubelet's message alone, which can blame a pod that the monitor's record would clear. */
 function unrecordedDiagnosis(report: EvictionReport): Diagnosis {
+  if (awaitsMonitor(report)) {
+    const cause = 'It is too soon to tell. The monitor has not yet recorded what filled the disk.';
+    return { kind: 'unknown', cause, fix: ASK_AGAIN };
+  }
   const { explained, disk, snapshot, target } = report;
   const { used = 0n, request, shortage } = explained ?? {};
   const unrequested = used - (request ?? 0n);
