@@ -1,4 +1,4 @@
-import { isBeingDeleted } from '../kube/activity.js';
+import { isBeingDeleted, isRunning } from '../kube/activity.js';
 import type { Thresholds } from '../kube/disk-signals.js';
 import { identityOf, uidOf } from '../kube/identity.js';
 import { asString, valueAt, type JsonObject } from '../kube/json.js';
@@ -122,8 +122,11 @@ export class Inventory {
     const uid = uidOf(object);
     const eviction = diskEviction(object, sampleTime.now);
     if (eviction === undefined && hasFinished(object)) this.removePod(uid, hasSucceeded(object));
-    else if (eviction === undefined) this.watch(object, sampleTime.now).isTerminating = isBeingDeleted(object);
-    else if (!this.evicted.has(uid)) this.recordEviction(object, eviction, sampleTime);
+    else if (eviction === undefined) {
+      const pod = this.watch(object, sampleTime.now);
+      pod.isRunning = isRunning(object);
+      pod.isTerminating = isBeingDeleted(object);
+    } else if (!this.evicted.has(uid)) this.recordEviction(object, eviction, sampleTime);
   }
 
   /** A pod that is deleted while it runs counts as a success, as that is how a CI agent's run ends. */

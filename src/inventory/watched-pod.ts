@@ -58,6 +58,7 @@ export class WatchedPod {
   readonly requestSource: RequestSource;
 
   readonly retryKey: string | undefined;
+  isRunning = false;
   isTerminating = false;
 
   /** What counts towards its workload's need: a replica's last reading, or a run's peak. Undefined until it is read. */

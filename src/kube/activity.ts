@@ -6,6 +6,8 @@ const FINISHED_STATES = ['Complete', 'Completed', 'Succeeded', 'Failed'];
 export const isBeingDeleted = (object: JsonObject): boolean =>
   valueAt(object, ['metadata', 'deletionTimestamp']) != null;
 
+export const isRunning = (pod: JsonObject): boolean => valueAt(pod, ['status', 'phase']) === 'Running';
+
 /** Job, JobSet, the Kubeflow jobs and RayJob. Other kinds use the same words for a finished rollout. */
 function isFinishedJob(object: JsonObject, kind: string): boolean {
   if (!/Job(?:Set)?$/.test(kind)) return false;

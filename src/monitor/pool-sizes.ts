@@ -54,14 +54,12 @@ export class PoolSizes {
     for (const workload of inventory.allWorkloads()) {
       // Not the proposal, which is cut to the very disks that are being sized.
       const need = workload.pods.size === 0 ? undefined : workload.propose(headroomPerMille)?.need;
-      for (const { node, shape } of workload.pods) {
+      for (const { node, shape, isRunning } of workload.pods) {
         const sum = sums.get(node);
         if (sum === undefined) continue;
-        if (shape.isReserve) sum.reserved += shape.request;
-        else {
-          sum.requested += shape.request;
-          sum.needed += need ?? shape.request;
-        }
+        if (shape.isReserve && isRunning) sum.reserved += shape.request;
+        else sum.requested += shape.request;
+        if (!shape.isReserve) sum.needed += need ?? shape.request;
       }
     }
     return [...inventory.nodes.values()].flatMap(({ name, described: node, allocatable, disks, usableDisks }) => {

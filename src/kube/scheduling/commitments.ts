@@ -1,3 +1,4 @@
+import { isRunning } from '../activity.js';
 import { asCreated } from '../defaulting.js';
 import { asObject, type JsonObject } from '../json.js';
 import { POD_COUNT, type Node } from '../node.js';
@@ -15,7 +16,7 @@ export function asCounted(quantity: Quantity, resource: string): Quantity {
   return new Quantity(resource === CPU ? quantity.millis * MILLI : quantity.units * NANO, quantity.format);
 }
 
-const isRunningReserve = (pod: JsonObject): boolean => isReservePod(pod) && asObject(pod.status)?.phase === 'Running';
+const isRunningReserve = (pod: JsonObject): boolean => isReservePod(pod) && isRunning(pod);
 
 function addTo(totals: Map<string, Quantity>, resource: string, more: Quantity): void {
   totals.set(resource, (totals.get(resource) ?? Quantity.ZERO).plus(more));

@@ -285,6 +285,14 @@ describe('the reserve', () => {
       command: 'kubectl delete pod job0-0 -n shop',
     });
   });
+
+  test('is not advised again where its pod is scheduled and has not started', () => {
+    expect(reserveOf([{}], WITHOUT_MONITOR, [reservePod('Pending', { nodeName: 'a' })])).toMatchObject({
+      id: 'reserve-pending',
+      subject: 'node/a',
+      command: expect.stringMatching(/^kubectl describe pod \S+ -n ephemeral-guard$/),
+    });
+  });
 });
 
 test('nodes finds the same risks as status', () => {

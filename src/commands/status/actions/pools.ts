@@ -121,12 +121,33 @@ function pendingReserveAction({ snapshot, disks, commands }: ActionInputs): Acti
   };
 }
 
+/** Only a running reserve counts, so its pool would be told to reserve again. */
+function unstartedReserveAction({ disks, commands }: ActionInputs): Action | undefined {
+  const lacking = new Set(disks.pools.filter(overpromises).map(({ pool }) => pool));
+  const actions = disks.nodes.flatMap(({ node, pool, risks }): Action[] => {
+    const pod = node.pods.find(({ shape, phase }) => shape.isReserve && phase === 'Pending');
+    if (pod === undefined || !lacking.has(pool)) return [];
+    return [
+      {
+        id: 'reserve-pending',
+        subject: printable(`node/${node.name}`),
+        advice: `See why the reserve has not started on node ${quote(node.name)}.`,
+        evidence: `Pod ${podName(pod)} has its room, but is still Pending. If its image is the cause, change the chart value reserveImage.`,
+        command: commands.kubectl('describe', 'pod', pod.name, '-n', pod.namespace),
+        isUrgent: risks.some(({ id }) => id === 'overcommitted'),
+        effect: 0,
+      },
+    ];
+  });
+  return worstOf(actions, 'node');
+}
+
 export function reserveActions(inputs: ActionInputs): Action | undefined {
   const { disks, commands } = inputs;
   const values = reserveValues(disks.pools);
   const command = values.length === 0 ? undefined : commands.helmJson('reserve', values);
   const actions = disks.pools.filter(overpromises).map((pool) => reserveAction(pool, command, inputs));
-  return pendingReserveAction(inputs) ?? worstOf(actions, 'pool');
+  return pendingReserveAction(inputs) ?? unstartedReserveAction(inputs) ?? worstOf(actions, 'pool');
 }
 
 export function diskSizeActions({ disks }: ActionInputs): Action | undefined {
