@@ -34,6 +34,10 @@ export class UsageRecords {
     return [...this.byKey.values()];
   }
 
+  get isEmpty(): boolean {
+    return this.byKey.size === 0;
+  }
+
   /** Takes an EphemeralUsage. */
   put(object: JsonObject): void {
     const record = readUsageObject(object, this.now);

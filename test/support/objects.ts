@@ -40,6 +40,20 @@ export const pod = (name: string, spec: object, metadata = {}) => ({
   spec,
 });
 
+/** A pod of the chart's reserve, which holds 5Gi. */
+export const reservePod = (phase: string, spec: object) => ({
+  ...pod(
+    'reserve',
+    {
+      ...workSpec({ requests: { [DISK]: '5Gi' } }),
+      priorityClassName: 'ephemeral-guard.ephemeral-guard-reserve',
+      ...spec,
+    },
+    { namespace: 'ephemeral-guard', uid: 'reserve', labels: { 'app.kubernetes.io/component': 'reserve' } },
+  ),
+  status: { phase },
+});
+
 export const deployment = (name: string, spec: object, metadata = {}) => ({
   apiVersion: 'apps/v1',
   kind: 'Deployment',

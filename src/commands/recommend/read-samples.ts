@@ -161,7 +161,7 @@ export class UsageSampler {
       this.spanMs = elapsedMs;
     };
     // Users of the monitor need no access to kubelets, so a pod that it has yet to record is only counted.
-    const isOptional = this.options.durationMs === 0 && snapshot.histories.all.length > 0;
+    const isOptional = this.options.durationMs === 0 && !snapshot.histories.isEmpty;
     const effect = isOptional ? undefined : 'samples of the pods there are missing';
     const wanted = [...inventory.pods.values()].filter((pod) => this.needsSample(pod));
     await pLimit(NODES_AT_ONCE).map(

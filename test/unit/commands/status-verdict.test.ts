@@ -8,7 +8,7 @@ import { expectAsShown } from '../../support/files/shown-output.js';
 import { INCIDENT } from '../../support/monitor/host-path-incident.js';
 import { MIB, podStats } from '../../support/monitor/pod-stats.js';
 import { usageOf } from '../../support/monitor/usage-objects.js';
-import { DISK, pod, workSpec } from '../../support/objects.js';
+import { DISK, pod, reservePod, workSpec } from '../../support/objects.js';
 import { snapshotOf } from '../../support/snapshot.js';
 import { widest } from '../../support/text.js';
 import { truth } from '../../support/truth.js';
@@ -220,18 +220,6 @@ describe('a leak', () => {
 describe('the reserve', () => {
   const reserveOf = (plans: NodePlan[], install?: object, more?: object[]) =>
     statusFor(plans, install, more).actions.find(({ id }) => id.startsWith('reserve'));
-  const reservePod = (phase: string, spec: object) => ({
-    ...pod(
-      'reserve',
-      {
-        ...workSpec({ requests: { [DISK]: '5Gi' } }),
-        priorityClassName: 'ephemeral-guard.ephemeral-guard-reserve',
-        ...spec,
-      },
-      { namespace: 'ephemeral-guard', labels: { 'app.kubernetes.io/component': 'reserve' } },
-    ),
-    status: { phase },
-  });
 
   test.each([
     [{}, 'add 5Gi to systemReserved.ephemeral-storage in the KubeletConfiguration'],

@@ -5,20 +5,10 @@ import { readSummary } from '../../../src/kube/summary.js';
 import { PoolSizes } from '../../../src/monitor/pool-sizes.js';
 import { Policy } from '../../../src/policy/policy.js';
 import { INCIDENT } from '../../support/monitor/host-path-incident.js';
-import { DISK, pod, workSpec } from '../../support/objects.js';
+import { reservePod } from '../../support/objects.js';
 
 const GIB = 2 ** 30;
 const sampleTime = { now: Date.parse('2026-12-29T23:16:00Z'), windowMs: 35 * 86_400_000, intervalMs: 30_000 };
-
-const reservePod = pod(
-  'reserve',
-  {
-    ...workSpec({ requests: { [DISK]: '5Gi' } }),
-    nodeName: 'lab-node',
-    priorityClassName: 'ephemeral-guard.g-reserve',
-  },
-  { namespace: 'g', uid: 'reserve', labels: { 'app.kubernetes.io/component': 'reserve' } },
-);
 
 it('counts a reserve only once its pod runs, as the commands do', () => {
   const inventory = new Inventory({ sampleTime: () => sampleTime, policy: () => new Policy(), onEviction() {} });
@@ -31,7 +21,7 @@ it('counts a reserve only once its pod runs, as the commands do', () => {
     () => sampleTime.now,
   );
   const reservedIn = (phase: string) => {
-    inventory.putPod({ ...reservePod, status: { phase } });
+    inventory.putPod(reservePod(phase, { nodeName: 'lab-node' }));
     return sizes.current(200)[0]!.reserved;
   };
   expect([reservedIn('Pending'), reservedIn('Running')]).toEqual([0, 5 * GIB]);

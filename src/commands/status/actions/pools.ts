@@ -11,7 +11,7 @@ import { printable, quote } from '../../../text/escape.js';
 import { count, firstFew } from '../../../text/words.js';
 import type { PoolDisk } from '../../../usage/monitor-report.js';
 import { writtenSize } from '../../../usage/sizing.js';
-import type { ClusterDisks } from '../cluster-disks.js';
+import type { AssessedNode, ClusterDisks } from '../cluster-disks.js';
 import { worstOf, type Action, type ActionInputs } from './action.js';
 
 /** A larger disk always helps, but costs money and replaces nodes, so the causes come first. */
@@ -21,6 +21,7 @@ const NAMES_SHOWN = 3;
 const subjectOf = ({ pool }: PoolDisk): string => printable(`pool/${pool}`);
 const inPool = ({ pool }: PoolDisk, { pools }: ClusterDisks): string =>
   pools.every((other) => other.pool === pool) ? '' : ` of pool ${quote(pool)}`;
+const isOvercommitted = ({ risks }: AssessedNode): boolean => risks.some(({ id }) => id === 'overcommitted');
 const written = (bytes: number): string => writtenSize(BigInt(bytes));
 
 const settingsFor = ({ pool }: PoolDisk, { nodes }: ClusterDisks): NodeSettings =>
@@ -68,9 +69,7 @@ function reserveAction(pool: PoolDisk, command: string | undefined, { disks }: A
   const { allocatable = 0, usable = 0, capacity } = pool;
   const more = writtenSize(reserveFor(BigInt(allocatable), BigInt(usable)));
   const setting = settingsFor(pool, disks).reserve;
-  const overcommitted = disks.nodes.filter(
-    (node) => node.pool === pool.pool && node.risks.some(({ id }) => id === 'overcommitted'),
-  );
+  const overcommitted = disks.nodes.filter((node) => node.pool === pool.pool && isOvercommitted(node));
   const excess = Math.max(0, ...overcommitted.map((node) => node.requested - (node.usable ?? 0)));
   const viaChart = `the chart value reserve: ${JSON.stringify(reserveValues([pool]))}`;
   return {
@@ -116,15 +115,16 @@ function pendingReserveAction({ snapshot, disks, commands }: ActionInputs): Acti
     evidence: `${nodes.length === 1 ? 'Its reserve pod is' : `${count(nodes.length, 'reserve pod')} are`} Pending. On ${quote(node.name)} it needs ${sizeText(size)}, and pods request ${sizeText(requested)}. It gets the first room that is freed.`,
     command: toMove && commands.kubectl('delete', 'pod', toMove.name, '-n', toMove.namespace),
     setting: toMove === undefined ? 'a smaller size in the chart value reserve' : undefined,
-    isUrgent: nodes.some(({ risks }) => risks.some(({ id }) => id === 'overcommitted')),
+    isUrgent: nodes.some(isOvercommitted),
     effect: Math.max(requested - usable, size) / Math.max(1, requested + size),
   };
 }
 
 /** Only a running reserve counts, so its pool would be told to reserve again. */
-function unstartedReserveAction({ disks, commands }: ActionInputs): Action | undefined {
-  const lacking = new Set(disks.pools.filter(overpromises).map(({ pool }) => pool));
-  const actions = disks.nodes.flatMap(({ node, pool, risks }): Action[] => {
+function unstartedReserveAction(pools: readonly PoolDisk[], { disks, commands }: ActionInputs): Action | undefined {
+  const lacking = new Set(pools.map(({ pool }) => pool));
+  const actions = disks.nodes.flatMap((assessed): Action[] => {
+    const { node, pool } = assessed;
     const pod = node.pods.find(({ shape, phase }) => shape.isReserve && phase === 'Pending');
     if (pod === undefined || !lacking.has(pool)) return [];
     return [
@@ -134,7 +134,7 @@ function unstartedReserveAction({ disks, commands }: ActionInputs): Action | und
         advice: `See why the reserve has not started on node ${quote(node.name)}.`,
         evidence: `Pod ${podName(pod)} has its room, but is still Pending. If its image is the cause, change the chart value reserveImage.`,
         command: commands.kubectl('describe', 'pod', pod.name, '-n', pod.namespace),
-        isUrgent: risks.some(({ id }) => id === 'overcommitted'),
+        isUrgent: isOvercommitted(assessed),
         effect: 0,
       },
     ];
@@ -146,8 +146,9 @@ export function reserveActions(inputs: ActionInputs): Action | undefined {
   const { disks, commands } = inputs;
   const values = reserveValues(disks.pools);
   const command = values.length === 0 ? undefined : commands.helmJson('reserve', values);
-  const actions = disks.pools.filter(overpromises).map((pool) => reserveAction(pool, command, inputs));
-  return pendingReserveAction(inputs) ?? unstartedReserveAction(inputs) ?? worstOf(actions, 'pool');
+  const lacking = disks.pools.filter(overpromises);
+  const actions = lacking.map((pool) => reserveAction(pool, command, inputs));
+  return pendingReserveAction(inputs) ?? unstartedReserveAction(lacking, inputs) ?? worstOf(actions, 'pool');
 }
 
 export function diskSizeActions({ disks }: ActionInputs): Action | undefined {

@@ -64,7 +64,7 @@ function tmpfsDiagnosis(pod: ClusterPod): Diagnosis | undefined {
 
 function noEviction({ snapshot, target, pods, isComplete }: EvictionReport): Diagnosis {
   if (!isComplete) return { kind: 'unknown', cause: 'Not all that could show one was read.', fix: undefined };
-  const hasRecords = snapshot.histories.all.length > 0;
+  const hasRecords = !snapshot.histories.isEmpty;
   const records = `the monitor's records of the last ${durationText(snapshot.policy.usage.windowMs)}`;
   if (isNode(target)) {
     const cause = hasRecords

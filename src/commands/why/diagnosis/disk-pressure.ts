@@ -115,7 +115,7 @@ function unmeasuredDiagnosis(report: EvictionReport, disk: DiskEvidence): Diagno
 
 /** The monitor stores an eviction at the end of its next round. */
 function awaitsMonitor({ explained, snapshot }: EvictionReport): boolean {
-  return explained !== undefined && snapshot.histories.all.length > 0 && snapshot.now - explained.time < MEASURING_MS;
+  return explained !== undefined && !snapshot.histories.isEmpty && snapshot.now - explained.time < MEASURING_MS;
 }
 
 /** From the kubelet's message alone, which can blame a pod that the monitor's record would clear. */
@@ -134,7 +134,7 @@ function unrecordedDiagnosis(report: EvictionReport): Diagnosis {
     const own = overRequestDiagnosis(report, { namespace, name, workload, used, unrequested, grown: 0n });
     return { ...own, cause: `${own.cause} What else filled the node was not recorded.` };
   }
-  const recorded = snapshot.histories.all.length > 0 ? '' : ' The monitor would have recorded it.';
+  const recorded = snapshot.histories.isEmpty ? ' The monitor would have recorded it.' : '';
   return {
     kind: 'unknown',
     cause: `What filled the disk was not recorded, and the kubelet's message does not put it down to ${isNode(target) ? 'the evicted' : 'this'} pod.${recorded}`,

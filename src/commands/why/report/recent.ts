@@ -62,7 +62,7 @@ function sectionLines(snapshot: Snapshot, title: string, groups: readonly Evicti
 
 export function recentText(snapshot: Snapshot, groups: readonly EvictionGroup[], style: Style): string {
   const { scope, policy, histories, gaps } = snapshot;
-  const hasRecords = histories.all.length > 0;
+  const hasRecords = !histories.isEmpty;
   const evicted = podsIn(groups.filter(({ cause }) => cause !== 'refused'));
   const where = scope.namespace === undefined ? 'the cluster' : `namespace ${quote(scope.namespace)}`;
   const when = hasRecords ? ` in the last ${durationText(policy.usage.windowMs)}` : '';
